@@ -1,0 +1,1 @@
+"""The `pyimpute` command: it parses, calls and prints."""
