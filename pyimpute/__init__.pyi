@@ -1,0 +1,31 @@
+from . import cat as cat
+from . import datasets as datasets
+from . import diagnostics as diagnostics
+from . import emb as emb
+from . import files as files
+from . import norm as norm
+from . import plots as plots
+from .analysis.distance import g2_distance as g2_distance
+from .analysis.joint_tests import d1 as d1
+from .analysis.joint_tests import d2 as d2
+from .analysis.joint_tests import d3 as d3
+from .analysis.pooling import Pooled as Pooled
+from .analysis.pooling import pool as pool
+from .analysis.pooling import pool_estimates as pool_estimates
+from .analysis.sensitivity import tipping_point as tipping_point
+from .analysis.summaries import means as means
+from .analysis.summaries import shares as shares
+from .cumulative_link.fit import polr as polr
+from .cumulative_link.likelihood_ratio import lr_test as lr_test
+from .cumulative_link.result import PolrResult as PolrResult
+from .dichotomies import MaxselResult as MaxselResult
+from .dichotomies import maxsel as maxsel
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import FitError as FitError
+from .errors import InputError as InputError
+from .errors import PyimputeError as PyimputeError
+from .imputation.result import Imputations as Imputations
+from .imputation.run import impute as impute
+from .transformer import Imputer as Imputer
+
+__version__: str

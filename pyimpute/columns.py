@@ -1,0 +1,198 @@
+"""Deciding what each column is: continuous, ordinal, nominal, or carried through unmodelled."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.errors import InputError, listed, require_choice
+from pyimpute.limits import MAX_LEVELS
+
+Kind = Literal["continuous", "ordinal", "nominal", "ignored"]
+Names = Hashable | Iterable[Hashable] | None
+OrdinalNames = Names | Mapping[Hashable, Sequence[Any]]
+
+MOST_ORDINAL_VALUES = 12
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key)$|^(row|record|index|(case|resp|respondent|subject)(id)?)$)|[a-z]I[Dd]$"
+)
+_NUMBER_TEXT = r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*"
+_DATE_TEXT = r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column's type, why it was chosen, and its levels in order (none if continuous)."""
+
+    name: Hashable
+    kind: Kind
+    reason: str
+    levels: pd.Index = field(default_factory=lambda: pd.Index([]))
+
+    @property
+    def categorical(self) -> bool:
+        return self.kind in ("ordinal", "nominal")
+
+    @property
+    def scores(self) -> Floats:
+        """The levels as numbers: themselves where they rise, else positions from 1."""
+        if self.levels.inferred_type in _NUMBERS and self.levels.is_monotonic_increasing:
+            return self.levels.to_numpy(dtype=float)
+        return np.arange(1.0, len(self.levels) + 1)
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """The caller's data as a frame that later edits on either side cannot reach."""
+    if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping):
+        raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
+    frame = data.copy(deep=False) if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
+    if frame.empty:
+        raise InputError(f"The data are empty: {len(frame)} rows by {frame.shape[1]} columns.")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
+    return frame
+
+
+def column_names(option: str, names: Names, available: Iterable[Hashable]) -> list[Hashable]:
+    """An option's one or many column names as a list, each checked."""
+    if names is None:
+        return []
+    chosen = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    available = list(available)
+    for name in chosen:
+        require_choice(f"column in {option}=:", name, available)
+    return chosen
+
+
+def decide_columns(
+    frame: pd.DataFrame,
+    *,
+    ordinal: OrdinalNames = None,
+    nominal: Names = None,
+    continuous: Names = None,
+    ignore: Names = None,
+) -> list[Column]:
+    """Type every column. `ordinal` may map a name to its levels in order."""
+    overrides: dict[Kind, tuple[str, Names]] = {
+        "ordinal": ("ordinal", ordinal),
+        "nominal": ("nominal", nominal),
+        "continuous": ("continuous", continuous),
+        "ignored": ("ignore", ignore),
+    }
+    asked: dict[Hashable, Kind] = {}
+    for kind, (option, names) in overrides.items():
+        for name in column_names(option, names, frame.columns):
+            if asked.setdefault(name, kind) != kind:
+                raise InputError(f"Column {name!r} is both {asked[name]} and {kind}. Keep one.")
+    orders = ordinal if isinstance(ordinal, Mapping) else {}
+
+    columns = []
+    for name, series in frame.items():
+        kind, reason = (asked[name], "as asked") if name in asked else _infer_kind(series)
+        if kind in ("ordinal", "nominal"):
+            columns.append(Column(name, kind, reason, _levels(series, kind, orders.get(name))))
+        else:
+            columns.append(Column(name, kind, reason))
+    return columns
+
+
+def _infer_kind(series: pd.Series) -> tuple[Kind, str]:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        if series.dtype.ordered:
+            return "ordinal", "ordered categorical"
+        return "nominal", "unordered categorical"
+    holds = pd.api.types.infer_dtype(series, skipna=True)
+    if holds == "boolean":
+        return "nominal", "boolean"
+    if holds in _TIMES:
+        return "ignored", "dates or times"
+    if holds in _NUMBERS:
+        return _infer_numeric_kind(series)
+    return _infer_text_kind(series)
+
+
+def _infer_numeric_kind(series: pd.Series) -> tuple[Kind, str]:
+    values = series.to_numpy(dtype=float, na_value=np.nan)
+    # The first rows settle most continuous columns without a pass over all of them.
+    for seen in (values[:200], values):
+        if (np.floor(seen) < seen).any():
+            return "continuous", "fractions"
+    distinct = np.count_nonzero(~np.isnan(pd.unique(values)))
+    if distinct == len(values) and _IDENTIFIER_NAME.search(str(series.name)):
+        return "ignored", "identifier"
+    if distinct <= MOST_ORDINAL_VALUES:
+        return "ordinal", f"at most {MOST_ORDINAL_VALUES} whole numbers"
+    return "continuous", f"over {MOST_ORDINAL_VALUES} distinct numbers"
+
+
+def _infer_text_kind(series: pd.Series) -> tuple[Kind, str]:
+    counts = series.dropna().astype(str).value_counts(sort=False)
+    answers = int(counts.sum())
+    if not answers:
+        return "nominal", "text"
+    if counts[counts.index.str.fullmatch(_DATE_TEXT)].sum() > answers / 2:
+        return "ignored", "dates or times"
+    mostly_distinct = len(counts) > min(MAX_LEVELS, max(MOST_ORDINAL_VALUES, answers / 2))
+    if mostly_distinct or len(counts) == answers > 4:
+        if not _IDENTIFIER_NAME.search(str(series.name)):
+            _refuse_misread_numbers(series.name, counts)
+        return "ignored", "identifier or free text"
+    _refuse_misread_numbers(series.name, counts)
+    return "nominal", "text"
+
+
+def _refuse_misread_numbers(name: Hashable, counts: pd.Series) -> None:
+    numeric = counts.index.str.fullmatch(_NUMBER_TEXT)
+    if counts[numeric].sum() <= counts.sum() / 2:
+        return
+    if not numeric.all():
+        raise InputError(
+            f"Column {name!r} holds mostly numbers, but also {listed(counts.index[~numeric], 5)}. "
+            "If that means no answer, make it a gap (na= when reading a file). If the column is "
+            "really labels, list it in nominal=, ordinal= or ignore=."
+        )
+    if (fractions := counts.index[counts.index.str.contains("[.,]")]).size:
+        raise InputError(
+            f"Column {name!r} holds numbers stored as text, such as {fractions[0]!r}. Convert it "
+            "(decimal= or thousands= when reading a file), or list it in nominal= or ignore=."
+        )
+
+
+def _levels(series: pd.Series, kind: Kind, order: Sequence[Any] | None) -> pd.Index:
+    if order is not None:
+        levels = pd.Index(order)
+        unlisted = [value for value in series.dropna().unique() if value not in levels]
+        if unlisted or levels.has_duplicates:
+            raise InputError(
+                f"The order given for column {series.name!r} must hold each level once; it "
+                f"lacks or repeats {listed([*unlisted, *levels[levels.duplicated()]])}."
+            )
+    elif isinstance(series.dtype, pd.CategoricalDtype):
+        levels = series.cat.categories
+    else:
+        levels = pd.factorize(series, sort=True)[1]
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"Column {series.name!r} has {len(levels):,} levels, past the limit of {MAX_LEVELS}. "
+            "Merge its levels, or list it in ignore= (or in cluster=, if it names groups)."
+        )
+    ordered = order is not None or getattr(series.dtype, "ordered", False)
+    if (
+        kind == "ordinal"
+        and not ordered
+        and len(levels) > 2
+        and levels.inferred_type not in _NUMBERS
+    ):
+        raise InputError(
+            f"Column {series.name!r} holds text, whose order cannot be known. Give it, as in "
+            f"ordinal={{{series.name!r}: [lowest, ..., highest]}}. Its levels are {listed(levels)}."
+        )
+    return levels

@@ -1,0 +1,68 @@
+"""A survey's design: sampling weights, strata and clusters."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.columns import Column, column_names
+from pyimpute.errors import InputError
+from pyimpute.table import encode_column
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """One entry per row, or None where not given. Codes run from 0; clusters nest in strata."""
+
+    weights: Floats | None
+    strata: Ints | None
+    clusters: Ints | None
+
+
+def read_design(
+    frame: pd.DataFrame, weights: Any = None, strata: Any = None, cluster: Any = None
+) -> Design | None:
+    """Each part is a column's name or one value per row. None if no part is given."""
+    if weights is None and strata is None and cluster is None:
+        return None
+    stratum_codes = None if strata is None else pd.factorize(_part(frame, "strata", strata))[0]
+    cluster_codes = None if cluster is None else pd.factorize(_part(frame, "cluster", cluster))[0]
+    if stratum_codes is not None and cluster_codes is not None:
+        # Many surveys number their clusters from 1 again in each stratum.
+        cluster_codes = pd.factorize(stratum_codes * len(frame) + cluster_codes)[0]
+    row_weights = None if weights is None else read_weights(frame, weights)
+    return Design(row_weights, stratum_codes, cluster_codes)
+
+
+def read_weights(frame: pd.DataFrame, weights: Any) -> Floats:
+    """Finite weights that are not negative, from a column's name or one value per row."""
+    series = _part(frame, "weights", weights)
+    values = encode_column(series, Column(series.name, "continuous", "weights"))
+    if (values < 0).any() or not values.any():
+        raise InputError(
+            f"The weights ({series.name!r}) must not be negative or all zero; the smallest is "
+            f"{values.min():g}. Correct them, or drop those rows."
+        )
+    return values
+
+
+def _part(frame: pd.DataFrame, option: str, given: Any) -> pd.Series:
+    if isinstance(given, Hashable) and not isinstance(given, tuple):
+        series = frame[column_names(option, given, frame.columns)[0]]
+    elif np.shape(given) != (len(frame),):
+        raise InputError(
+            f"{option}= needs a column's name or one value for each of {len(frame)} rows."
+        )
+    elif isinstance(given, pd.Series) and not given.index.equals(frame.index):
+        raise InputError(f"{option}= has another index than the data. Align it, or name a column.")
+    else:
+        series = pd.Series(np.asarray(given), index=frame.index, name=option)
+    if gaps := int(series.isna().sum()):
+        raise InputError(
+            f"The {option} ({series.name!r}) are missing in {gaps} of {len(frame)} rows, and a "
+            "design cannot be imputed. Fill them in, or drop those rows."
+        )
+    return series

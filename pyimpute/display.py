@@ -1,0 +1,37 @@
+"""How results print: the same parts as text in a terminal and as HTML in a notebook."""
+
+import html
+from collections.abc import Iterable
+
+import pandas as pd
+
+Part = str | pd.DataFrame
+
+_MOST_ROWS = 120
+
+
+class Printable:
+    """A result that prints its `_parts`. Dataclasses need `repr=False` to inherit this."""
+
+    def _parts(self) -> Iterable[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            part
+            if isinstance(part, str)
+            else part.to_string(float_format=_number, max_rows=_MOST_ROWS)
+            for part in self._parts()
+        )
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f'<p style="white-space: pre-line">{html.escape(part)}</p>'
+            if isinstance(part, str)
+            else part.to_html(float_format=_number, max_rows=_MOST_ROWS, escape=True)
+            for part in self._parts()
+        )
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

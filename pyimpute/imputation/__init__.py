@@ -1,0 +1,1 @@
+"""The `impute` front door: what every method and engine shares."""

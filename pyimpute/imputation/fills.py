@@ -1,0 +1,47 @@
+"""One column's imputed cells, and putting them back in its own dtype."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.columns import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """`draws` is (m, rows): numbers, or codes into `levels` where the column has levels."""
+
+    rows: Ints
+    draws: NDArray
+    levels: ExtensionArray | None = None
+
+    def values(self, imputations: int | slice) -> ExtensionArray | NDArray:
+        """The imputed values, one imputation after another."""
+        draws = self.draws[imputations].ravel()
+        return draws if self.levels is None else self.levels.take(draws)
+
+
+def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> Fill:
+    """Turn a sampler's numbers into values that `series` can hold."""
+    if column.categorical:
+        return Fill(rows, draws.astype(np.int16), column.levels.astype(series.dtype).array)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        # Modelled as continuous, but only its categories can be stored: take the nearest.
+        numbers = series.cat.categories.to_numpy(dtype=float)
+        order = numbers.argsort()
+        nearest = order[np.searchsorted((numbers[order][1:] + numbers[order][:-1]) / 2, draws)]
+        return Fill(rows, nearest, series.cat.categories.astype(series.dtype).array)
+    stored = np.dtype(getattr(series.dtype, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
+    if stored.kind in "iu":
+        return Fill(
+            rows, draws.round().clip(np.iinfo(stored).min, np.iinfo(stored).max).astype(stored)
+        )
+    if stored.kind == "b":
+        return Fill(rows, draws > 0.5)
+    if isinstance(series.dtype, pd.StringDtype):
+        return Fill(rows, draws.astype(str).astype(object))
+    return Fill(rows, draws.astype(stored, copy=False))

@@ -1,0 +1,66 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.design import Design
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.table import Table
+
+
+@dataclass(frozen=True)
+class Run:
+    """How many imputations to make, from which seed, on how many threads (None: all that pay)."""
+
+    m: int
+    seed: int
+    workers: int | None = None
+    progress: bool | None = None
+
+    def stream(self, imputation: int, stage: int = 0) -> np.random.Generator:
+        """An imputation's own random numbers, so that results do not depend on the workers.
+
+        Each stage of a method (drawing, then mapping draws to levels) takes its own `stage`.
+        """
+        key = np.random.SeedSequence(self.seed, spawn_key=(stage, imputation))
+        return np.random.Generator(np.random.PCG64(key))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`table` has gaps, and no empty or constant column. `frame` has the unmodelled columns too."""
+
+    table: Table
+    run: Run
+    engine: Engine = NATIVE
+    design: Design | None = None
+    frame: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """Monitored quantities along the chains: `values` is (chains, iterations, names)."""
+
+    names: Sequence[str]
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """`cells` is (m, gaps), in the table's order of gaps: numbers, or level codes.
+
+    `settings` are the options as resolved, `notes` say what was done to make the model fit,
+    `diagnostics` hold the method's own findings, and `left` names columns that it did not impute.
+    """
+
+    cells: Floats
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    diagnostics: Mapping[Hashable, Any] = field(default_factory=dict)
+    traces: Traces | None = None
+    left: Sequence[Hashable] = ()

@@ -1,0 +1,59 @@
+"""Setting aside what no model can learn from: empty columns, constant columns, unchosen levels."""
+
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.columns import Column
+from pyimpute.errors import InputError, listed
+from pyimpute.table import Table, encode
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """The columns to model, the columns that hold one value, and what was done."""
+
+    varying: Table
+    constant: Table
+    notes: list[str]
+
+
+def screen(
+    frame: pd.DataFrame, columns: Iterable[Column], keep_levels: Collection[Hashable] = ()
+) -> Screened:
+    """Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible."""
+    notes: list[str] = []
+    table = encode(frame, columns)
+    if empty := [
+        name
+        for name, rows in zip(table.names, table.gap_rows, strict=True)
+        if len(rows) == len(frame)
+    ]:
+        raise InputError(
+            f"Column {listed(empty)} has no observed value, so nothing can be learned about it. "
+            "Drop it, or list it in ignore=."
+        )
+
+    screened, varying, constant = [], [], []
+    for position, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
+        if column.categorical and column.name not in keep_levels:
+            chosen = pd.unique(values)
+            chosen = chosen[~np.isnan(chosen)].astype(int)
+            if len(chosen) < len(column.levels):
+                unchosen = listed(column.levels.delete(chosen))
+                notes.append(f"{column.name}: nobody chose {unchosen}, which is never imputed.")
+            # Nominal levels go in order of appearance, so that their labels change no draw.
+            order = np.sort(chosen) if column.kind == "ordinal" else chosen
+            if not np.array_equal(order, np.arange(len(column.levels))):
+                values[:] = np.where(np.isnan(values), np.nan, pd.Index(order).get_indexer(values))
+                column = replace(column, levels=column.levels[order])
+        screened.append(column)
+        if np.nanmin(values) < np.nanmax(values) or (column.categorical and len(column.levels) > 1):
+            varying.append(position)
+        else:
+            constant.append(position)
+            notes.append(f"{column.name}: holds one value, which fills any gaps; not modelled.")
+    table = Table(tuple(screened), table.values)
+    return Screened(table.select(varying), table.select(constant), notes)

@@ -1,0 +1,52 @@
+"""How well Markov chains mix. Draws have shape (chains, iterations, quantities).
+
+Split R-hat and effective sample size follow Gelman et al., Bayesian Data Analysis, 3rd edition,
+sections 11.4 and 11.5.
+"""
+
+import numpy as np
+
+from pyimpute.arrays import Floats
+
+
+def autocovariance(draws: Floats) -> Floats:
+    """Averaged over chains, with shape (lags, quantities)."""
+    length = draws.shape[1]
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), padded, axis=1)
+    return np.fft.irfft((np.abs(spectrum) ** 2).mean(axis=0), padded, axis=0)[:length] / length
+
+
+def r_hat(draws: Floats) -> Floats:
+    """Potential scale reduction over half-chains; 1 for a quantity that never moves."""
+    within, pooled = _variances(_halves(draws))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(_moves(draws), np.sqrt(pooled / within), 1.0)
+
+
+def effective_size(draws: Floats) -> Floats:
+    """The number of independent draws that would estimate the mean as well."""
+    halves = _halves(draws)
+    within, pooled = _variances(halves)
+    correlation = 1 - (within - autocovariance(halves)) / np.where(pooled > 0, pooled, 1)
+    correlation[0] = 1
+    pairs = correlation[: len(correlation) // 2 * 2].reshape(-1, 2, draws.shape[2]).sum(axis=1)
+    # Geyer's initial monotone sequence: past the first negative pair there is only noise.
+    steps_per_draw = 2 * np.minimum.accumulate(pairs, axis=0).clip(min=0).sum(axis=0) - 1
+    total = draws.shape[0] * draws.shape[1]
+    return np.where(_moves(draws), total / steps_per_draw.clip(min=1), total)
+
+
+def _moves(draws: Floats) -> Floats:
+    return np.ptp(draws, axis=(0, 1)) > 0
+
+
+def _halves(draws: Floats) -> Floats:
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]])
+
+
+def _variances(draws: Floats) -> tuple[Floats, Floats]:
+    length = draws.shape[1]
+    within = draws.var(axis=1, ddof=1).mean(axis=0)
+    return within, within * (length - 1) / length + draws.mean(axis=1).var(axis=0, ddof=1)

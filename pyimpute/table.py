@@ -1,0 +1,97 @@
+"""Typed columns as one array: what every model reads."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.columns import Column, Names, column_names
+from pyimpute.errors import InputError
+from pyimpute.limits import MAX_COLUMNS
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is (rows, columns) in Fortran order: numbers, or level codes from 0; NaN is a gap.
+
+    Gaps are numbered down each column in turn, and every sampler returns its draws in that order.
+    """
+
+    columns: tuple[Column, ...]
+    values: Floats
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def gap_rows(self) -> list[Ints]:
+        """For each column, the rows that lack it."""
+        return [np.isnan(column).nonzero()[0] for column in self.values.T]
+
+    @cached_property
+    def gap_slices(self) -> list[slice]:
+        """For each column, its gaps' place among all the gaps."""
+        ends = np.cumsum([len(rows) for rows in self.gap_rows]).tolist()
+        return [slice(end - len(rows), end) for rows, end in zip(self.gap_rows, ends, strict=True)]
+
+    @property
+    def gap_count(self) -> int:
+        return sum(map(len, self.gap_rows))
+
+    def positions(self, option: str, names: Names) -> list[int]:
+        """Where an option's columns are; a name that is not modelled is refused."""
+        known = self.names
+        return [known.index(name) for name in column_names(option, names, known)]
+
+    def select(self, positions: Sequence[int]) -> "Table":
+        if list(positions) == list(range(len(self.columns))):
+            return self
+        columns = tuple(self.columns[position] for position in positions)
+        return Table(columns, np.asfortranarray(self.values[:, positions]))
+
+
+def encode(frame: pd.DataFrame, columns: Iterable[Column]) -> Table:
+    """The columns that are not ignored, as numbers."""
+    modelled = tuple(column for column in columns if column.kind != "ignored")
+    if len(modelled) > MAX_COLUMNS:
+        raise InputError(
+            f"The data have {len(modelled):,} columns to model, past the limit of "
+            f"{MAX_COLUMNS:,}. List some in ignore=, or impute them in blocks."
+        )
+    values = np.empty((len(frame), len(modelled)), order="F")
+    for position, column in enumerate(modelled):
+        values[:, position] = encode_column(frame[column.name], column)
+    return Table(modelled, values)
+
+
+def encode_column(series: pd.Series, column: Column) -> Floats:
+    """Numbers or level codes. A gap, or a value that is not among the levels, gives NaN."""
+    if not column.categorical:
+        return _numbers(series)
+    if column.levels.dtype.kind == "f":
+        _numbers(series)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes = np.append(column.levels.get_indexer(series.cat.categories), -1)[series.array.codes]
+    else:
+        codes = column.levels.get_indexer(series)
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _numbers(series: pd.Series) -> Floats:
+    remedy = "Correct it, or list the column in nominal= or ignore=."
+    if series.dtype.kind in "mMc":
+        raise InputError(f"Column {series.name!r} holds {series.dtype}, not numbers. {remedy}")
+    try:
+        numbers = series.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Column {series.name!r} is not numeric ({error}). {remedy}") from error
+    if (infinite := np.isinf(numbers)).any():
+        raise InputError(
+            f"Column {series.name!r} is infinite in row {series.index[infinite.argmax()]}. "
+            "Replace that with a number, or with a gap if it is unknown."
+        )
+    return numbers

@@ -1,0 +1,85 @@
+"""Running long work on threads, so that Ctrl-C still ends it promptly."""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from pyimpute.progress import SILENT, Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_SLICE_SECONDS = 0.1
+# Below this, starting threads and sharing the GIL cost more than they save.
+_WORTH_THREADS_SECONDS = 0.002
+
+_thread = threading.local()
+_blas = functools.cache(ThreadpoolController)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def stop_if_cancelled() -> None:
+    """End a worker thread whose caller has failed or been interrupted."""
+    if hasattr(_thread, "cancelled") and _thread.cancelled.is_set():
+        raise CancelledError
+
+
+def slices(total: int, first: int = 1) -> Iterator[tuple[int, int]]:
+    """Split `total` steps into (start, stop) runs of about 0.1 s, since kernels cannot be stopped.
+
+    The lengths depend on the clock, so the caller's result must not depend on them.
+    """
+    start, length = 0, max(first, 1)
+    while start < total:
+        stop_if_cancelled()
+        began, stop = time.perf_counter(), min(start + length, total)
+        yield start, stop
+        growth = _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
+        start, length = stop, max(1, int(length * min(growth, 100)))
+
+
+def run_each(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    workers: int | None = None,
+    seconds_each: float = float("inf"),
+    progress: Progress = SILENT,
+) -> list[Result]:
+    """`work(item)` for every item, in order.
+
+    `workers=None` takes every core, unless `seconds_each`, a rough cost, says it would not pay.
+    """
+
+    def counted(item: Item) -> Result:
+        result = work(item)
+        progress.advance()
+        return result
+
+    if workers is None:
+        workers = usable_cores() if seconds_each > _WORTH_THREADS_SECONDS else 1
+    if seconds_each <= _WORTH_THREADS_SECONDS and workers == 1:
+        return [counted(item) for item in items]
+
+    cancelled = threading.Event()
+    # One BLAS thread each: its sums, and so the draws, must not depend on the number of workers.
+    with (
+        _blas().limit(limits=1),
+        ThreadPoolExecutor(
+            workers, initializer=setattr, initargs=(_thread, "cancelled", cancelled)
+        ) as pool,
+    ):
+        try:
+            return list(pool.map(counted, items))
+        finally:
+            cancelled.set()
