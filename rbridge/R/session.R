@@ -1,0 +1,35 @@
+# What every call shares. Packages are never attached: norm and cat both export rngseed.
+
+# Returns the value with R's warnings and error as data, so that Python can raise its own.
+guarded_call <- function(work, arguments) {
+  reply <- list(value = NULL, warnings = character(), error = NULL, absent = NULL)
+  tryCatch(
+    withCallingHandlers(
+      reply["value"] <- list(do.call(work, arguments)),
+      warning = function(w) {
+        reply$warnings <<- union(reply$warnings, conditionMessage(w))
+        invokeRestart("muffleWarning")
+      },
+      message = function(m) invokeRestart("muffleMessage")
+    ),
+    packageNotFoundError = function(e) reply$absent <<- e$package,
+    error = function(e) reply$error <<- conditionMessage(e)
+  )
+  reply
+}
+
+package_versions <- function(packages) {
+  found <- Filter(function(package) nzchar(system.file(package = package)), packages)
+  versions <- lapply(found, function(package) utils::packageDescription(package)$Version)
+  c(list(R = as.character(getRversion())), stats::setNames(versions, found))
+}
+
+# One of a package's own data sets, as columns; a factor is its codes and its levels.
+package_data <- function(package, name, object = name) {
+  loadNamespace(package)
+  holder <- new.env()
+  utils::data(list = name, package = package, envir = holder)
+  lapply(as.data.frame(holder[[object]]), function(column) {
+    list(values = as.vector(unclass(column)), levels = levels(column), ordered = is.ordered(column))
+  })
+}

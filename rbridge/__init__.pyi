@@ -1,0 +1,1 @@
+from pyimpute import *  # noqa: F403

@@ -1,0 +1,51 @@
+"""Shared fixtures. A test that needs R is skipped without it, or fails if R is required."""
+
+import functools
+import importlib
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import pyimpute
+from rbridge import session
+
+NATIONAL = Path(__file__).parents[2] / "shared" / "data" / "yrbs2005_national.csv"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+r_versions = functools.cache(session.versions)
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("r"):
+        absent = [name for name in ("R", *marker.args) if name not in r_versions(*marker.args)]
+        if absent:
+            give_up = pytest.fail if os.environ.get("PYIMPUTE_REQUIRE_R") else pytest.skip
+            give_up(f"needs live R; missing: {', '.join(absent)}")
+
+
+@pytest.fixture(
+    params=[
+        "pyimpute",
+        pytest.param("rbridge", marks=pytest.mark.r("norm", "cat", "Amelia", "MASS", "mice")),
+    ]
+)
+def pi(request):
+    """Each engine in turn."""
+    return importlib.import_module(request.param)
+
+
+@pytest.fixture
+def tyrbs():
+    return pyimpute.datasets.tyrbs()
+
+
+@pytest.fixture
+def national():
+    if not NATIONAL.exists():
+        pytest.skip("the national 2005 survey is not distributed with the project")
+    return pd.read_csv(NATIONAL)
