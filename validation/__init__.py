@@ -1,0 +1,1 @@
+"""Evidence: agreement with R, simulation studies, and help choosing a method."""

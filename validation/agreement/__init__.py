@@ -1,0 +1,1 @@
+"""Running the same computation on both engines and judging the difference."""
