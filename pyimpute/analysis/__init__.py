@@ -1,0 +1,1 @@
+"""Analysing completed data: pooled estimates, joint tests, summaries and sensitivity."""

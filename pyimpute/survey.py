@@ -1,0 +1,68 @@
+"""Design-based variances by linearisation, with clusters taken as drawn with replacement.
+
+Without clusters each row is its own cluster; without strata there is one stratum.
+"""
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.design import Design
+from pyimpute.errors import InputError
+
+
+def total_covariance(influence: Floats, design: Design) -> Floats:
+    """The (k, k) covariance of the column totals of `influence`: (rows, k), already weighted.
+
+    For a subpopulation, keep every row and give those outside it an influence of zero.
+    """
+    clusters, strata = sampling_units(design, len(influence))
+    totals = influence if design.clusters is None else sum_by(clusters, influence, len(strata))
+    deviations = scaled_deviations(totals, strata)
+    return deviations.T @ deviations
+
+
+def degrees_of_freedom(design: Design) -> int:
+    """Clusters minus strata, among rows with a positive weight. One part must be given."""
+    parts = (design.weights, design.strata, design.clusters)
+    rows = max(len(part) for part in parts if part is not None)
+    clusters, strata = sampling_units(design, rows)
+    sampled = strata[np.bincount(clusters, design.weights) > 0]
+    df = len(sampled) - np.count_nonzero(np.bincount(sampled))
+    if df < 1:
+        raise InputError(
+            "No stratum has two clusters, so the design gives no variance. Check strata= and "
+            "cluster=, or merge similar strata."
+        )
+    return int(df)
+
+
+def sampling_units(design: Design, rows: int) -> tuple[Ints, Ints]:
+    """Each row's cluster and each cluster's stratum, with the clusters numbered without gaps."""
+    strata = np.zeros(rows, np.int64) if design.strata is None else design.strata
+    if design.clusters is None:
+        return np.arange(rows), strata
+    clusters = (np.cumsum(np.bincount(design.clusters) > 0) - 1)[design.clusters]
+    cluster_strata = np.empty(clusters.max() + 1, np.int64)
+    cluster_strata[clusters] = strata
+    return clusters, cluster_strata
+
+
+def scaled_deviations(totals: Floats, strata: Ints) -> Floats:
+    """Cluster totals (clusters, k) less their stratum's mean, times sqrt(n / (n - 1)).
+
+    Their cross-products are the covariance of the grand total. A stratum's only cluster has no
+    neighbour, so it is compared with the mean of all clusters, which errs towards a larger
+    variance (R's `survey.lonely.psu = "adjust"`).
+    """
+    sizes = np.bincount(strata)
+    centres = sum_by(strata, totals, len(sizes)) / np.maximum(sizes, 1)[:, None]
+    if (sizes == 1).any():
+        centres[sizes == 1] = totals.mean(axis=0)
+    deviations = totals - centres[strata]
+    deviations *= np.sqrt(sizes / np.maximum(sizes - 1, 1))[strata, None]
+    return deviations
+
+
+def sum_by(codes: Ints, values: Floats, count: int) -> Floats:
+    """The (count, k) sums of the rows of `values` that share a code."""
+    return np.column_stack([np.bincount(codes, column, count) for column in values.T])
