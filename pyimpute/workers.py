@@ -30,7 +30,7 @@ def usable_cores() -> int:
 
 def stop_if_cancelled() -> None:
     """End a worker thread whose caller has failed or been interrupted."""
-    if hasattr(_thread, "cancelled") and _thread.cancelled.is_set():
+    if any(event.is_set() for event in getattr(_thread, "cancellations", ())):
         raise CancelledError
 
 
@@ -62,6 +62,7 @@ def run_each(
     """
 
     def counted(item: Item) -> Result:
+        stop_if_cancelled()
         result = work(item)
         progress.advance()
         return result
@@ -72,12 +73,11 @@ def run_each(
         return [counted(item) for item in items]
 
     cancelled = threading.Event()
+    inherited = (_thread, "cancellations", (*getattr(_thread, "cancellations", ()), cancelled))
     # One BLAS thread each: its sums, and so the draws, must not depend on the number of workers.
     with (
         _blas().limit(limits=1),
-        ThreadPoolExecutor(
-            workers, initializer=setattr, initargs=(_thread, "cancelled", cancelled)
-        ) as pool,
+        ThreadPoolExecutor(workers, initializer=setattr, initargs=inherited) as pool,
     ):
         try:
             return list(pool.map(counted, items))

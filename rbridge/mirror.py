@@ -18,7 +18,7 @@ def mirror(
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
     """`__getattr__`, `__dir__` and `__all__` for module `name`.
 
-    A function that takes `engine=` gets R; data sets, plots and result types are shared as they are.
+    A function that takes `engine=` gets R; data sets, plots and result types are shared.
     """
     names = list(original.__all__)
 

@@ -1,26 +1,19 @@
-"""The one worker process that holds R. A crash or hang there is an exception here."""
+"""Calling R. Calls keep no state in R, so any idle process can serve one."""
 
-import atexit
-import functools
-import os
-import shutil
-import sys
-import threading
+import queue
 import warnings
-from concurrent.futures import BrokenExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pyimpute.errors import MissingExtraError, import_extra
-from rbridge import worker
+from pyimpute.workers import usable_cores
 from rbridge.errors import RError, RUnavailableError, RWarning
+from rbridge.process import RProcess
 
-TIMEOUT_VARIABLE = "PYIMPUTE_R_TIMEOUT"
-_DEFAULT_TIMEOUT_SECONDS = 3600
-
-_lock = threading.Lock()
+# Last in, first out: a second process starts only when two threads call R at once.
+_idle: queue.LifoQueue[RProcess] = queue.LifoQueue()
+for _ in range(usable_cores()):
+    _idle.put(RProcess())
 
 
 def call(function: str, /, **arguments: Any) -> Any:
@@ -29,23 +22,11 @@ def call(function: str, /, **arguments: Any) -> Any:
     Arrays keep their shape, NaN is NA, None is NULL, a dict is a named list and a list is a list.
     A length-one vector comes back as an array of one.
     """
-    timeout = float(os.environ.get(TIMEOUT_VARIABLE, _DEFAULT_TIMEOUT_SECONDS))
-    with _lock:
-        executor = _executor()
-        try:
-            reply = executor.submit(worker.run, function, arguments).result(timeout)
-        except BrokenExecutor as error:
-            stop()
-            raise RError(f"R died during {function}. The next call starts a new R.") from error
-        except TimeoutError:
-            stop()
-            raise RError(
-                f"R was stopped after {timeout:g} s in {function}. To wait longer, set "
-                f"{TIMEOUT_VARIABLE} to a number of seconds."
-            ) from None
-        except KeyboardInterrupt:
-            stop()
-            raise
+    process = _idle.get()
+    try:
+        reply = process.run(function, arguments)
+    finally:
+        _idle.put(process)
     for message in reply["warnings"]:
         warnings.warn(str(message), RWarning, stacklevel=2)
     if reply["absent"] is not None:
@@ -62,46 +43,9 @@ def r_seed(stream: np.random.Generator) -> int:
 
 
 def versions(*packages: str) -> dict[str, str]:
-    """The versions of R and of those packages that load; empty where R cannot start."""
+    """The versions of R and of those packages that are installed; empty where R cannot start."""
     try:
         found = call("package_versions", packages=np.array(packages, dtype=str))
     except RUnavailableError:
         return {}
     return {name: str(version[0]) for name, version in found.items()}
-
-
-def r_home() -> Path | None:
-    """`R_HOME`, else the R beside this Python: a notebook often has another R first on PATH."""
-    if given := os.environ.get("R_HOME"):
-        return Path(given)
-    beside = Path(sys.prefix, "lib", "R")
-    return beside if beside.is_dir() else None
-
-
-def stop() -> None:
-    """End the worker, if there is one."""
-    if _executor.cache_info().currsize:
-        _executor().shutdown(kill_workers=True)
-        _executor.cache_clear()
-
-
-@functools.cache
-def _executor() -> Any:
-    try:
-        loky = import_extra("loky", "r")
-    except MissingExtraError as error:
-        raise RUnavailableError(str(error)) from error
-    home = r_home()
-    if not (home.is_dir() if home else shutil.which("R")):
-        raise RUnavailableError(
-            f"R was not found {f'in {home}' if home else 'on PATH'}. Install R, or set R_HOME to "
-            "its folder; `pyimpute doctor` shows what is missing."
-        )
-    executor = loky.ProcessPoolExecutor(
-        1,
-        initializer=worker.follow_parent,
-        initargs=(os.getpid(),),
-        env={"R_HOME": str(home)} if home else {},
-    )
-    atexit.register(executor.shutdown, kill_workers=True)
-    return executor
