@@ -7,7 +7,7 @@ import pandas as pd
 
 Part = str | pd.DataFrame
 
-_MOST_ROWS = 120
+_MOST_ROWS = 1000
 
 
 class Printable:

@@ -20,6 +20,9 @@ class Measure:
     error: Floats
     unit: Floats
 
+    def at(self, element: int) -> "Measure":
+        return Measure(self.value[[element]], self.error[[element]], self.unit[[element]])
+
 
 def measure(
     value: ArrayLike | Measure, error: ArrayLike = 0.0, unit: ArrayLike | None = None

@@ -32,7 +32,7 @@ class Judgement:
 
 
 def judge(python: Measure, reference: Measure, margin: Margin) -> Judgement:
-    """Agree when every difference is shown inside the margin; disagree when one is shown outside."""
+    """Agree if every difference is shown inside the margin; disagree if one is shown outside."""
     count = python.value.size
     if count != reference.value.size or not count:
         return Judgement("disagree", 0, np.nan, np.nan, np.nan, np.nan, np.nan, count, 0.0)

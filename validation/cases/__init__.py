@@ -2,11 +2,15 @@
 
 import importlib
 import pkgutil
+from collections.abc import Sequence
 
+from pyimpute.errors import require_choice
 from validation.agreement.case import Case
 
 
-def all_cases(*modules: str) -> list[Case]:
-    """The cases of those modules; by default, of all."""
-    names = modules or [module.name for module in pkgutil.iter_modules(__path__)]
-    return [case for name in names for case in importlib.import_module(f"{__name__}.{name}").CASES]
+def cases_by_group(only: Sequence[str] = ()) -> dict[str, list[Case]]:
+    """Each module's cases under its name; by default, every module's."""
+    groups = [module.name for module in pkgutil.iter_modules(__path__)]
+    for group in only:
+        require_choice("group of checks", group, groups)
+    return {group: importlib.import_module(f"{__name__}.{group}").CASES for group in only or groups}

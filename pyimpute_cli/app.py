@@ -1,0 +1,56 @@
+"""The command's entry point: its subcommands, and how errors end it."""
+
+import importlib
+import pkgutil
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import pyimpute
+from pyimpute.errors import PyimputeError
+from pyimpute_cli import commands
+from pyimpute_cli.output import tell
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command()(
+        getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
+    )
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and stop.")] = False,
+) -> None:
+    """Multiple imputation for survey data, with proof that it agrees with R.
+
+    \b
+    Examples:
+      pyimpute inspect survey.csv
+      pyimpute impute survey.csv --out long.csv --seed 1
+      pyimpute analyze long.csv "Q39 ~ Q44 + Q30"
+      pyimpute validate --quick
+    """
+    if version:
+        typer.echo(pyimpute.__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    # Unwinding on SIGTERM lets half-written drafts be removed and R be stopped.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except (PyimputeError, OSError, MemoryError) as error:
+        tell(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""One module per command, holding a function of that name. Heavy imports go inside it."""

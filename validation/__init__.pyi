@@ -1,0 +1,2 @@
+from .agreement.result import Validation as Validation
+from .agreement.run import validate as validate

@@ -1,0 +1,102 @@
+"""Computing one side of a case, and turning two sides into checks."""
+
+import time
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Literal
+
+import numpy as np
+
+from pyimpute.errors import PyimputeError
+from validation.agreement.case import Case, measure
+from validation.agreement.recording import Measures
+from validation.agreement.verdict import Verdict, judge
+
+Source = Literal["live", "recorded"]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One engine's measures for a case, or why there are none."""
+
+    measures: Measures = field(default_factory=dict)
+    failure: str | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Check:
+    """One quantity's verdict. Of several elements, the figures are those nearest to failing.
+
+    `difference` is Python less R, or less `truth` where R is known to be wrong; `error` is its
+    Monte Carlo standard error.
+    """
+
+    name: str
+    package: str
+    source: Source
+    verdict: Verdict
+    python: float = np.nan
+    r: float = np.nan
+    difference: float = np.nan
+    error: float = np.nan
+    margin: float = np.nan
+    elements: int = 0
+    false_alarm: float = 0.0
+    truth: float | None = None
+    r_verdict: Verdict | None = None
+    failure: str | None = None
+
+
+def compute_side(case: Case, library: ModuleType, seed: int) -> Side:
+    """Every case and engine has its own seed, so that the two sides' noise is independent."""
+    key = zlib.crc32(f"{library.__name__} {case.name}".encode())
+    own_seed = int(np.random.SeedSequence([seed, key]).generate_state(1)[0] >> 1)
+    began = time.perf_counter()
+    try:
+        values = case.compute(library, own_seed)
+    except PyimputeError as error:
+        return Side(failure=f"{library.__name__}: {error}")
+    measures = {quantity: measure(values[quantity]) for quantity in case.margins}
+    return Side(measures, seconds=time.perf_counter() - began)
+
+
+def checks_of(case: Case, python: Side, r: Side, source: Source) -> list[Check]:
+    truth = case.truth() if case.truth else None
+    return [_check(case, quantity, python, r, source, truth) for quantity in case.margins]
+
+
+def _check(
+    case: Case, quantity: str, python: Side, r: Side, source: Source, truth: Mapping | None
+) -> Check:
+    name, margin = f"{case.name}: {quantity}", case.margins[quantity]
+    if quantity not in python.measures or quantity not in r.measures:
+        failure = python.failure or r.failure or "No R output is recorded for this check."
+        return Check(name, case.package, source, "inconclusive", failure=failure)
+    ours, theirs = python.measures[quantity], r.measures[quantity]
+    reference = theirs if truth is None else measure(truth[quantity])
+    found = judge(ours, reference, margin)
+    shown, r_value, r_verdict = found, found.reference, None
+    if truth is not None:
+        # Show the element where R is furthest out, unless Python itself fails.
+        of_r = judge(theirs, reference, margin)
+        element = of_r.element if found.verdict == "agree" else found.element
+        shown = judge(ours.at(element), reference.at(element), margin)
+        r_value, r_verdict = float(theirs.value[element]), of_r.verdict
+    return Check(
+        name=name,
+        package=case.package,
+        source=source,
+        verdict=found.verdict,
+        python=shown.python,
+        r=r_value,
+        difference=shown.difference,
+        error=shown.error,
+        margin=shown.margin,
+        elements=found.elements,
+        false_alarm=found.false_alarm,
+        truth=None if truth is None else shown.reference,
+        r_verdict=r_verdict,
+    )

@@ -1,0 +1,56 @@
+"""R's side of each case, saved from live R for machines that lack it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyimpute.atomic import write_texts
+from validation.agreement.case import Measure, measure
+
+FOLDER = Path(__file__).parents[1] / "recorded"
+
+Measures = Mapping[str, Measure]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Each case's measures by its name, and the versions of R and its packages that made them."""
+
+    cases: Mapping[str, Measures]
+    versions: Mapping[str, str]
+
+
+def load_recording() -> Recording:
+    cases, versions = {}, {}
+    for path in sorted(FOLDER.glob("*.json")):
+        saved = json.loads(path.read_text(encoding="utf-8"))
+        versions |= saved["versions"]
+        for name, quantities in saved["cases"].items():
+            cases[name] = {quantity: measure(**parts) for quantity, parts in quantities.items()}
+    return Recording(cases, versions)
+
+
+def save_recording(group: str, recording: Recording, seed: int) -> None:
+    cases = ",\n".join(
+        f"{json.dumps(name)}: {json.dumps({key: _parts(each) for key, each in measures.items()})}"
+        for name, measures in recording.cases.items()
+    )
+    # One case a line keeps the differences between recordings readable.
+    text = (
+        f'{{"recorded_by": "pyimpute validate --record, from live R", "seed": {seed},\n'
+        f'"versions": {json.dumps(recording.versions)},\n"cases": {{\n{cases}\n}}}}\n'
+    )
+    write_texts({FOLDER / f"{group}.json": text})
+
+
+def _parts(each: Measure) -> dict[str, Any]:
+    parts = {"value": each.value.tolist()}
+    if each.error.any():
+        parts["error"] = each.error.tolist()
+    if not np.array_equal(each.unit, np.abs(each.value), equal_nan=True):
+        parts["unit"] = each.unit.tolist()
+    return parts

@@ -1,0 +1,107 @@
+"""`validate`: run every case on both engines and judge the differences."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import pyimpute
+import rbridge
+from pyimpute.errors import InputError, listed
+from pyimpute.progress import track
+from pyimpute.seeds import resolve_seed
+from pyimpute.workers import run_each
+from rbridge import session
+from rbridge.errors import RError, RUnavailableError
+from validation.agreement.case import Case
+from validation.agreement.checks import Check, Side, checks_of, compute_side
+from validation.agreement.recording import Recording, load_recording, save_recording
+from validation.agreement.result import Validation
+from validation.cases import cases_by_group
+from validation.r_data import record_r_data
+from validation.versions import python_versions
+
+
+def validate(
+    *,
+    seed: int = 1,
+    quick: bool = False,
+    only: Sequence[str] = (),
+    require_r: bool = False,
+    record: bool = False,
+    progress: bool | None = None,
+) -> Validation:
+    """Check that pyimpute agrees with R: live where a package is installed, else as recorded.
+
+    Args:
+        quick: Run a representative few.
+        only: Groups of checks to run, such as "norm"; by default all.
+        require_r: Fail unless every R package is live.
+        record: Refresh the recorded R output from live R.
+    """
+    if record and quick:
+        raise InputError("record= needs every case of a group; leave out quick=.")
+    groups = cases_by_group([only] if isinstance(only, str) else only)
+    cases = [case for group in groups.values() for case in group if case.quick or not quick]
+    if record and not only:
+        record_r_data()
+    result, sides = run_cases(cases, seed=seed, require_r=require_r or record, progress=progress)
+    if record:
+        for name, group in groups.items():
+            save_recording(name, _recording(group, sides, result.versions), seed)
+    return result
+
+
+def run_cases(
+    cases: Sequence[Case], *, seed: int, require_r: bool, progress: bool | None = None
+) -> tuple[Validation, dict[str, Side]]:
+    """The verdicts, and R's side of each case by its name."""
+    seed = resolve_seed(seed)
+    installed = session.versions(*_packages(cases))
+    absent = [package for package in ("R", *_packages(cases)) if package not in installed]
+    if absent and require_r:
+        raise RUnavailableError(
+            f"Live R is required, but {listed(absent)} cannot be loaded. "
+            "`pyimpute doctor` names the remedy."
+        )
+    live = [case for case in cases if set(absent).isdisjoint(("R", case.package, *case.needs))]
+    recording = load_recording() if len(live) < len(cases) else Recording({}, {})
+
+    # R's side is the slow one, so it starts first.
+    work = [(case, rbridge) for case in live] + [(case, pyimpute) for case in cases]
+    with track("Validating", len(work), progress) as bar, warnings.catch_warnings():
+        # Cases provoke warnings on purpose; a wrong value fails its check regardless.
+        warnings.simplefilter("ignore")
+        sides = run_each(lambda each: compute_side(*each, seed), work, progress=bar)
+    theirs = {case.name: Side(recording.cases.get(case.name, {})) for case in cases}
+    theirs |= {case.name: side for case, side in zip(live, sides, strict=False)}
+
+    checks: dict[bool, list[Check]] = {False: [], True: []}
+    seconds = {}
+    for case, ours in zip(cases, sides[len(live) :], strict=True):
+        source = "live" if case in live else "recorded"
+        checks[case.truth is not None] += checks_of(case, ours, theirs[case.name], source)
+        seconds[case.name] = {"python": ours.seconds, "r": theirs[case.name].seconds}
+    versions = python_versions() | installed
+    notes = [_RECONSTRUCTION] if any("tyrbs" in case.name.lower() for case in cases) else []
+    result = Validation(
+        checks[False], checks[True], seed, versions, recording.versions, seconds, notes
+    )
+    return result, theirs
+
+
+_RECONSTRUCTION = "The TYRBS rows are a reconstruction from published tables."
+
+
+def _packages(cases: Sequence[Case]) -> list[str]:
+    return sorted({package for case in cases for package in (case.package, *case.needs)})
+
+
+def _recording(
+    cases: Sequence[Case], sides: Mapping[str, Side], versions: Mapping[str, str]
+) -> Recording:
+    for case in cases:
+        if failure := sides[case.name].failure:
+            raise RError(f"Nothing was recorded for {case.name!r}, which failed. {failure}")
+    return Recording(
+        {case.name: sides[case.name].measures for case in cases},
+        {name: versions[name] for name in ("R", *_packages(cases))},
+    )
