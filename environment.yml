@@ -40,13 +40,13 @@ dependencies:
   # R
   - r-base=4.5.3
   - r-renv
-  - r-norm
-  - r-mass
-  - r-mice
+  - r-norm=1.0_11.1
+  - r-mass=7.3_66
+  - r-mice=3.19.0
   - r-rcpparmadillo
   - r-foreign
-  - r-survey
-  - r-mitools
-  - r-mitml
-  - r-ordinal
-  - r-coin
+  - r-survey=4.5
+  - r-mitools=2.4
+  - r-mitml=0.4_5
+  - r-ordinal=2025.12_29
+  - r-coin=1.4_3

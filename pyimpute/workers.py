@@ -1,7 +1,8 @@
-"""Running long work on threads, so that Ctrl-C still ends it promptly."""
+"""Running long work on threads and processes, so that it still ends promptly when told to."""
 
 import functools
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -83,3 +84,15 @@ def run_each(
             return list(pool.map(counted, items))
         finally:
             cancelled.set()
+
+
+def follow_parent(parent: int) -> None:
+    """In a worker process: leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,5 +1,6 @@
 """A long-lived process that holds R. A crash or hang there is an exception here."""
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pyimpute.errors import MissingExtraError, import_extra
-from pyimpute.workers import stop_if_cancelled
+from pyimpute.workers import follow_parent, stop_if_cancelled
 from rbridge import worker
 from rbridge.errors import RError, RUnavailableError
 
@@ -70,9 +71,11 @@ def _start() -> Any:
             f"R was not found {f'in {home}' if home else 'on PATH'}. Install R, or set R_HOME to "
             "its folder; `pyimpute doctor` shows what is missing."
         )
+    # A Dask worker is a daemon, which may have no children lest they outlive it. Ours cannot.
+    multiprocessing.current_process().daemon = False
     return loky.ProcessPoolExecutor(
         1,
-        initializer=worker.follow_parent,
+        initializer=follow_parent,
         initargs=(os.getpid(),),
         env={"R_HOME": str(home)} if home else {},
     )

@@ -1,10 +1,6 @@
 """What runs inside the worker process: start R, convert values, call one function."""
 
 import functools
-import os
-import signal
-import threading
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,18 +11,6 @@ from rbridge.errors import RUnavailableError
 
 _R_CODE = Path(__file__).parent / "R"
 _NA_INTEGER = np.iinfo(np.int32).min
-
-
-def follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed while R is busy."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def run(function: str, arguments: Mapping[str, Any]) -> Any:
