@@ -12,6 +12,7 @@ from .analysis.joint_tests import d3 as d3
 from .analysis.pooling import Pooled as Pooled
 from .analysis.pooling import pool as pool
 from .analysis.pooling import pool_estimates as pool_estimates
+from .analysis.regression import analyze as analyze
 from .analysis.sensitivity import tipping_point as tipping_point
 from .analysis.summaries import means as means
 from .analysis.summaries import shares as shares

@@ -104,6 +104,19 @@ def decide_columns(
     return columns
 
 
+def describe_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """A row per column: its type, why, and its numbers of levels and gaps."""
+    return pd.DataFrame(
+        {
+            "type": [column.kind for column in columns],
+            "reason": [column.reason for column in columns],
+            "levels": [len(column.levels) for column in columns],
+            "missing": frame.isna().sum().to_numpy(),
+        },
+        index=frame.columns,
+    )
+
+
 def _infer_kind(series: pd.Series) -> tuple[Kind, str]:
     if isinstance(series.dtype, pd.CategoricalDtype):
         if series.dtype.ordered:

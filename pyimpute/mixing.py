@@ -6,14 +6,14 @@ sections 11.4 and 11.5.
 
 import numpy as np
 
-from pyimpute.arrays import Floats
+from pyimpute.arrays import Bools, Floats
 
 
-def autocovariance(draws: Floats) -> Floats:
-    """Averaged over chains, with shape (lags, quantities)."""
+def lagged_products(draws: Floats) -> Floats:
+    """The autocovariance of centred draws, averaged over chains: (lags, quantities)."""
     length = draws.shape[1]
     padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), padded, axis=1)
+    spectrum = np.fft.rfft(draws, padded, axis=1)
     return np.fft.irfft((np.abs(spectrum) ** 2).mean(axis=0), padded, axis=0)[:length] / length
 
 
@@ -28,7 +28,8 @@ def effective_size(draws: Floats) -> Floats:
     """The number of independent draws that would estimate the mean as well."""
     halves = _halves(draws)
     within, pooled = _variances(halves)
-    correlation = 1 - (within - autocovariance(halves)) / np.where(pooled > 0, pooled, 1)
+    autocovariance = lagged_products(halves - halves.mean(axis=1, keepdims=True))
+    correlation = 1 - (within - autocovariance) / np.where(pooled > 0, pooled, 1)
     correlation[0] = 1
     pairs = correlation[: len(correlation) // 2 * 2].reshape(-1, 2, draws.shape[2]).sum(axis=1)
     # Geyer's initial monotone sequence: past the first negative pair there is only noise.
@@ -37,7 +38,7 @@ def effective_size(draws: Floats) -> Floats:
     return np.where(_moves(draws), total / steps_per_draw.clip(min=1), total)
 
 
-def _moves(draws: Floats) -> Floats:
+def _moves(draws: Floats) -> Bools:
     return np.ptp(draws, axis=(0, 1)) > 0
 
 

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from pyimpute.columns import Column, column_names
+from pyimpute.columns import Column, column_names, describe_columns
 from pyimpute.display import Part, Printable
 from pyimpute.errors import InputError, listed
 from pyimpute.imputation.fills import Fill
@@ -91,18 +91,8 @@ class Imputations(Printable, Sequence[pd.DataFrame]):
     @property
     def types(self) -> pd.DataFrame:
         """A row per column: its type, why, its levels, and how many cells were imputed."""
-        return pd.DataFrame(
-            {
-                "type": [column.kind for column in self.columns],
-                "reason": [column.reason for column in self.columns],
-                "levels": [len(column.levels) for column in self.columns],
-                "missing": self.data.isna().sum().to_numpy(),
-                "imputed": [
-                    len(self.fills[name].rows) if name in self.fills else 0 for name in self.data
-                ],
-            },
-            index=self.data.columns,
-        )
+        imputed = [len(self.fills[name].rows) if name in self.fills else 0 for name in self.data]
+        return describe_columns(self.data, self.columns).assign(imputed=imputed)
 
     def _parts(self) -> Iterator[Part]:
         rows, columns = self.data.shape

@@ -1,0 +1,87 @@
+"""Imputed values beside observed ones, and how much information the gaps cost."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.columns import Column, Names, column_names
+from pyimpute.errors import InputError
+from pyimpute.imputation.result import Imputations
+from pyimpute.table import encode_column
+
+_QUANTILES = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
+
+
+def observed_and_imputed(imputations: Imputations, name: Hashable) -> tuple[Column, Floats, Floats]:
+    """A column's type, its observed values, and its (m, gaps) imputed ones: numbers or codes."""
+    column = next(column for column in imputations.columns if column.name == name)
+    observed = encode_column(imputations.data[name].dropna(), column)
+    imputed = encode_column(pd.Series(imputations.fills[name].values(slice(None))), column)
+    return column, observed, imputed.reshape(len(imputations), -1)
+
+
+def imputed_names(imputations: Imputations, columns: Names) -> list[Hashable]:
+    """The columns asked for; by default all that were imputed."""
+    if not imputations.fills:
+        raise InputError("Nothing was imputed, so there is nothing to diagnose.")
+    return column_names("columns", columns, imputations.fills) or list(imputations.fills)
+
+
+def distributions(imputations: Imputations, columns: Names = None) -> pd.DataFrame:
+    """Observed against imputed: each level's share, or a continuous column's summaries.
+
+    `imputed` averages the imputations, and `lowest` and `highest` give their range. Under MAR the
+    two may rightly differ; look for differences that the other columns cannot explain.
+    """
+    tables = {}
+    for name in imputed_names(imputations, columns):
+        column, observed, imputed = observed_and_imputed(imputations, name)
+        summaries = _summaries(column, imputed)
+        tables[name] = pd.DataFrame(
+            {
+                "observed": _summaries(column, observed[None])[0],
+                "imputed": summaries.mean(axis=0),
+                "lowest": summaries.min(axis=0),
+                "highest": summaries.max(axis=0),
+            },
+            index=list(column.levels) if column.categorical else ["mean", "sd", *_QUANTILES],
+        )
+    return pd.concat(tables, names=["column", "value"])
+
+
+def missing_information(imputations: Imputations, columns: Names = None) -> pd.DataFrame:
+    """For each column, worst first: its share of gaps and the fraction of missing information.
+
+    The fraction is that of its mean, or the largest over its levels' shares, in a simple random
+    sample: the part of the variance that is due to the gaps (Rubin 1987).
+    """
+    if len(imputations) < 2:
+        raise InputError("Missing information needs at least 2 imputations. Raise m.")
+    rows, table = len(imputations.data), {}
+    for name in imputed_names(imputations, columns):
+        column, observed, imputed = observed_and_imputed(imputations, name)
+        if column.categorical:
+            means = (_counts(column, observed[None]) + _counts(column, imputed)) / rows
+            squares = means
+        else:
+            observed, imputed = observed - observed.mean(), imputed - observed.mean()
+            means = imputed.sum(axis=1, keepdims=True) / rows
+            squares = (observed @ observed + (imputed**2).sum(axis=1, keepdims=True)) / rows
+        between = (1 + 1 / len(means)) * means.var(axis=0, ddof=1)
+        total = between + (squares - means**2).mean(axis=0) / (rows - 1)
+        table[name] = (imputed.shape[1] / rows, (between / np.where(total > 0, total, 1)).max())
+    frame = pd.DataFrame.from_dict(table, orient="index", columns=["missing", "fmi"])
+    return frame.sort_values("fmi", ascending=False)
+
+
+def _counts(column: Column, codes: Floats) -> Floats:
+    return np.array([np.bincount(row.astype(int), minlength=len(column.levels)) for row in codes])
+
+
+def _summaries(column: Column, values: Floats) -> Floats:
+    if column.categorical:
+        return _counts(column, values) / values.shape[1]
+    quantiles = np.quantile(values, list(_QUANTILES.values()), axis=1)
+    return np.column_stack([values.mean(axis=1), values.std(axis=1), *quantiles])

@@ -1,0 +1,76 @@
+"""Diagnostics that rest on the normal model's EM estimate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from pyimpute.columns import Names, as_frame, decide_columns
+from pyimpute.diagnostics.gaps import group_rows
+from pyimpute.display import Part, Printable
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.errors import InputError
+from pyimpute.imputation.screening import screen
+
+
+@dataclass(frozen=True, repr=False)
+class McarTest(Printable):
+    """A small `p_value` is evidence against MCAR. No test can tell MAR from MNAR."""
+
+    statistic: float
+    df: int
+    p_value: float
+    patterns: int
+
+    def _parts(self) -> Iterator[Part]:
+        yield (
+            f"Little's MCAR test: chi-square {self.statistic:.2f} on {self.df} df over "
+            f"{self.patterns} patterns, p = {self.p_value:.3g}"
+        )
+
+
+def little_mcar(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NATIVE) -> McarTest:
+    """Test whether each pattern's observed means are those of the whole (Little 1988)."""
+    from scipy.special import chdtrc
+
+    numbers = _numbers(data, ignore).dropna(how="all")
+    fit = pyimpute.norm.em(numbers, engine=engine)
+    mean, cov = np.asarray(fit.mean), np.asarray(fit.cov)
+    observed, pattern_of_row = group_rows(numbers.notna().to_numpy())
+    df = int(observed.sum()) - numbers.shape[1]
+    if df <= 0:
+        raise InputError(
+            "The test needs a column that is observed in more than one pattern of gaps."
+        )
+    deviations = (numbers - mean).groupby(pattern_of_row).mean().to_numpy()
+    statistic = sum(
+        rows * deviation[seen] @ np.linalg.solve(cov[np.ix_(seen, seen)], deviation[seen])
+        for rows, deviation, seen in zip(
+            np.bincount(pattern_of_row), deviations, observed, strict=True
+        )
+    )
+    return McarTest(float(statistic), df, float(chdtrc(df, statistic)), len(observed))
+
+
+def worst_fmi(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NATIVE) -> float:
+    """The largest fraction of missing information about any function of the means and covariances.
+
+    It equals the rate at which EM converges (Schafer 1997, section 3.3), and needs no imputations.
+    """
+    return float(pyimpute.norm.em(_numbers(data, ignore), engine=engine).rate)
+
+
+def _numbers(data: pd.DataFrame, ignore: Names) -> pd.DataFrame:
+    """Continuous columns, ordinal positions, and an indicator for each nominal level but one."""
+    frame = as_frame(data)
+    table = screen(frame, decide_columns(frame, ignore=ignore)).varying
+    numbers = {}
+    for column, values in zip(table.columns, table.values.T, strict=True):
+        if column.kind != "nominal":
+            numbers[column.name] = values
+            continue
+        for code, level in list(enumerate(column.levels))[1:]:
+            numbers[f"{column.name}={level}"] = np.where(np.isnan(values), np.nan, values == code)
+    return pd.DataFrame(numbers)
