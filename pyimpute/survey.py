@@ -3,11 +3,15 @@
 Without clusters each row is its own cluster; without strata there is one stratum.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.design import Design
 from pyimpute.errors import InputError
+from pyimpute.limits import require_storage
 
 
 def total_covariance(influence: Floats, design: Design) -> Floats:
@@ -66,3 +70,52 @@ def scaled_deviations(totals: Floats, strata: Ints) -> Floats:
 def sum_by(codes: Ints, values: Floats, count: int) -> Floats:
     """The (count, k) sums of the rows of `values` that share a code."""
     return np.column_stack([np.bincount(codes, column, count) for column in values.T])
+
+
+@dataclass(frozen=True, eq=False)
+class Domains:
+    """Subpopulations of a sample: each row's group, from 0, or `count` for a row in none."""
+
+    groups: Ints
+    count: int
+    design: Design
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(len(self.groups)) if self.design.weights is None else self.design.weights
+
+    @cached_property
+    def blocks(self) -> tuple[Ints, Ints]:
+        """Each row's block and each block's stratum. Blocks are clusters, or else whole strata."""
+        if self.design.clusters is not None:
+            return sampling_units(self.design, len(self.groups))
+        strata = np.zeros_like(self.groups) if self.design.strata is None else self.design.strata
+        return strata, np.arange(strata.max() + 1)
+
+    def sums(self, values: Floats, codes: Ints | int = 0, levels: int = 1) -> Floats:
+        """The (blocks, groups, levels) sums of `values`, each row at the level of its code."""
+        shape = (len(self.blocks[1]), self.count + 1, levels)
+        size = shape[0] * shape[1] * levels
+        require_storage(4 * size, "each cluster's groups", "Use fewer by= columns.")
+        cells = self._cells if levels == 1 else self._cells * levels + codes
+        return np.bincount(cells, values, size).reshape(shape)[:, :-1]
+
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        """Kish's effective number of rows in each group."""
+        totals, squares = (self.sums(w).sum(axis=(0, 2)) for w in (self.weights, self.weights**2))
+        return np.divide(totals**2, squares, out=np.zeros(self.count), where=squares > 0)
+
+    @cached_property
+    def df(self) -> Floats:
+        """The clusters that reach each group minus their strata: at least 1, or 0 for under two."""
+        units = self.sums(np.sign(self.weights))[:, :, 0]
+        if self.design.clusters is not None:
+            strata = self.blocks[1]
+            units = sum_by(strata, np.sign(units), strata.max() + 1)
+        total = units.sum(axis=0)
+        return np.where(total > 1, np.maximum(total - np.count_nonzero(units, axis=0), 1), 0.0)
+
+    @cached_property
+    def _cells(self) -> Ints:
+        return self.blocks[0] * (self.count + 1) + self.groups

@@ -1,0 +1,97 @@
+"""Completed data however they are held: imputations, a sequence of frames, or one frame."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pyimpute.analysis.estimates import require_several
+from pyimpute.arrays import Floats
+from pyimpute.columns import Column, as_frame, column_names
+from pyimpute.design import Design, read_design
+from pyimpute.errors import InputError
+from pyimpute.imputation.result import Imputations
+from pyimpute.limits import MAX_LEVELS
+from pyimpute.table import encode_column
+
+Data = Imputations | Iterable[pd.DataFrame] | pd.DataFrame
+
+
+class Completed:
+    """Reads a column in every imputation, without building frames where the fills serve."""
+
+    def __init__(self, data: Data) -> None:
+        self.imps = data if isinstance(data, Imputations) else None
+        self.frames: Sequence[pd.DataFrame] = self.imps or _frames(data)
+
+    def design(self, survey: bool, **given: Any) -> dict[str, Any]:
+        """The parts given, over those that `impute` was given unless `survey` is off."""
+        inherited = self.imps.design if self.imps and survey else {}
+        return {**inherited, **{part: name for part, name in given.items() if name is not None}}
+
+    def designs(self, parts: Mapping[str, Any]) -> list[Design | None]:
+        """Each imputation's design."""
+        named = [name for name in parts.values() if isinstance(name, Hashable)]
+        if self.imps and not any(name in self.imps.fills for name in named):
+            return [read_design(self.imps.data, **parts)] * len(self.frames)
+        return [read_design(frame, **parts) for frame in self.frames]
+
+    def declared(self, name: Hashable) -> Column | None:
+        """The column as `impute` typed it, if it has levels."""
+        columns = self.imps.columns if self.imps else ()
+        return next((each for each in columns if each.name == name and each.categorical), None)
+
+    def leveled(self, option: str, name: Hashable) -> Column:
+        """The column with its distinct values as levels, in order."""
+        if (declared := self.declared(name)) is not None:
+            return declared
+        values = self.every_value(option, name)
+        categorical = isinstance(values.dtype, pd.CategoricalDtype)
+        levels = values.cat.categories if categorical else pd.factorize(values, sort=True)[1]
+        if not 0 < len(levels) <= MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {len(levels):,} distinct values, and {option}= needs from 1 "
+                f"to {MAX_LEVELS}. Cut it into groups, or take its mean."
+            )
+        ordered = categorical and values.cat.ordered
+        return Column(name, "ordinal" if ordered else "nominal", option, levels)
+
+    def every_value(self, option: str, name: Hashable) -> pd.Series:
+        """All that the column holds in any imputation."""
+        parts = []
+        for frame in [self.imps.data] if self.imps else self.frames:
+            parts.append(frame[column_names(option, [name], frame.columns)[0]])
+        if self.imps and (fill := self.imps.fills.get(name)):
+            parts.append(pd.Series(fill.values(slice(None)), dtype=parts[0].dtype))
+        return pd.concat(parts, ignore_index=True)
+
+    def encoded(self, column: Column) -> Iterator[Floats]:
+        """The column's numbers or level codes in each imputation; NaN where a gap remains."""
+        if not self.imps:
+            yield from (encode_column(frame[column.name], column) for frame in self.frames)
+            return
+        observed = encode_column(self.imps.data[column.name], column)
+        if (fill := self.imps.fills.get(column.name)) is None:
+            yield from [observed] * len(self.frames)
+            return
+        imputed = encode_column(pd.Series(fill.values(slice(None))), column)
+        for cells in imputed.reshape(fill.draws.shape):
+            values = observed.copy()
+            values[fill.rows] = cells
+            yield values
+
+
+def read_completed(data: Data) -> Completed:
+    """For inference, which one imputation would overstate: only a plain frame may come alone."""
+    completed = Completed(data)
+    if not isinstance(data, pd.DataFrame):
+        require_several(len(completed.frames))
+    return completed
+
+
+def _frames(data: Data) -> list[pd.DataFrame]:
+    several = isinstance(data, Iterable) and not isinstance(data, pd.DataFrame)
+    frames = list(data) if several else [data]
+    if not all(isinstance(frame, pd.DataFrame) for frame in frames):
+        raise InputError("Give the result of impute, a sequence of frames, or one frame.")
+    return [as_frame(frame) for frame in frames]

@@ -1,0 +1,63 @@
+"""Ahmed's (2007) G² distance between a column's observed and completed distributions."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.analysis.completed import Completed
+from pyimpute.arrays import Floats
+from pyimpute.display import Part, Printable
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.errors import InputError
+from pyimpute.imputation.result import Imputations
+from pyimpute.table import encode_column
+
+__all__ = ["G2Distance", "g2_distance"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class G2Distance(Printable):
+    """`statistics` is (m,). `table` has each level's observed and mean completed share."""
+
+    statistics: Floats
+    df: int
+    table: pd.DataFrame
+
+    @property
+    def statistic(self) -> float:
+        """The mean over the imputations."""
+        return float(self.statistics.mean())
+
+    def _parts(self) -> Iterator[Part]:
+        yield (
+            f"G² distance {self.statistic:.4g} on {self.df} df (from {self.statistics.min():.4g} "
+            f"to {self.statistics.max():.4g} over {len(self.statistics)} imputations)"
+        )
+        yield self.table
+        yield "A small distance is right only if the data are missing completely at random."
+
+
+def g2_distance(imps: Imputations, column: Hashable, *, engine: Engine = NATIVE) -> G2Distance:
+    """2n sum(p log(p / q)) in each imputation: p observed shares, q completed, n all the rows."""
+    if not isinstance(imps, Imputations):
+        raise InputError("g2_distance needs the result of impute, which knows the observed cells.")
+    data = Completed(imps)
+    counted = data.leveled("column", column)
+    columns = [encode_column(imps.data[column], counted), *data.encoded(counted)]
+    counts = np.array([_counts(codes, len(counted.levels)) for codes in columns])
+    observed, completed = counts[0], counts[1:]
+    shares = {
+        "observed": observed / observed.sum(),
+        "completed": completed.sum(0) / completed.sum(),
+    }
+    return G2Distance(
+        statistics=engine.pooling.g2(observed, completed),
+        df=int(np.count_nonzero(counts.any(axis=0))) - 1,
+        table=pd.DataFrame(shares, index=counted.levels.rename(column)),
+    )
+
+
+def _counts(codes: Floats, levels: int) -> Floats:
+    return np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=levels).astype(float)
