@@ -1,0 +1,1 @@
+"""One runner for every simulation: local cores or a Dask cluster, resumable, replayable."""

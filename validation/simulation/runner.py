@@ -1,0 +1,136 @@
+"""Running a trial many times in each scenario, with the same results wherever it runs."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
+
+from pyimpute.errors import InputError, import_extra, require_count
+from pyimpute.progress import track
+from pyimpute.workers import follow_parent, usable_cores
+from validation.simulation.checkpoint import Checkpoint
+
+Trial = Callable[[Any, np.random.Generator], Mapping[str, ArrayLike]]
+Outcomes = dict[str, NDArray]
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where a simulation runs. None of this changes its results.
+
+    Attributes:
+        workers: Local processes; by default one for each core.
+        scheduler: A Dask scheduler's address, to use its cluster instead.
+        checkpoint: A folder for finished blocks, from which a killed run resumes.
+        progress: Show a bar; by default in terminals and notebooks.
+    """
+
+    workers: int | None = None
+    scheduler: str | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    progress: bool | None = None
+
+
+@dataclass(frozen=True)
+class _Block:
+    scenario: str
+    replicates: range
+
+
+def replicate(
+    trial: Trial,
+    scenarios: Mapping[str, Any],
+    replicates: int,
+    *,
+    seed: int,
+    block: int = 10,
+    execution: Execution | None = None,
+) -> dict[str, Outcomes]:
+    """For each scenario, each of the trial's outcomes, stacked with replicates on the first axis.
+
+    Args:
+        trial: Takes a scenario's settings and a generator, and returns named arrays of numbers or
+            text. The generator depends only on the seed, the scenario's name and the replicate.
+        block: Replicates that are sent to a worker, and saved, together.
+    """
+    execution = execution or Execution()
+    require_count("replicates", replicates)
+    require_count("seed", seed, least=0)
+    require_count("block", block)
+    require_count("workers", 1 if execution.workers is None else execution.workers)
+    blocks = [
+        _Block(name, range(start, min(start + block, replicates)))
+        for name in scenarios
+        for start in range(0, replicates, block)
+    ]
+    checkpoint = None
+    done: dict[_Block, Outcomes] = {}
+    if execution.checkpoint is not None:
+        checkpoint = Checkpoint(Path(execution.checkpoint), trial, scenarios, seed)
+        saved = {each: checkpoint.load(each.scenario, each.replicates) for each in blocks}
+        done = {each: outcomes for each, outcomes in saved.items() if outcomes is not None}
+
+    tasks = [(trial, scenarios[each.scenario], each, seed) for each in blocks if each not in done]
+    with track("Simulating", replicates * len(scenarios), execution.progress) as bar:
+        bar.advance(sum(len(each.replicates) for each in done))
+        run = _on_cluster if execution.scheduler else _on_local_cores
+        for finished, outcomes in run(tasks, execution):
+            done[finished] = outcomes
+            if checkpoint is not None:
+                checkpoint.save(finished.scenario, finished.replicates, outcomes)
+            bar.advance(len(finished.replicates))
+
+    parts: dict[str, list[Outcomes]] = {name: [] for name in scenarios}
+    for each in blocks:
+        parts[each.scenario].append(done[each])
+    return {name: _join(np.concatenate, outcomes) for name, outcomes in parts.items()}
+
+
+def _run_block(trial: Trial, settings: Any, block: _Block, seed: int) -> tuple[_Block, Outcomes]:
+    key = zlib.crc32(block.scenario.encode())
+    streams = (np.random.SeedSequence(seed, spawn_key=(key, each)) for each in block.replicates)
+    # BLAS sums in another order on more threads.
+    with threadpool_limits(1):
+        outcomes = [trial(settings, np.random.default_rng(stream)) for stream in streams]
+    return block, _join(np.stack, outcomes)
+
+
+def _join(how: Callable[..., NDArray], parts: Sequence[Mapping[str, Any]]) -> Outcomes:
+    try:
+        return {name: how([part[name] for part in parts]) for name in parts[0]}
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"Every replicate of a scenario must return the same names and shapes ({error})."
+        ) from error
+
+
+def _on_local_cores(tasks: list[tuple], execution: Execution) -> Iterator[tuple[_Block, Outcomes]]:
+    workers = max(1, min(execution.workers or usable_cores(), len(tasks)))
+    with joblib.parallel_config("loky", initializer=follow_parent, initargs=(os.getpid(),)):
+        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+        yield from parallel(joblib.delayed(_run_block)(*task) for task in tasks)
+
+
+def _on_cluster(tasks: list[tuple], execution: Execution) -> Iterator[tuple[_Block, Outcomes]]:
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(execution.scheduler, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {execution.scheduler} ({error}). Start one with "
+            "`dask scheduler`, or leave out scheduler= to use local cores."
+        ) from error
+    with client:
+        futures = [client.submit(_run_block, *task, pure=False) for task in tasks]
+        for future in distributed.as_completed(futures):
+            yield future.result()
+            future.release()
