@@ -28,9 +28,14 @@ class Printable:
         return "\n".join(
             f'<p style="white-space: pre-line">{html.escape(part)}</p>'
             if isinstance(part, str)
-            else part.to_html(float_format=_number, max_rows=_MOST_ROWS, escape=True)
+            else table_html(part, _MOST_ROWS)
             for part in self._parts()
         )
+
+
+def table_html(table: pd.DataFrame, most_rows: int | None = None) -> str:
+    """A table whose labels and cells are escaped, so that they stay text."""
+    return table.to_html(float_format=_number, max_rows=most_rows, escape=True, border=0, na_rep="")
 
 
 def _number(value: float) -> str:

@@ -18,7 +18,9 @@ def validate(
     record: Annotated[
         bool, typer.Option("--record", help="Refresh the recorded R output from live R.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(help="Folder for results.json.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Folder for results.json and report.html.")
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Add each case's seconds and false-alarm bounds.")
     ] = False,
@@ -28,15 +30,12 @@ def validate(
     import pandas as pd
 
     import validation
-    from pyimpute.atomic import write_texts
-    from pyimpute.records import to_json
 
     result = validation.validate(
         seed=seed, quick=quick, only=only or (), require_r=require_r, record=record
     )
     if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        write_texts({out / "results.json": to_json(result.record())})
+        result.save(out)
     if only or verbose:
         typer.echo(pd.DataFrame(result.seconds).T.round(2).to_string(), err=True)
     if verbose:

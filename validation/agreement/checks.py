@@ -68,6 +68,20 @@ def checks_of(case: Case, python: Side, r: Side, source: Source) -> list[Check]:
     return [_check(case, quantity, python, r, source, truth) for quantity in case.margins]
 
 
+def scores_of(python: Side, r: Side) -> list[float]:
+    """Random quantities' differences over their errors; the first few of each, for a Q-Q plot."""
+    scores = []
+    for quantity, ours in python.measures.items():
+        theirs = r.measures.get(quantity)
+        if theirs is not None and theirs.value.size == ours.value.size:
+            error = np.hypot(ours.error, theirs.error)
+            random = error > 1e-12 * theirs.unit
+            scores += (
+                ((ours.value[random] - theirs.value[random]) / error[random])[:10].round(3).tolist()
+            )
+    return scores
+
+
 def _check(
     case: Case, quantity: str, python: Side, r: Side, source: Source, truth: Mapping | None
 ) -> Check:

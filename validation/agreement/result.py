@@ -7,17 +7,19 @@ from typing import Any
 
 import pandas as pd
 
-from pyimpute.display import Part, Printable
+from pyimpute.display import Part
 from validation.agreement.checks import Check
+from validation.report.page import Page, Reportable
 
 _FIGURES = ["python", "r", "difference", "error", "margin"]
 
 
 @dataclass(frozen=True, repr=False)
-class Validation(Printable):
+class Validation(Reportable):
     """`checks` compare Python with R; `truth_checks`, where R is wrong, with the mathematics.
 
     `versions` are those that ran; `recorded_versions` made any recorded output that was used.
+    `scores` holds, by package, random results' differences divided by their errors.
     """
 
     checks: Sequence[Check]
@@ -26,6 +28,7 @@ class Validation(Printable):
     versions: Mapping[str, str]
     recorded_versions: Mapping[str, str]
     seconds: Mapping[str, Mapping[str, float]]
+    scores: Mapping[str, Sequence[float]]
     notes: Sequence[str] = ()
 
     @property
@@ -70,8 +73,21 @@ class Validation(Printable):
                 lines.append(f"{source.capitalize()}: {', '.join(named)}.")
         return lines
 
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{check.name}: {check.failure or check.verdict}"
+            for check in [*self.checks, *self.truth_checks]
+            if check.verdict != "agree"
+        ]
+
+    def page(self) -> Page:
+        from validation.agreement.page import blocks
+
+        title = "Does pyimpute agree with R?"
+        return Page(title, self.headline, self.passed, blocks(self), self.versions, self.seed)
+
     def record(self) -> dict[str, Any]:
-        """The contents of results.json."""
         return {"passed": self.passed, **vars(self), "false_alarm": self.false_alarm}
 
     def _parts(self) -> Iterator[Part]:
@@ -80,14 +96,8 @@ class Validation(Printable):
         if self.truth_checks:
             yield "Where R is wrong, each engine against the mathematical truth:"
             yield self.truth_table
-        failures = [
-            f"{check.name}: {check.failure or check.verdict}"
-            for check in [*self.checks, *self.truth_checks]
-            if check.verdict != "agree"
-        ]
-        yield "\n".join(
-            [*self.notes, *self.sources, f"Seed {self.seed}.", *failures, self.headline]
-        )
+        closing = [*self.notes, *self.sources, f"Seed {self.seed}.", *self.failures, self.headline]
+        yield "\n".join(closing)
 
 
 def _table(checks: Sequence[Check], columns: list[str]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """`validate`: run every case on both engines and judge the differences."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pyimpute
@@ -12,7 +13,7 @@ from pyimpute.workers import run_each
 from rbridge import session
 from rbridge.errors import RError, RUnavailableError
 from validation.agreement.case import Case
-from validation.agreement.checks import Check, Side, checks_of, compute_side
+from validation.agreement.checks import Check, Side, Source, checks_of, compute_side, scores_of
 from validation.agreement.recording import Recording, load_recording, save_recording
 from validation.agreement.result import Validation
 from validation.cases import cases_by_group
@@ -75,15 +76,24 @@ def run_cases(
     theirs |= {case.name: side for case, side in zip(live, sides, strict=False)}
 
     checks: dict[bool, list[Check]] = {False: [], True: []}
-    seconds = {}
+    seconds, scores = {}, defaultdict[str, list[float]](list)
     for case, ours in zip(cases, sides[len(live) :], strict=True):
-        source = "live" if case in live else "recorded"
+        source: Source = "live" if case in live else "recorded"
         checks[case.truth is not None] += checks_of(case, ours, theirs[case.name], source)
+        if case.truth is None:
+            scores[case.package] += scores_of(ours, theirs[case.name])
         seconds[case.name] = {"python": ours.seconds, "r": theirs[case.name].seconds}
     versions = python_versions() | installed
     notes = [_RECONSTRUCTION] if any("tyrbs" in case.name.lower() for case in cases) else []
     result = Validation(
-        checks[False], checks[True], seed, versions, recording.versions, seconds, notes
+        checks[False],
+        checks[True],
+        seed,
+        versions,
+        recording.versions,
+        seconds,
+        dict(scores),
+        notes,
     )
     return result, theirs
 

@@ -1,0 +1,5 @@
+"""The diagnostics as Matplotlib figures. Each function returns its figure."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

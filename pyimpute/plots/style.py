@@ -1,0 +1,35 @@
+"""The look that every plot shares."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec
+
+import matplotlib
+from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a929e"
+
+_STYLE = {
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    # A label such as "$10 to $20" is text, not a formula.
+    "text.parse_math": False,
+}
+
+
+def house_style(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Draw in the shared style, leaving the user's own Matplotlib settings as they were."""
+
+    @functools.wraps(draw)
+    def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
+        with matplotlib.rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return styled

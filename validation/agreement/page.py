@@ -1,0 +1,60 @@
+"""The report of a validation."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ndtri
+
+from validation.agreement.verdict import ALPHA
+from validation.report import charts
+from validation.report.page import Block, Folded, Heading, Plot
+
+if TYPE_CHECKING:
+    from validation.agreement.result import Validation
+
+_MOST_PLOTTED = 25
+_FEWEST_FOR_QQ = 10
+
+
+def blocks(result: "Validation") -> Iterator[Block]:
+    yield "\n".join([*result.sources, *result.notes, *result.failures])
+    yield (
+        "A check agrees only when the difference between Python and R, with its 90% Monte Carlo "
+        "interval, lies inside a margin that was fixed beforehand. A check of many numbers shows "
+        "the one nearest to failing."
+    )
+    table = result.table
+    if len(table):
+        yield table.groupby("package")["verdict"].value_counts().unstack(fill_value=0)
+    samples = {
+        package: np.array(scores)
+        for package, scores in result.scores.items()
+        if len(scores) >= _FEWEST_FOR_QQ
+    }
+    if samples:
+        yield Plot(
+            charts.normal_qq(samples, "difference / its error"),
+            "Random results, each difference divided by its Monte Carlo error. Where the engines "
+            "sample the same distribution, the points follow the line.",
+        )
+    for package, checks in table.groupby("package", sort=False):
+        yield Heading(f"Against {package}")
+        relative = (checks["difference"] / checks["margin"]).where(checks["difference"] != 0, 0)
+        half_widths = (ndtri(1 - ALPHA) * checks["error"] / checks["margin"]).fillna(0)
+        nearest = (relative.abs() + half_widths).nlargest(_MOST_PLOTTED).index
+        yield Plot(
+            charts.intervals(
+                relative[nearest],
+                half_widths[nearest],
+                "(Python - R) / margin",
+                band=(-1, 1),
+                limits=(-1.5, 1.5),
+            ),
+            f"The {len(nearest)} of {len(checks)} checks nearest to their margin, which is shaded.",
+        )
+        yield Folded(f"All {len(checks)} checks against {package}", checks.drop(columns="package"))
+    if result.truth_checks:
+        yield Heading("Where R is wrong")
+        yield "Here each engine is judged against the mathematical truth, not against the other."
+        yield result.truth_table

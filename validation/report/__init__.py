@@ -1,0 +1,1 @@
+"""Reports: one self-contained HTML page beside a JSON file."""

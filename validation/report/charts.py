@@ -1,0 +1,84 @@
+"""The charts that reports share. They are bare figures, so no display is needed."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import TwoSlopeNorm
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from pyimpute.arrays import Floats
+from pyimpute.plots.style import BLUE, GREY, ORANGE, house_style
+
+_ROW_INCHES = 0.19
+
+
+@house_style
+def intervals(
+    values: pd.Series,
+    half_widths: pd.Series,
+    label: str,
+    *,
+    band: tuple[float, float] | None = None,
+    limits: tuple[float, float] | None = None,
+) -> Figure:
+    """A point and an interval for each row. One that leaves `band` is orange."""
+    figure = Figure(figsize=(10, 0.9 + _ROW_INCHES * len(values)))
+    axes = figure.subplots()
+    rows = np.arange(len(values))
+    inside = np.full(len(values), True)
+    if band is not None:
+        axes.axvspan(*band, color=BLUE, alpha=0.08, linewidth=0)
+        axes.axvline(np.mean(band), color=GREY, linewidth=0.8)
+        inside = ((values - half_widths >= band[0]) & (values + half_widths <= band[1])).to_numpy()
+    shown = values if limits is None else values.clip(*limits)
+    colours = np.where(inside, BLUE, ORANGE)
+    axes.hlines(rows, shown - half_widths, shown + half_widths, colors=colours)
+    axes.scatter(shown, rows, c=colours, s=12, zorder=3, clip_on=False)
+    axes.set_yticks(rows, [_label(name) for name in values.index], fontsize=8)
+    axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6), xlim=limits)
+    return figure
+
+
+@house_style
+def normal_qq(samples: Mapping[str, Floats], label: str) -> Figure:
+    """Each sample's quantiles against the standard normal's."""
+    figure = Figure(figsize=(1 + 2.6 * len(samples), 3))
+    panels = figure.subplots(1, len(samples), squeeze=False)[0]
+    for axes, (name, sample) in zip(panels, samples.items(), strict=True):
+        expected = ndtri((np.arange(len(sample)) + 0.5) / len(sample))
+        axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+        axes.plot(expected, np.sort(sample), ".", color=BLUE, markersize=3)
+        axes.set(title=name, xlabel="standard normal quantile")
+    panels[0].set_ylabel(label)
+    return figure
+
+
+@house_style
+def coverage_map(coverage: pd.DataFrame, title: str = "") -> Figure:
+    """Coverage of 95% intervals, in per cent: white at 95, red below and blue above."""
+    rows, columns = coverage.shape
+    figure = Figure(figsize=(4.5 + 0.55 * columns, 1.9 + 0.26 * rows))
+    axes = figure.subplots()
+    values = coverage.to_numpy(dtype=float)
+    # The same colour means the same distance from 95 on either side.
+    image = axes.imshow(values, cmap="RdBu", norm=TwoSlopeNorm(95, 75, 115), aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        colour = "white" if value < 82 else "black"
+        text = "" if np.isnan(value) else f"{value:.1f}"
+        axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+    axes.set_yticks(range(rows), map(_label, coverage.index), fontsize=8)
+    axes.set_xticks(
+        range(columns), map(_label, coverage.columns), fontsize=8, rotation=40, ha="right"
+    )
+    axes.set_title(title)
+    figure.colorbar(
+        image, label="coverage (%)", boundaries=np.arange(75, 101), ticks=range(75, 101, 5)
+    )
+    return figure
+
+
+def _label(name: object) -> str:
+    text = ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    return text if len(text) <= 90 else f"{text[:44]}…{text[-45:]}"

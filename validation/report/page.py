@@ -1,0 +1,94 @@
+"""Writing a result as report.html and results.json."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pyimpute.atomic import write_texts
+from pyimpute.display import Printable, table_html
+from pyimpute.records import to_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    figure: "Figure"
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """A long table, shown on request."""
+
+    title: str
+    table: pd.DataFrame
+
+
+Block = Heading | Plot | Folded | pd.DataFrame | str
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """`passed` colours the verdict; None suits a finding that is neither pass nor fail.
+
+    Nothing on a page may be a respondent's row.
+    """
+
+    title: str
+    verdict: str
+    passed: bool | None
+    blocks: Iterable[Block]
+    versions: Mapping[str, str]
+    seed: int
+
+
+class Reportable(Printable):
+    """A result that can be saved as evidence."""
+
+    def record(self) -> Mapping[str, Any]:
+        """The contents of results.json."""
+        raise NotImplementedError
+
+    def page(self) -> Page:
+        raise NotImplementedError
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write results.json and report.html, both or neither, and return the page's path."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        report = folder / "report.html"
+        write_texts({folder / "results.json": to_json(self.record()), report: _render(self.page())})
+        return report
+
+
+def _render(page: Page) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+    )
+    templates.filters |= {
+        "table": table_html,
+        "svg": _svg,
+        "kind": lambda block: type(block).__name__,
+    }
+    return templates.get_template("page.html").render(page=page)
+
+
+def _svg(figure: "Figure") -> str:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
