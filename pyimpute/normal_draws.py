@@ -116,6 +116,21 @@ class Constraints:
         return len(outside)
 
 
+def stack(parameters: Parameters | None, p: int) -> Floats:
+    """The mean above the covariance, (p + 1, p); by default, of independent standard columns."""
+    if parameters is None:
+        return np.eye(p + 1, p, -1)
+    return np.ascontiguousarray(np.vstack(parameters), dtype=float)
+
+
+def residual_dfs(counts: Floats, prior_df: float, order: Ints) -> Floats:
+    """Posterior df of each column's variance given those before it, from its number of rows."""
+    dfs = counts + (prior_df + np.arange(1 - len(counts), 1))
+    if dfs.min() <= 0:
+        raise SingularError(order[dfs.argmin()])
+    return dfs
+
+
 def traced_columns(gap_counts: Ints) -> tuple[int, ...]:
     """The columns whose chains are followed: those with most gaps, which mix slowest."""
     worst = np.argsort(-gap_counts, kind="stable")[:_MOST_TRACED]

@@ -1,8 +1,31 @@
 """Bootstrap and EM (Honaker and King 2010) on a standardised matrix."""
 
-from pyimpute.arrays import Floats
+import warnings
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.errors import ConvergenceWarning
 from pyimpute.imputation.job import Run
-from pyimpute.normal_draws import CellPriors, Constraints, NormalDraws, Parameters
+from pyimpute.limits import require_storage
+from pyimpute.native._normal.em import Fit, Posterior, invert
+from pyimpute.native._normal.patterns import Patterns
+from pyimpute.normal_draws import (
+    CellPriors,
+    Constraints,
+    NormalDraws,
+    Parameters,
+    SingularError,
+    stack,
+)
+from pyimpute.normal_prior import Ridge, flat
+from pyimpute.progress import track
+from pyimpute.workers import run_each
+
+_MAX_ITER = 5_000
+# When this many resamples in a row fail, the few that pass are no sample of the uncertainty.
+_MOST_REDRAWS = 50
+_TYPICAL_ITERATIONS = 5
 
 
 def imputations(
@@ -18,7 +41,40 @@ def imputations(
 
     `ridge` is Amelia's empri, in rows; 0 is maximum likelihood.
     """
-    raise NotImplementedError
+    require_storage(run.m * y.shape[1] ** 2, "the estimated covariances", "Lower m.")
+    patterns = Patterns(y, cell_priors)
+    whole = _fit(_posterior(patterns, ridge), stack(None, patterns.p), tol)
+    informative = patterns.unit_weights().nonzero()[0]
+    cells = np.empty((run.m, patterns.cell_count))
+
+    def impute_one(each: int) -> tuple[Fit, int, int]:
+        stream, fit, redraws = run.stream(each), whole, 0
+        if bootstrap:
+            fit, redraws = _fit_resample(patterns, informative, ridge, whole.theta, tol, stream)
+        precision = invert(fit.theta, patterns.width)[1]
+        return fit, redraws, patterns.impute(precision, stream, cells[each], constraints)
+
+    with track("Bootstrap and EM", run.m, run.progress) as progress:
+        results = run_each(
+            impute_one,
+            range(run.m),
+            workers=run.workers,
+            seconds_each=patterns.seconds * _TYPICAL_ITERATIONS,
+            progress=progress,
+        )
+    fits, redraws, clamped = zip(*results, strict=True)
+    if unfinished := sum(not fit.converged for fit in fits):
+        _warn_unfinished(f"for {unfinished} of {run.m} imputations")
+    thetas = np.array([fit.theta for fit in fits])
+    return NormalDraws(
+        cells,
+        thetas[:, 0],
+        thetas[:, 1:],
+        steps=max(fit.iterations for fit in fits),
+        redraws=sum(redraws),
+        clamped=sum(clamped),
+        converged=not unfinished,
+    )
 
 
 def em_path(
@@ -29,4 +85,70 @@ def em_path(
     cell_priors: CellPriors | None = None,
 ) -> Parameters:
     """Plain EM's means (iterations + 1, p) and covariances (iterations + 1, p, p), start first."""
-    raise NotImplementedError
+    posterior = _posterior(Patterns(y, cell_priors), ridge)
+    path = [stack(start, y.shape[1])]
+    for _ in range(_MAX_ITER):
+        require_storage(2 * len(path) * path[0].size, "EM's path", "Loosen the tolerance.")
+        path.append(posterior.step(path[-1]).theta)
+        if np.abs(path[-1] - path[-2]).max() <= tol:
+            break
+    else:
+        _warn_unfinished("from this start")
+    thetas = np.array(path)
+    return thetas[:, 0], thetas[:, 1:]
+
+
+def _posterior(patterns: Patterns, ridge: float, weights: Floats | None = None) -> Posterior:
+    prior = Ridge(ridge).standardised() if ridge else flat(patterns.p)
+    return Posterior(patterns, patterns.condense(weights), prior)
+
+
+def _fit(posterior: Posterior, start: Floats, tol: float) -> Fit:
+    fit = posterior.maximise(start, tol, _MAX_ITER)
+    invert(fit.theta, posterior.patterns.width)
+    return fit
+
+
+def _fit_resample(
+    patterns: Patterns,
+    rows: Ints,
+    ridge: float,
+    start: Floats,
+    tol: float,
+    stream: np.random.Generator,
+) -> tuple[Fit, int]:
+    """The estimate on the first resample that can be fitted, and how many could not."""
+    failures = []
+    for _ in range(_MOST_REDRAWS):
+        chosen = rows[stream.integers(len(rows), size=len(rows))]
+        weights = np.bincount(chosen, minlength=len(patterns.order)).astype(float)
+        posterior = _posterior(patterns, ridge, weights)
+        try:
+            _require_spread(posterior, ridge)
+            return _fit(posterior, start, tol), len(failures)
+        except SingularError as error:
+            failures.append(error.column)
+    column = int(np.bincount(failures).argmax())
+    raise SingularError(
+        column,
+        f"{_MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because of "
+        f"the column at position {column}. Use a ridge prior, or drop that column.",
+    )
+
+
+def _require_spread(posterior: Posterior, ridge: float) -> None:
+    """A resample must observe each column, and without a ridge must see it vary."""
+    counts = np.einsum("g,gj->j", posterior.data.counts, ~posterior.patterns.missing)
+    sums, squares = posterior.observed[0, 1:], posterior.observed.diagonal()[1:]
+    failed = counts == 0 if ridge else sums**2 >= (1 - 1e-12) * counts * squares
+    if failed.any():
+        raise SingularError(int(failed.argmax()))
+
+
+def _warn_unfinished(where: str) -> None:
+    warnings.warn(
+        f"EM had not converged after {_MAX_ITER:,} iterations {where}. Use a ridge prior, or "
+        "drop the columns with most gaps.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

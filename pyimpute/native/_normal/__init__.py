@@ -1,0 +1,1 @@
+"""What the native norm and emb engines share."""

@@ -1,0 +1,139 @@
+"""A matrix sorted by missingness pattern once, for any number of fits and imputations."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.kernels import normal_gaps, normal_patterns
+from pyimpute.kernels.normal_patterns import Condensed, Gaps
+from pyimpute.normal_draws import CellPriors, Constraints, SingularError
+from pyimpute.workers import slices
+
+_OPERATIONS_PER_SECOND = 2e9
+_UNINTERRUPTED_SECONDS = 0.05
+
+
+class Patterns:
+    """Patterns go by falling `reaches`, the number of columns up to their last observed one.
+
+    A row with a cell prior is a pattern of its own. `missing` is (patterns, columns).
+    """
+
+    def __init__(self, y: Floats, cell_priors: CellPriors | None = None) -> None:
+        self.y, self.cell_priors = y, cell_priors
+        self.columns = np.ascontiguousarray(y.T)
+        self.p, rows = self.columns.shape
+        # Rows padded to whole vector registers leave the inner loops no remainder.
+        self.width = (self.p + 4) // 4 * 4
+
+        keys = np.zeros((-(-self.p // 64) + (cell_priors is not None), rows), np.int64)
+        normal_patterns.mark_gaps(self.columns, keys)
+        if cell_priors is not None:
+            keys[-1, cell_priors.rows] = cell_priors.rows + 1
+        numbers, examples, self.order = (np.empty(rows, np.int64) for _ in range(3))
+        table = np.zeros(2 << rows.bit_length(), np.int64)
+        self.count = normal_patterns.number_patterns(keys, table, numbers, examples)
+
+        bits = np.ascontiguousarray(keys[:, examples[: self.count]].T, "<i8").view(np.uint8)
+        missing = np.unpackbits(bits, axis=1, count=self.p, bitorder="little").view(bool)
+        sizes = missing.sum(axis=1)
+        reaches = (self.p - missing[:, ::-1].argmin(axis=1)) * (sizes < self.p)
+        ranked = (sizes - reaches * self.width).argsort(kind="stable")
+        self.missing, self.sizes, self.reaches = missing[ranked], sizes[ranked], reaches[ranked]
+        self.row_counts = np.bincount(numbers)[ranked]
+        self.starts = _starts(self.row_counts)
+        places = ranked.argsort()
+        normal_patterns.sort_rows(numbers, self.starts[places], self.order)
+
+        lacking = self.missing.nonzero()[1] + 1
+        self.gaps = Gaps(_starts(self.sizes), lacking, *np.zeros((2, len(lacking))))
+        self.slot_starts = _starts(self.sizes * self.row_counts)
+        self.cell_count = int(self.slot_starts[-1])
+        if cell_priors is not None:
+            self._attach(cell_priors, places[numbers[cell_priors.rows]])
+
+        # Rough costs, for deciding on threads and on how often to look for Ctrl-C.
+        self.seconds = (
+            int(self.sizes**2 @ self.sizes) / 3 + self.cell_count * self.width + self.p**3
+        ) / _OPERATIONS_PER_SECOND + 2e-8 * rows
+        self.run_length = max(1, int(self.count * _UNINTERRUPTED_SECONDS / self.seconds))
+
+    def _attach(self, priors: CellPriors, patterns: Ints) -> None:
+        owners = np.arange(self.count).repeat(self.sizes)
+        places = (owners * self.width + self.gaps.columns).searchsorted(
+            patterns * self.width + priors.columns + 1
+        )
+        self.gaps.precisions[places] = priors.sds**-2.0
+        self.gaps.pulls[places] = priors.means * priors.sds**-2.0
+
+    def runs(self) -> Iterable[tuple[int, int]]:
+        """All the patterns, in runs short enough to interrupt."""
+        return slices(self.count, self.run_length)
+
+    def unit_weights(self) -> Floats:
+        """1 for each row, but 0 for a blank one, which would only slow convergence."""
+        weights = np.ones(len(self.order))
+        if self.reaches[-1] == 0:
+            weights[self.order[self.starts[(self.reaches > 0).sum()] :]] = 0
+            if self.cell_priors is not None:
+                weights[self.cell_priors.rows] = 1
+        return weights
+
+    def condense(self, weights: Floats | None = None) -> Condensed:
+        """No more rows for a pattern than its observed columns and the constant."""
+        weights = self.unit_weights() if weights is None else weights
+        ordered = weights[self.order]
+        present = np.add.reduceat(ordered > 0, self.starts[:-1], dtype=np.int64)
+        starts = _starts(np.minimum(present, self.p + 1 - self.sizes))
+        counts = np.add.reduceat(ordered, self.starts[:-1])
+        into = Condensed(starts, np.zeros((starts[-1], self.width)), counts)
+        roots = np.sqrt(weights)
+        for run in self.runs():
+            normal_patterns.condense(self.columns, self.order, self.starts, roots, into, *run)
+        return into
+
+    @cached_property
+    def slots(self) -> Ints:
+        """The cell number of each gap, row by row in sorted order."""
+        cursors = np.empty(len(self.order), np.int64)
+        cursors[self.order] = _starts(self.sizes.repeat(self.row_counts))[:-1]
+        slots = np.empty(self.cell_count, np.int64)
+        normal_patterns.number_cells(self.columns, cursors, slots)
+        return slots
+
+    def impute(
+        self,
+        precision: Floats,
+        stream: np.random.Generator,
+        cells: Floats,
+        constraints: Constraints | None = None,
+    ) -> int:
+        """Draw every gap into `cells`. Returns how many had to be clamped."""
+        stream.standard_normal(out=cells)
+        layout = self.columns, self.order, self.starts, self.slots, self.slot_starts, self.gaps
+        for run in self.runs():
+            require_regular(normal_gaps.fill(*layout, precision, cells, *run))
+        if constraints is None:
+            return 0
+
+        def redraw(rows: Ints) -> Floats:
+            some = Patterns(self.y[rows], self.cell_priors and self.cell_priors.of_rows(rows))
+            fresh = np.empty(some.cell_count)
+            some.impute(precision, stream, fresh)
+            return fresh
+
+        return constraints.enforce(self.y, cells, redraw)
+
+
+def require_regular(status: int) -> None:
+    """Turn a kernel's failed column into an error."""
+    if status >= 0:
+        raise SingularError(status)
+
+
+def _starts(sizes: Ints) -> Ints:
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=starts[1:])
+    return starts

@@ -1,0 +1,80 @@
+"""Estimates and draws of a mean and covariance, on the data's own scale."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.display import Part, Printable
+from pyimpute.mixing import effective_size
+from pyimpute.normal_draws import Parameters
+
+_FEWEST_FOR_SUMMARY = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Printable):
+    """The maximum-likelihood estimate, or the posterior mode.
+
+    Attributes:
+        loglik: The observed-data log-likelihood there, with its constant.
+        iterations: EM steps taken.
+    """
+
+    mean: pd.Series
+    cov: pd.DataFrame
+    loglik: float
+    converged: bool
+    iterations: int
+    _measure_rate: Callable[[], float]
+
+    @property
+    def sd(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.cov)), self.mean.index)
+
+    @property
+    def corr(self) -> pd.DataFrame:
+        return self.cov / np.outer(self.sd, self.sd)
+
+    @cached_property
+    def rate(self) -> float:
+        """Plain EM's rate of convergence: the worst fraction of missing information."""
+        return self._measure_rate()
+
+    def _parts(self) -> Iterator[Part]:
+        outcome = "converged" if self.converged else "NOT converged"
+        yield (
+            f"Multivariate normal by EM: {outcome} after {self.iterations} iterations, "
+            f"log-likelihood {self.loglik:.4f}"
+        )
+        yield pd.DataFrame({"mean": self.mean, "sd": self.sd})
+        yield "Correlations"
+        yield self.corr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ParameterDraws(Printable):
+    """`mean` is (draws, columns) and `cov` (draws, columns, columns); `draws[i]` is one pair."""
+
+    mean: Floats
+    cov: Floats
+    columns: pd.Index
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def __getitem__(self, draw: int) -> Parameters:
+        return self.mean[draw], self.cov[draw]
+
+    def _parts(self) -> Iterator[Part]:
+        yield f"{len(self):,} draws of a normal mean and covariance, seed {self.seed}"
+        sds = np.sqrt(self.cov.diagonal(axis1=1, axis2=2))
+        summary = {"mean": self.mean.mean(axis=0), "sd": sds.mean(axis=0)}
+        if len(self) >= _FEWEST_FOR_SUMMARY:
+            summary["sd of mean"] = self.mean.std(axis=0, ddof=1)
+            summary["effective draws"] = effective_size(self.mean[None])
+        yield pd.DataFrame(summary, self.columns)

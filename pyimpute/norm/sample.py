@@ -1,0 +1,130 @@
+"""A table as the standardised matrix that the normal model reads, and its cells put back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Bools, Floats
+from pyimpute.columns import Column, as_frame, decide_columns
+from pyimpute.errors import InputError, listed
+from pyimpute.imputation.fills import make_fill
+from pyimpute.imputation.result import Imputations
+from pyimpute.norm.scale import Scale
+from pyimpute.normal_draws import SingularError
+from pyimpute.normal_prior import NormalInverseWishart
+from pyimpute.table import Table, encode
+
+# Beyond this range, either way, variances do not fit in a double.
+_WIDEST = 1e140
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`table` holds standardised values; `counts` are the observed cells of each column."""
+
+    frame: pd.DataFrame
+    table: Table
+    scale: Scale
+    counts: Floats
+    constant: Bools
+
+    @property
+    def y(self) -> Floats:
+        return self.table.values
+
+    @property
+    def log_jacobian(self) -> float:
+        """What standardising added to the log-likelihood."""
+        return float(self.counts @ np.log(self.scale.spreads))
+
+    def require_variation(self, prior: NormalInverseWishart | None) -> None:
+        """Only a prior with a scale of its own gives a constant column a variance."""
+        names = self.scale.names
+        if not self.counts.all():
+            raise InputError(
+                f"Column {listed(names[self.counts == 0])} has no observed value. Drop it."
+            )
+        unknown = self.constant & (prior is None or prior.arrays(len(names))[1].diagonal() == 0)
+        if unknown.any():
+            raise InputError(
+                f"Column {listed(names[unknown])} holds only one value, so it has no variance to "
+                "estimate. Drop it, or give a NormalInverseWishart prior with a scale."
+            )
+
+    @contextmanager
+    def naming_columns(self) -> Iterator[None]:
+        """Retell an engine's SingularError with the column's name."""
+        try:
+            yield
+        except SingularError as error:
+            raise SingularError(
+                error.column,
+                f"The covariance is singular: column {self.scale.names[error.column]!r} is "
+                "determined by the others, or too few rows are observed for so many columns. "
+                "Drop a column, or use prior=norm.Ridge(df).",
+            ) from None
+
+    def completed(self, cells: Floats) -> pd.DataFrame:
+        """The frame with its gaps filled; a categorical column takes the nearest level."""
+        table, fills = self.table, {}
+        for position, column in enumerate(table.columns):
+            if len(rows := table.gap_rows[position]):
+                values = cells[None, table.gap_slices[position]] * self.scale.spreads[position]
+                values += self.scale.centres[position]
+                if column.categorical:
+                    values = np.searchsorted((column.scores[1:] + column.scores[:-1]) / 2, values)
+                fills[column.name] = make_fill(self.frame[column.name], column, rows, values)
+        return Imputations(self.frame, fills, 1, table.columns, "norm")[0]
+
+
+def read_sample(data: pd.DataFrame) -> Sample:
+    """Numbers enter as they are and levels by their scores; dates and free text are left out."""
+    frame = as_frame(data)
+    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiu"]
+    table = encode(frame, decide_columns(frame, continuous=numeric))
+    if not table.columns:
+        raise InputError("The data have no numeric or ordered column to model.")
+    summaries = [_standardise(*pair) for pair in zip(table.columns, table.values.T, strict=True)]
+    counts, centres, spreads = np.array(summaries).T
+    constant = spreads == 0
+    whole = len(table.columns) == frame.shape[1]
+    names = frame.columns if whole else frame.columns[frame.columns.isin(table.names)]
+    return Sample(frame, table, Scale(names, centres, spreads + constant), counts, constant)
+
+
+def _standardise(column: Column, values: Floats) -> tuple[int, float, float]:
+    """In place, by the observed mean and SD (divisor n, as in R). Returns n, the mean and the SD."""
+    observed = (~np.isnan(values)).nonzero()[0]
+    seen = values[observed]
+    if column.categorical:
+        _require_order(column)
+        values[observed] = seen = column.scores[seen.astype(int)]
+    if not seen.size:
+        return 0, 0.0, 0.0
+    lowest, highest = float(seen.min()), float(seen.max())
+    if lowest == highest:
+        values -= lowest
+        return seen.size, lowest, 0.0
+    if not 1 / _WIDEST < highest - lowest < _WIDEST:
+        raise InputError(
+            f"Column {column.name!r} runs from {lowest:g} to {highest:g}, so its variance cannot "
+            "be held as a number. Rescale it."
+        )
+    centre = seen.sum() / seen.size
+    seen -= centre
+    spread = (seen @ seen / seen.size) ** 0.5
+    values -= centre
+    values /= spread
+    return seen.size, centre, spread
+
+
+def _require_order(column: Column) -> None:
+    levels = column.levels
+    if column.kind == "nominal" and len(levels) > 2 and levels.dtype.kind not in "fiu":
+        raise InputError(
+            f"Column {column.name!r} has levels with no order ({listed(levels, 5)}), so it has no "
+            "mean. Make it an ordered categorical or dummies, or use pyimpute.impute."
+        )

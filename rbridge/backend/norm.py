@@ -1,0 +1,205 @@
+"""The multivariate normal model, computed by R's norm package."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyimpute import normal_convergence as convergence
+from pyimpute.arrays import Floats, Ints
+from pyimpute.errors import InputError
+from pyimpute.imputation.job import Run
+from pyimpute.normal_draws import (
+    Constraints,
+    Mode,
+    NormalDraws,
+    Parameters,
+    SingularError,
+    residual_dfs,
+    stack,
+    traced_columns,
+)
+from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart
+from rbridge import session
+from rbridge.errors import RWarning
+
+# norm numbers a row's pattern in one 32-bit integer.
+_MOST_COLUMNS = 31
+# A residual variance below this share of the variance is rounding error.
+_SINGULAR = 1e-12
+
+
+def em(
+    y: Floats,
+    prior: NormalInverseWishart,
+    start: Parameters | None = None,
+    tol: float = convergence.START_TOL,
+    max_iter: int = convergence.START_MAX_ITER,
+) -> Mode:
+    """`em.norm`, which is made to go on if it stops on its way to a singular covariance."""
+    theta, iterations, criterion = stack(start, y.shape[1]), 0, tol
+    while True:
+        fit = _call("norm_em", y, prior, theta=theta, tol=criterion, max_iter=max_iter - iterations)
+        _require_regular(fit["previous"], fit["theta"])
+        theta, iterations = fit["theta"], iterations + int(fit["iterations"][0])
+        _require_regular(theta, fit["loglik"])
+        before, after = (np.linalg.inv(each[1:]).diagonal() for each in (fit["previous"], theta))
+        converged = bool(fit["converged"][0]) and convergence.settled(before, after, tol)
+        if converged or iterations == max_iter:
+            return Mode(theta[0], theta[1:], float(fit["loglik"][0]), iterations, converged)
+        criterion /= 100
+
+
+def rate(y: Floats, prior: NormalInverseWishart, mode: Parameters) -> float:
+    """The rate of convergence of `em.norm`'s steps at its mode."""
+    return convergence.worst_rate(
+        lambda theta: _call("norm_em_step", y, prior, theta=theta), stack(mode, y.shape[1])
+    )
+
+
+def log_densities(y: Floats, prior: NormalInverseWishart, at: Parameters) -> tuple[float, float]:
+    """`loglik.norm` with its constant, and what `logpost.norm` adds to it."""
+    likelihood, kernel = _call("norm_log_densities", y, prior, theta=stack(at, y.shape[1]))
+    return float(likelihood), float(kernel)
+
+
+def da(
+    y: Floats,
+    prior: NormalInverseWishart,
+    start: Parameters | None,
+    steps: int,
+    stream: np.random.Generator,
+    monotone: bool = False,
+) -> Parameters:
+    """Every step of `da.norm` or `mda.norm`."""
+    if monotone:
+        if prior is not NONINFORMATIVE:
+            raise InputError("R's mda.norm takes no prior. Use da, or the Python engine.")
+        warnings.warn(
+            "R's mda.norm draws variances with too many degrees of freedom, so its posterior is "
+            "too narrow. Use da, or the Python engine.",
+            RWarning,
+            stacklevel=2,
+        )
+    _require_proper(y, prior)
+    theta = stack(_chain_start(y, prior) if start is None else start, y.shape[1])
+    seed = session.r_seed(stream)
+    drawn = _call("norm_da", y, prior, theta=theta, steps=steps, seed=seed, monotone=monotone)
+    thetas = np.moveaxis(drawn, -1, 0)
+    finished = np.count_nonzero(~np.isnan(thetas[:, 0, 0]))
+    _require_regular(thetas[finished - 1] if finished else theta, thetas[-1])
+    return thetas[:, 0], thetas[:, 1:]
+
+
+def impute(y: Floats, at: Parameters, stream: np.random.Generator) -> Floats:
+    """`imp.norm`."""
+    _require_narrow(y)
+    theta = stack(at, y.shape[1])
+    cells = session.call("norm_impute", y=y, theta=theta, seed=session.r_seed(stream))
+    _require_regular(theta, cells)
+    return cells
+
+
+def draw_parameters(
+    prior: NormalInverseWishart, columns: int, size: int, stream: np.random.Generator
+) -> Parameters:
+    """`ninvwish`."""
+    drawn = session.call(
+        "norm_draw_parameters",
+        prior=_listed(prior, columns),
+        size=size,
+        seed=session.r_seed(stream),
+    )
+    thetas = np.moveaxis(drawn, -1, 0)
+    return thetas[:, 0], thetas[:, 1:]
+
+
+def imputations(
+    y: Floats,
+    prior: NormalInverseWishart,
+    run: Run,
+    steps: int | None = None,
+    constraints: Constraints | None = None,
+) -> NormalDraws:
+    """`em.norm`, then `da.norm` and `imp.norm` for each imputation, on monotone data too."""
+    _require_proper(y, prior)
+    mode = _chain_start(y, prior)
+    measured = rate(y, prior, mode)
+    length, converged = convergence.chain_length(measured) if steps is None else (steps, True)
+    traced = traced_columns(np.isnan(y).sum(axis=0))
+    streams = [run.stream(each) for each in range(run.m)]
+    chains = _call(
+        "norm_imputations",
+        y,
+        prior,
+        theta=stack(mode, y.shape[1]),
+        steps=length,
+        seeds=np.array([session.r_seed(stream) for stream in streams]),
+        traced=np.array(traced, dtype=int) + 1,
+    )
+    clamped = 0
+    for chain, stream in zip(chains, streams, strict=True):
+        _require_regular(chain["theta"], chain["cells"])
+        if constraints is not None:
+            redraw = partial(_redraw, y, chain["theta"], stream)
+            clamped += constraints.enforce(y, chain["cells"], redraw)
+    thetas = np.array([chain["theta"] for chain in chains])
+    traces = np.array([chain["trace"].T for chain in chains])
+    traces[:, :, len(traced) :] **= 0.5
+    return NormalDraws(
+        np.array([chain["cells"] for chain in chains]),
+        thetas[:, 0],
+        thetas[:, 1:],
+        steps=length,
+        rate=measured,
+        traces=traces,
+        traced=traced,
+        clamped=clamped,
+        converged=converged,
+    )
+
+
+def _call(function: str, y: Floats, prior: NormalInverseWishart, **arguments: Any) -> Any:
+    _require_narrow(y)
+    return session.call(function, y=y, prior=_listed(prior, y.shape[1]), **arguments)
+
+
+def _listed(prior: NormalInverseWishart, columns: int) -> dict[str, Any]:
+    mean, scale = prior.arrays(columns)
+    return {"tau": float(prior.tau), "df": float(prior.df), "mean": mean, "scale": scale}
+
+
+def _chain_start(y: Floats, prior: NormalInverseWishart) -> Parameters:
+    mode = em(y, prior)
+    return mode.mean, mode.cov
+
+
+def _redraw(y: Floats, theta: Floats, stream: np.random.Generator, rows: Ints) -> Floats:
+    return impute(y[rows], (theta[0], theta[1:]), stream)
+
+
+def _require_narrow(y: Floats) -> None:
+    if np.isnan(y[:, _MOST_COLUMNS:]).any():
+        raise InputError(
+            f"R's norm gives wrong results when there are gaps after column {_MOST_COLUMNS}, and "
+            f"this model has {y.shape[1]} columns. Use the Python engine, or fewer columns."
+        )
+
+
+def _require_proper(y: Floats, prior: NormalInverseWishart) -> None:
+    rows, p = np.count_nonzero(~np.isnan(y).all(axis=1)), y.shape[1]
+    residual_dfs(np.full(p, float(rows)), prior.df, np.arange(p))
+
+
+def _require_regular(last_finite: Floats, result: Floats) -> None:
+    """norm passes a singular covariance in silence, and then gives NaN."""
+    cov = last_finite[1:]
+    residual, shares = cov.copy(), np.ones(len(cov))
+    for j in range(len(cov)):
+        if not residual[j, j] > _SINGULAR * abs(cov[j, j]):
+            raise SingularError(j)
+        shares[j] = residual[j, j] / cov[j, j]
+        residual -= np.outer(residual[j], residual[j] / residual[j, j])
+    if not np.isfinite(result).all():
+        raise SingularError(int(shares.argmin()))
