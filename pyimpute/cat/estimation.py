@@ -1,0 +1,120 @@
+"""Modes of the multinomial likelihood and posterior (Schafer 1997, chapters 7 and 8)."""
+
+import warnings
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyimpute.arrays import Floats
+from pyimpute.cat.options import NamedMargins, Zeros
+from pyimpute.cat.problem import Problem, from_rows, from_table
+from pyimpute.cat.results import Estimate
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.errors import ConvergenceWarning, InputError, require_count
+
+
+def em(
+    data: pd.DataFrame,
+    *,
+    margins: NamedMargins = None,
+    prior: ArrayLike = 1.0,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    start: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_iter: int = 100_000,
+    engine: Engine = NATIVE,
+) -> Estimate:
+    """The cell probabilities' posterior mode, by EM, or by ECM under `margins`.
+
+    Args:
+        data: Categorical columns, with gaps. A declared level gets cells even if nobody chose it.
+        margins: A log-linear model's highest terms, as tuples of columns. By default, saturated.
+        prior: The Dirichlet parameter of every cell, or a table of them in which NaN marks a
+            structural zero. 1 gives maximum likelihood.
+        counts: For grouped data, a column's name or how many times each row occurs.
+        structural_zeros: Combinations that cannot occur, as in `[{"sex": "m", "pregnant": "yes"}]`,
+            or a table of booleans.
+        start: A table of probabilities; by default uniform.
+        tol: Stop when no expected count changes by more than this, relative to itself or, if it
+            is below one row, to one row.
+    """
+    _check_stopping(tol, max_iter)
+    problem = from_rows(data, counts, margins, prior, structural_zeros)
+    problem.require_mode()
+    theta = problem.model.uniform() if start is None else problem.read_start(start, engine)
+    return _estimate(problem, theta, tol, max_iter, engine)
+
+
+def ipf(
+    table: pd.DataFrame | ArrayLike,
+    margins: NamedMargins,
+    *,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    start: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_iter: int = 100_000,
+    engine: Engine = NATIVE,
+) -> Estimate:
+    """Fit a log-linear model to complete data by iterative proportional fitting.
+
+    `table` is a frame, or an array of counts whose axes `margins` numbers from 0. The fit keeps
+    `start`'s zeros, and its associations beyond the margins. The other options are those of `em`.
+    """
+    _check_stopping(tol, max_iter)
+    problem, theta = from_table(table, counts, margins, 1.0, structural_zeros, start)
+    return _estimate(problem, theta, tol, max_iter, engine)
+
+
+def loglik(
+    data: pd.DataFrame, probabilities: ArrayLike, *, counts: Any = None, engine: Engine = NATIVE
+) -> float:
+    """The observed-data log-likelihood, without the multinomial constant."""
+    return logpost(data, probabilities, counts=counts, engine=engine)
+
+
+def logpost(
+    data: pd.DataFrame,
+    probabilities: ArrayLike,
+    *,
+    prior: ArrayLike = 1.0,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    engine: Engine = NATIVE,
+) -> float:
+    """`loglik` plus the sum over cells of (prior - 1) log probability."""
+    problem = from_rows(data, counts, None, prior, structural_zeros)
+    theta = problem.read_probabilities(probabilities)
+    return engine.cat.logpost(problem.counts, problem.model, theta)
+
+
+def _check_stopping(tol: float, max_iter: int) -> None:
+    require_count("max_iter", max_iter)
+    if not (isinstance(tol, Real) and tol >= 0):
+        raise InputError(f"tol must be a number that is not negative, not {tol!r}.")
+
+
+def _estimate(
+    problem: Problem, start: Floats, tol: float, max_iter: int, engine: Engine
+) -> Estimate:
+    mode = engine.cat.em(problem.counts, problem.model, start, float(tol), int(max_iter))
+    if not mode.converged:
+        warnings.warn(
+            f"The estimate had not converged after {max_iter:,} iterations. Raise max_iter or tol; "
+            "a sparse table converges sooner with a prior above 1 or with fewer margins.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    return Estimate(
+        probabilities=mode.probabilities[0],
+        levels=problem.levels,
+        margins=problem.margins,
+        loglik=mode.loglik,
+        rows=problem.counts.total,
+        iterations=mode.iterations,
+        converged=mode.converged,
+        rate=mode.rate,
+    )

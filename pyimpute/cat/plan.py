@@ -1,0 +1,166 @@
+"""From a job and its options to the table, model and prior that `impute` samples from."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Bools, Ints
+from pyimpute.cat.choice import ROWS_PER_PARAMETER, choose_margins, design_columns, weak_prior
+from pyimpute.cat.model import Margins, Model, distinct_rows, require_cells
+from pyimpute.cat.options import (
+    Levels,
+    NamedMargins,
+    Zeros,
+    read_margins,
+    read_rules,
+    ruled_out,
+    simplest,
+)
+from pyimpute.errors import InputError, listed
+from pyimpute.imputation.job import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The model's columns: the design's, then the table's from most to least observed.
+
+    `codes` is (rows, axes of `model.prior`), with -1 for a gap.
+    """
+
+    levels: Levels
+    codes: Ints
+    model: Model
+    notes: list[str]
+
+
+def make_plan(job: Job, margins: NamedMargins, prior: float | None, zeros: Zeros) -> Plan:
+    table = job.table
+    _check(job, prior)
+    design, design_notes = design_columns(job.design)
+    order = sorted(range(len(table.columns)), key=lambda column: len(table.gap_rows[column]))
+    levels: dict[Hashable, pd.Index] = {
+        name: pd.RangeIndex(classes.max() + 1) for name, classes in design.items()
+    } | {table.columns[column].name: table.columns[column].levels for column in order}
+    sizes = tuple(map(len, levels.values()))
+    whole = len(design) + sum(not len(rows) for rows in table.gap_rows)
+    require_cells(sizes[whole:])
+    values = np.fmax(table.values.T[order], -1).astype(np.int64)
+    values = np.vstack([*design.values(), values]) if design else values
+
+    items, complete = sizes[len(design) :], np.count_nonzero(values.min(axis=0) >= 0)
+    if margins is None:
+        terms = choose_margins(items, whole - len(design), complete)
+        notes = [_model_note(terms, complete)]
+    else:
+        terms, notes = _given_margins(job, margins, list(levels)[len(design) :])
+    if terms is None:
+        require_cells(items)
+    largest = max(math.prod(items[k] for k in term) for term in terms or [range(len(items))])
+    terms = _with_design(terms, len(design), whole, len(sizes), free=margins is None)
+
+    # Complete columns only condition the rest when one term holds them all. A constant prior in a
+    # log-linear model also weighs the combinations that nobody shows, so those then need cells.
+    conditions = terms is None or (
+        prior is None and any(term[:whole] == tuple(range(whole)) for term in terms)
+    )
+    given = whole if conditions else 0
+    patterns, places = distinct_rows(values[:given].T)
+    shape = (len(patterns), *sizes[given:])
+    require_cells(shape)
+    codes = np.concatenate([places[None], values[given:]]).T
+    if prior is None:
+        cells = weak_prior(codes, shape, largest)
+        notes.append(
+            f"The prior is worth {cells.sum():.1f} rows, spread by each column's observed shares."
+        )
+    else:
+        cells = np.full(shape, prior / math.prod(sizes[: len(design)]))
+        notes += _heavy_prior_note(prior * math.prod(items), len(codes))
+    if zeros is not None:
+        cells[_excluded(job, zeros, levels, patterns, shape)] = np.nan
+    return Plan(levels, codes, Model(sizes, cells, terms, patterns), notes + design_notes)
+
+
+def _check(job: Job, prior: float | None) -> None:
+    if continuous := [column.name for column in job.table.columns if not column.categorical]:
+        raise InputError(
+            f"method='cat' models categories, but column {listed(continuous)} is continuous. Cut "
+            f"it with cutpoints={{{continuous[0]!r}: [...]}}, list it in ordinal= or ignore=, or "
+            "use method='chained'."
+        )
+    if prior is not None and not (isinstance(prior, Real) and 0 < prior < math.inf):
+        raise InputError(
+            "prior= takes one positive number, the Dirichlet parameter of every cell. For a table "
+            "of them, use cat.da and cat.impute."
+        )
+
+
+def _given_margins(
+    job: Job, margins: NamedMargins, names: Sequence[Hashable]
+) -> tuple[Margins | None, list[str]]:
+    """The caller's terms. Columns that were set aside drop out, and forgotten ones come in."""
+    if isinstance(margins, str) and margins == "saturated":
+        return None, []
+    aside = [] if job.frame is None else [name for name in job.frame if name not in names]
+    terms = read_margins(margins, [*names, *aside])
+    if terms is None:
+        return None, []
+    kept = [[column for column in term if column < len(names)] for term in terms]
+    alone = [[k] for k in range(len(names)) if not any(k in term for term in kept)]
+    notes = [f"{names[k]}: in no margin, so modelled as unrelated to the rest." for (k,) in alone]
+    return simplest(filter(None, kept + alone), len(names)), notes
+
+
+def _with_design(
+    terms: Margins | None, added: int, whole: int, columns: int, *, free: bool
+) -> Margins | None:
+    """Put the design's columns first, each tied to the incomplete ones.
+
+    `free` leaves the complete columns' joint distribution unrestricted.
+    """
+    if terms is None and not added:
+        return None
+    shifted = [[added + k for k in term] for term in terms or [range(columns - added)]]
+    ties = [[design, column] for design in range(added) for column in range(whole, columns)]
+    together = [range(whole)] if whole and (free or added) else []
+    return simplest([*shifted, *ties, *together], columns)
+
+
+def _excluded(
+    job: Job, zeros: Zeros, levels: Levels, patterns: Ints, shape: tuple[int, ...]
+) -> Bools:
+    """The cells that the rules cover. They may name levels and columns that screening set aside."""
+    declared = dict(levels)
+    for name, series in () if job.frame is None else job.frame.items():
+        known = levels.get(name, pd.Index(series.dropna().unique()).astype(object))
+        if name in levels or len(known) == 1:
+            unchosen = [k for k in getattr(series.dtype, "categories", ()) if k not in known]
+            declared[name] = pd.Index([*known, *unchosen], dtype=object)
+    axes = np.indices(shape, sparse=True)
+    codes = dict(zip(levels, [*patterns.T[:, axes[0]], *axes[1:]], strict=True))
+    constant = dict.fromkeys(declared, np.zeros(1, dtype=np.int64))
+    return ruled_out(read_rules(zeros, declared), constant | codes, shape)
+
+
+def _model_note(terms: Margins | None, complete_rows: int) -> str:
+    if terms is None:
+        return "The model is saturated: it keeps every association."
+    order = {2: "two", 3: "three"}[len(terms[0])]
+    return (
+        f"The model is log-linear, and keeps all {order}-way associations but no higher ones. "
+        f"Those were judged too many for {complete_rows:,} complete rows, at "
+        f"{ROWS_PER_PARAMETER} rows a parameter; margins= adds any that the analysis needs."
+    )
+
+
+def _heavy_prior_note(pseudo_rows: float, rows: int) -> list[str]:
+    if pseudo_rows <= rows / 10:
+        return []
+    return [
+        f"prior= adds {pseudo_rows:,.0f} rows' worth to {rows:,} real rows, which evens out shares "
+        "and weakens associations. Leave it out for a weak prior."
+    ]

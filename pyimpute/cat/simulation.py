@@ -1,0 +1,159 @@
+"""Draws of a table's probabilities, and of its gaps (Schafer 1997, chapters 7 and 8)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.cat.model import Counts, Mode, Model
+from pyimpute.cat.options import NamedMargins, Zeros
+from pyimpute.cat.problem import Problem, from_rows, from_table, group_rows, pose, read_rows
+from pyimpute.cat.results import Posterior
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.errors import InputError, require_count
+from pyimpute.limits import require_storage
+from pyimpute.seeds import resolve_seed
+
+_START_TOL = 1e-3
+_START_ITERATIONS = 300
+
+
+def da(
+    data: pd.DataFrame,
+    *,
+    steps: int = 1000,
+    seed: int | None = None,
+    margins: NamedMargins = None,
+    prior: ArrayLike = 0.5,
+    thin: int = 1,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    start: ArrayLike | None = None,
+    engine: Engine = NATIVE,
+) -> Posterior:
+    """Draw cell probabilities by data augmentation, with Bayesian IPF under `margins`.
+
+    The chain takes `steps` steps and keeps every `thin`-th. By default it starts at the centre of
+    the posterior. The other options are those of `em`, but the default prior is Jeffreys's.
+    """
+    problem = from_rows(data, counts, margins, prior, structural_zeros)
+    theta = None if start is None else problem.read_start(start, engine)
+    return _posterior(engine.cat.da, problem, theta, steps, thin, seed, engine)
+
+
+def mda(
+    data: pd.DataFrame,
+    *,
+    steps: int = 1000,
+    seed: int | None = None,
+    prior: ArrayLike = 0.5,
+    thin: int = 1,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    start: ArrayLike | None = None,
+    engine: Engine = NATIVE,
+) -> Posterior:
+    """Monotone data augmentation: `da` for the saturated model, filling fewer gaps at each step.
+
+    Order the columns from most to least observed. If no row has an answer after a gap, the draws
+    are independent.
+    """
+    problem = from_rows(data, counts, None, prior, structural_zeros)
+    theta = None if start is None else problem.read_start(start, engine)
+    return _posterior(engine.cat.mda, problem, theta, steps, thin, seed, engine)
+
+
+def bipf(
+    table: pd.DataFrame | ArrayLike,
+    margins: NamedMargins,
+    *,
+    steps: int = 1000,
+    seed: int | None = None,
+    prior: ArrayLike = 0.5,
+    thin: int = 1,
+    counts: Any = None,
+    structural_zeros: Zeros = None,
+    start: ArrayLike | None = None,
+    engine: Engine = NATIVE,
+) -> Posterior:
+    """Bayesian IPF on complete data, given as for `ipf`. The other options are those of `da`."""
+    problem, weights = from_table(table, counts, margins, prior, structural_zeros, start)
+    theta = None if start is None else problem.read_start(weights[0], engine)
+    return _posterior(engine.cat.da, problem, theta, steps, thin, seed, engine)
+
+
+def impute(
+    data: pd.DataFrame,
+    probabilities: ArrayLike,
+    *,
+    seed: int | None = None,
+    counts: Any = None,
+    engine: Engine = NATIVE,
+) -> pd.DataFrame:
+    """Fill the gaps once under given cell probabilities, such as a draw from `da`.
+
+    Grouped data come back grouped, with a row for each cell that is not empty. The counts keep
+    their column's name, or are called "count".
+    """
+    stream = np.random.default_rng(resolve_seed(seed))
+    frame, table, weights = read_rows(data, counts)
+    problem = pose(*group_rows(table, weights))
+    theta, grouped = problem.read_probabilities(probabilities), problem.counts
+    problem.require_possible(theta > 0, "the probabilities rule out")
+    require_storage(2 * int(grouped.counts.sum()), "the imputed rows", "Impute them in batches.")
+    cells = engine.cat.impute(grouped, theta, stream) if len(grouped.counts) else grouped.rows
+    if weights is not None:
+        completed = grouped.complete.ravel() + np.bincount(cells, minlength=theta.size)
+        return _grouped_frame(frame, problem, completed.reshape(theta.shape[1:]))
+    codes = np.nan_to_num(table.values).astype(np.int64)
+    codes[grouped.rows] = np.column_stack(np.unravel_index(cells, theta.shape[1:]))
+    return _label(frame, problem, codes).set_axis(frame.index).set_axis(frame.columns, axis=1)
+
+
+def centre(counts: Counts, model: Model, engine: Engine) -> Mode:
+    """A chain's start: the mode of the log probabilities, which no proper prior puts at a zero."""
+    shifted = replace(model, prior=model.prior + 1)
+    return engine.cat.em(counts, shifted, model.uniform(), _START_TOL, _START_ITERATIONS)
+
+
+def _posterior(
+    sampler: Callable[..., Floats],
+    problem: Problem,
+    start: Floats | None,
+    steps: int,
+    thin: int,
+    seed: int | None,
+    engine: Engine,
+) -> Posterior:
+    require_count("thin", thin)
+    require_count("steps", steps, least=thin)
+    steps, thin, seed = int(steps), int(thin), resolve_seed(seed)
+    counts, model = problem.counts, problem.model
+    what = f"{steps // thin:,} draws of {model.prior.size:,} cells"
+    require_storage(steps // thin * model.prior.size, what, "Raise thin=, or lower steps=.")
+    problem.require_proper()
+    start = centre(counts, model, engine).probabilities if start is None else start
+    draws = sampler(counts, model, start, steps, thin, np.random.default_rng(seed))
+    return Posterior(draws[:, 0], problem.levels, problem.margins, steps, thin, seed)
+
+
+def _label(frame: pd.DataFrame, problem: Problem, codes: Ints) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: pd.Series(levels.take(column), dtype=frame[name].dtype)
+            for (name, levels), column in zip(problem.levels.items(), codes.T, strict=True)
+        }
+    )
+
+
+def _grouped_frame(frame: pd.DataFrame, problem: Problem, completed: Floats) -> pd.DataFrame:
+    name = next((name for name in frame.columns if name not in problem.levels), "count")
+    if name in problem.levels:
+        raise InputError("The counts would be called 'count', as a column is. Rename that column.")
+    grouped = _label(frame, problem, np.argwhere(completed))
+    grouped[name] = completed[completed > 0].astype(np.int64)
+    return grouped[frame.columns] if name in frame.columns else grouped

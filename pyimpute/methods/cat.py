@@ -1,0 +1,111 @@
+"""Imputation under a saturated or log-linear multinomial model (Schafer 1997, chapters 7, 8)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.cat.model import impossible_row, tabulate
+from pyimpute.cat.options import NamedMargins, Zeros, describe_row
+from pyimpute.cat.plan import Plan, make_plan
+from pyimpute.cat.simulation import centre
+from pyimpute.errors import InputError, require_count
+from pyimpute.imputation.job import Draws, Job, Traces
+from pyimpute.limits import require_storage
+from pyimpute.table import Table
+
+CUTS_FIRST = True
+
+_START_REMAINING = 0.01
+_FEWEST_STEPS, _MOST_STEPS = 20, 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    """By default the model, prior and chain length are chosen from the data, and reported.
+
+    Attributes:
+        margins: "saturated", or a log-linear model's highest terms as tuples of columns.
+        prior: The Dirichlet parameter of every cell; R's default is 0.5.
+        steps: The length of each imputation's chain.
+        structural_zeros: Combinations that cannot occur, as in `[{"sex": "m", "pregnant": "yes"}]`.
+    """
+
+    margins: NamedMargins = None
+    prior: float | None = None
+    steps: int | None = None
+    structural_zeros: Zeros = None
+
+
+def sample(job: Job, options: Options) -> Draws:
+    if options.steps is not None:
+        require_count("steps", options.steps)
+    plan = make_plan(job, options.margins, options.prior, options.structural_zeros)
+    if options.structural_zeros is not None:
+        _require_possible(plan)
+    names, margins = list(plan.levels), plan.model.margins
+    terms = margins and [tuple(names[column] for column in margin) for margin in margins]
+    settings = {"margins": terms or "saturated", "prior": options.prior or "weak"}
+
+    gaps = plan.codes < 0
+    if margins is None and options.steps is None and (gaps[:, :-1] <= gaps[:, 1:]).all():
+        cells = job.engine.cat.sample_monotone(plan.codes, plan.model, job.run)
+        drawn = _gap_levels(job.table, plan, gaps[:, -1].nonzero()[0], cells)
+        note = "The gaps are monotone, so the draws are exact and need no chain."
+        return Draws(drawn, settings | {"steps": 0}, [*plan.notes, note])
+
+    counts = tabulate(plan.codes, plan.model.prior.shape)
+    mode = centre(counts, plan.model, job.engine)
+    steps, notes = _chain_length(mode.rate, options.steps)
+    require_storage(job.run.m * steps * len(names), "the traces", "Lower steps= or m.")
+    cells, shares = job.engine.cat.sample_chains(
+        counts, plan.model, mode.probabilities, steps, job.run
+    )
+    return Draws(
+        _gap_levels(job.table, plan, counts.rows, cells),
+        settings | {"steps": steps},
+        [*plan.notes, *notes],
+        diagnostics={"convergence_rate": mode.rate},
+        traces=_traces(plan, shares),
+    )
+
+
+def _require_possible(plan: Plan) -> None:
+    codes = impossible_row(tabulate(plan.codes, plan.model.prior.shape), plan.model.free)
+    if codes is not None:
+        row = describe_row([*plan.model.patterns[codes[0]], *codes[1:]], plan.levels)
+        raise InputError(f"A row has {row}, which is a structural zero. Correct one or the other.")
+
+
+def _chain_length(rate: float, asked: int | None) -> tuple[int, list[str]]:
+    """A chain forgets its start about as fast as EM converges (Schafer 1997, section 4.4)."""
+    needed = math.log(_START_REMAINING) / math.log(min(max(rate, 1e-3), 1 - 1e-6))
+    steps = int(asked or min(max(math.ceil(needed), _FEWEST_STEPS), _MOST_STEPS))
+    if steps >= needed:
+        return steps, []
+    return steps, [
+        f"EM converges at rate {rate:.4f}, so {steps:,} steps may be too few for the parameters "
+        "that the data say least about. Look at the traces, and raise steps= if they drift."
+    ]
+
+
+def _gap_levels(table: Table, plan: Plan, rows: Ints, cells: Ints) -> Floats:
+    """From (m, rows) flat cells to the levels of the table's gaps."""
+    place = np.empty(len(plan.codes), dtype=np.int64)
+    place[rows] = np.arange(len(rows))
+    drawn = np.empty((len(cells), table.gap_count))
+    names, sizes = list(plan.levels), plan.model.levels
+    for name, gap_rows, gaps in zip(table.names, table.gap_rows, table.gap_slices, strict=True):
+        if len(gap_rows):
+            column = names.index(name)
+            stride = math.prod(sizes[column + 1 :])
+            drawn[:, gaps] = cells.take(place[gap_rows], axis=1) // stride % sizes[column]
+    return drawn
+
+
+def _traces(plan: Plan, shares: Floats) -> Traces:
+    columns = list(plan.levels.items())[plan.model.patterns.shape[1] :]
+    incomplete = (plan.codes[:, 1:] < 0).any(axis=0).nonzero()[0]
+    names = [f"share of {columns[axis][0]} = {columns[axis][1][0]}" for axis in incomplete]
+    return Traces(names, shares[:, :, incomplete])

@@ -1,0 +1,187 @@
+"""The multinomial model, computed by the kernels. Tables have the shape of `Model.prior`."""
+
+import math
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.cat.indexing import informative, make_layout, make_reach, make_scratch
+from pyimpute.cat.model import Counts, Mode, Model
+from pyimpute.imputation.job import Run
+from pyimpute.kernels import multinomial_da, multinomial_em
+from pyimpute.kernels.multinomial_groups import (
+    Reach,
+    add_drawn,
+    draw_cells,
+    extend_cells,
+    group_totals,
+)
+from pyimpute.progress import track
+from pyimpute.workers import run_each, slices
+
+_SECONDS_PER_CELL = 1e-8
+# Keeps a conditional distribution defined when all its gamma draws underflow.
+_LEAST_WEIGHT = 1e-250
+
+
+def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -> Mode:
+    """The posterior mode, by EM or ECM."""
+    theta = start.flatten()
+    known = _plus_prior(counts.complete - 1, model).ravel()
+    reach, layout = informative(make_reach(counts), counts), make_layout(model)
+    scratch, one_row = make_scratch(layout), 1 / counts.total
+    iterations, converged, last = 0, False, np.zeros(2)
+    for begin, end in slices(max_iter, _first_slice(model, reach)):
+        moves = np.empty(end - begin)
+        done, converged = multinomial_em.iterate(
+            theta, known, reach, layout, scratch, one_row, tol, moves
+        )
+        iterations, last = begin + done, np.append(last, moves[:done])[-2:]
+        if converged:
+            break
+    rate = last[1] / last[0] if last[0] else 0.0
+    return Mode(
+        theta.reshape(start.shape),
+        _loglik(counts.complete, reach, theta),
+        iterations,
+        converged,
+        rate,
+    )
+
+
+def logpost(counts: Counts, model: Model, theta: Floats) -> float:
+    """The log-likelihood plus the log prior density, without their constants."""
+    return _loglik(_plus_prior(counts.complete - 1, model), make_reach(counts), theta.flatten())
+
+
+def da(
+    counts: Counts, model: Model, start: Floats, steps: int, thin: int, stream: np.random.Generator
+) -> Floats:
+    """Every thin-th table of a data augmentation chain."""
+    chain = _Chain(counts, model)
+    return chain.run(start, steps, thin, stream, shares=np.empty((0, 0)))
+
+
+def mda(
+    counts: Counts, model: Model, start: Floats, steps: int, thin: int, stream: np.random.Generator
+) -> Floats:
+    """As `da`, but filling only the gaps that break a monotone pattern (Schafer 1997, 7.4)."""
+    reach, known = make_reach(counts), _plus_prior(counts.complete, model)
+    last_seen = np.where(counts.codes >= 0, np.arange(start.ndim), 0).max(axis=1)
+    stages = [reach.select(last_seen == axis) for axis in range(start.ndim)]
+    theta, running = start.copy(), np.empty(start.size)
+    draws = np.empty((steps // thin, *start.shape))
+    for step in range(steps):
+        table, drawn = known.copy(), np.ones(start.shape)
+        for axis in range(start.ndim - 1, 0, -1):
+            add_drawn(theta.ravel(), stages[axis], running, table.ravel(), stream)
+            shapes = table.sum(axis=tuple(range(axis + 1, start.ndim)), keepdims=True)
+            weights = stream.standard_gamma(shapes) + _LEAST_WEIGHT * shapes
+            totals = weights.sum(axis=axis, keepdims=True)
+            drawn *= weights / np.where(totals > 0, totals, 1)
+        theta = drawn
+        if (step + 1) % thin == 0:
+            draws[step // thin] = theta
+    return draws
+
+
+def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
+    """A flat cell for each incomplete row, one group after another."""
+    return _draw_cells(make_reach(counts), theta.flatten(), stream)
+
+
+def sample_chains(
+    counts: Counts, model: Model, start: Floats, steps: int, run: Run
+) -> tuple[Ints, Floats]:
+    """From m chains: cells as `impute` gives them, and (m, steps, later axes) first-level shares."""
+    chain = _Chain(counts, model)
+    shares = np.zeros((run.m, steps, start.ndim - 1))
+
+    def one(imputation: int) -> Ints:
+        stream = run.stream(imputation)
+        theta = chain.run(start, steps, steps, stream, shares[imputation])
+        return _draw_cells(chain.all_rows, theta.ravel(), stream)
+
+    seconds = steps * _work(model, chain.reach) * _SECONDS_PER_CELL
+    with track("Imputing", run.m, run.progress) as progress:
+        cells = run_each(
+            one, range(run.m), workers=run.workers, seconds_each=seconds, progress=progress
+        )
+    return np.array(cells), shares
+
+
+def sample_monotone(codes: Ints, model: Model, run: Run) -> Ints:
+    """Exact draws of (m, incomplete rows) flat cells, where a gap means that later axes are gaps.
+
+    Each axis given the earlier ones has its own Dirichlet posterior, from the rows that show it.
+    """
+    prior, shape = np.fmax(model.prior, 0), model.prior.shape
+    incomplete = codes[codes[:, -1] < 0].T.copy()
+    stages, known = [], codes[:, 0]
+    for axis in range(1, len(shape)):
+        known = known * shape[axis] + codes[:, axis]
+        size = math.prod(shape[: axis + 1])
+        seen = np.bincount(known[codes[:, axis] >= 0], minlength=size)
+        shapes = (seen + prior.reshape(size, -1).sum(axis=1)).reshape(-1, shape[axis])
+        stages.append((shapes, _LEAST_WEIGHT * shapes, incomplete[axis]))
+    cells = incomplete[:1].repeat(run.m, axis=0)
+
+    def one(imputation: int) -> None:
+        stream = run.stream(imputation)
+        for shapes, least, levels in stages:
+            weights = stream.standard_gamma(shapes) + least
+            extend_cells(weights, levels, stream.random(len(levels)), cells[imputation])
+
+    seconds = (prior.size + incomplete.size) * _SECONDS_PER_CELL
+    run_each(one, range(run.m), workers=run.workers, seconds_each=seconds)
+    return cells
+
+
+class _Chain:
+    """What every chain on the same data and model shares."""
+
+    def __init__(self, counts: Counts, model: Model) -> None:
+        self.model, self.layout = model, make_layout(model)
+        self.known = _plus_prior(counts.complete, model).ravel()
+        self.all_rows = make_reach(counts)
+        self.reach = informative(self.all_rows, counts)
+        patterns = len(model.patterns)
+        rows = counts.complete.reshape(patterns, -1).sum(axis=1)
+        rows += np.bincount(counts.codes[:, 0], counts.counts, patterns)
+        self.pattern_shares = rows / rows.sum()
+
+    def run(
+        self, start: Floats, steps: int, thin: int, stream: np.random.Generator, shares: Floats
+    ) -> Floats:
+        theta, draws = start.flatten(), np.empty((steps // thin, start.size))
+        tables = (theta, self.known, self.reach, self.layout, make_scratch(self.layout))
+        watch = (np.array(start.shape), self.pattern_shares, shares)
+        for begin, end in slices(steps, _first_slice(self.model, self.reach)):
+            multinomial_da.advance(*tables, (begin, end, thin), draws, watch, stream)
+        return draws.reshape(-1, *start.shape)
+
+
+def _plus_prior(table: Floats, model: Model) -> Floats:
+    return np.where(model.free, table + model.prior, 0.0)
+
+
+def _loglik(table: Floats, reach: Reach, theta: Floats) -> float:
+    totals, used = np.empty(len(reach.counts)), table.ravel() != 0
+    group_totals(theta, reach, totals)
+    with np.errstate(divide="ignore"):
+        return float(table.ravel()[used] @ np.log(theta[used]) + reach.counts @ np.log(totals))
+
+
+def _draw_cells(reach: Reach, theta: Floats, stream: np.random.Generator) -> Ints:
+    cells = np.empty(reach.counts.sum(), dtype=np.int64)
+    draw_cells(theta, reach, np.empty(len(theta)), stream.random(len(cells)), cells)
+    return cells
+
+
+def _work(model: Model, reach: Reach) -> int:
+    """About what one step costs, in cells; a pass over a margin takes a tenth of a cell's draw."""
+    return model.prior.size * (1 + len(model.margins or ()) // 10) + int(reach.sizes.sum())
+
+
+def _first_slice(model: Model, reach: Reach) -> int:
+    return int(0.05 / _SECONDS_PER_CELL / (_work(model, reach) + 100))
