@@ -1,0 +1,109 @@
+"""Reading columns of text as numbers, where every cell is one and nothing would be lost."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyimpute.errors import InputError, listed
+from pyimpute.files.grid import Grid
+from pyimpute.files.missing_codes import codes_by_column, mask_codes
+from pyimpute.files.source import ReadOptions
+
+_GAPS_AMONG_NUMBERS = {"NA", "NaN", "nan"}
+_LARGEST_EXACT = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Typed:
+    """`gap` is the mark that the file uses for a gap among numbers."""
+
+    data: pd.DataFrame
+    gap: str
+    notes: list[str]
+
+
+def type_cells(
+    grid: Grid, options: ReadOptions, decimal: str, quoted: Callable[[str], bool] | None = None
+) -> Typed:
+    """`quoted` tells whether the file puts a word in quotes."""
+    if decimal == options.thousands:
+        raise InputError(f"decimal= and thousands= are both {decimal!r}. Set each to its own mark.")
+    codes = codes_by_column(options.na, grid.names)
+    columns, gap = {}, ""
+    for name, cells in zip(grid.names, grid.cells.T, strict=True):
+        positions, words = pd.factorize(cells)
+        gaps = {"", *codes[name]}
+        values = _numbers(words, gaps | _GAPS_AMONG_NUMBERS, decimal, options.thousands)
+        if values is None:
+            texts = pd.array([None if word in gaps else word for word in words], dtype="str")
+            columns[name] = pd.Series(texts.take(positions), name=name)
+            continue
+        if values.dtype.kind == "f" and (words == "NA").any():
+            gap = "NA"
+        # Codes that are numbers match by value, and spare an identifier.
+        columns[name] = mask_codes(pd.Series(values[positions], name=name), codes[name])
+    data = pd.DataFrame(columns, copy=False)
+    if options.keep_na:
+        return Typed(data, gap, [])
+    return _settle_na(data, grid, gap, quoted)
+
+
+def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None) -> NDArray | None:
+    """None for text, which includes `007` and whole numbers too long to hold exactly."""
+    grouped = rf"[1-9]\d{{0,2}}({re.escape(thousands)}\d{{3}})+|" if thousands else ""
+    point = re.escape(decimal)
+    number = re.compile(
+        rf"[-+]?((({grouped}[1-9]\d*|0)({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|[Ii]nf)", re.ASCII
+    )
+    plain = []
+    for word in words:
+        if number.fullmatch(word):
+            plain.append(word)
+        elif word in gaps:
+            plain.append("nan")
+        else:
+            return None
+    if thousands:
+        plain = [word.replace(thousands, "") for word in plain]
+    if decimal != ".":
+        plain = [word.replace(decimal, ".") for word in plain]
+    values = np.array(list(map(float, plain)))
+    if all(word.lstrip("+-").isdecimal() for word in plain) and np.abs(values).max() < 2**63:
+        return np.array(list(map(int, plain)), dtype=np.int64)
+    large = np.flatnonzero(np.abs(values) >= _LARGEST_EXACT)
+    whole = large.size and all(word.lstrip("+-").isdecimal() or word == "nan" for word in plain)
+    return None if whole else values
+
+
+def _settle_na(
+    data: pd.DataFrame, grid: Grid, gap: str, quoted: Callable[[str], bool] | None
+) -> Typed:
+    """In a text column `NA` is R's gap or an answer. Only the file's own habits may decide."""
+    answers = []
+    for name in data.select_dtypes("str"):
+        found = (data[name] == "NA").to_numpy()
+        if not found.any():
+            continue
+        others = data[name][~found].dropna()
+        # R quotes every name and word, and leaves a gap bare.
+        bare = quoted and all(map(quoted, [name, *others[:1]])) and not quoted("NA")
+        only_before_imputing = ".imp" in data and not data[".imp"][found].any()
+        if bare or only_before_imputing or others[:100].str.fullmatch(r"[-+\d.,]+").all():
+            data[name] = data[name].mask(found)
+        elif not gap and (".imp" in data or not grid.cells.astype(bool).all()):
+            answers.append(name)
+        else:
+            raise InputError(
+                f"Column {name!r} holds 'NA' (first in row {grid.rows[found.argmax()]}), which may "
+                "be a gap or an answer, such as North America. If it is a gap, list NA in na=; if "
+                "it is an answer, set keep_na=."
+            )
+    notes = [
+        f"'NA' is read as an answer in column {listed(answers)}, since the file marks its gaps in "
+        "another way. If it is a gap, list NA in na=."
+    ]
+    return Typed(data, gap, notes if answers else [])

@@ -1,0 +1,174 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import re
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyimpute.errors import InputError
+from pyimpute.files.cells import type_cells
+from pyimpute.files.grid import Row, arrange
+from pyimpute.files.output import Output
+from pyimpute.files.source import ReadOptions, Source
+
+OPTIONS = (
+    "keep_na",
+    "sep",
+    "decimal",
+    "thousands",
+    "skip_rows",
+    "drop_rows",
+    "empty_rows",
+    "encoding",
+)
+
+KEYS = (".imp", ".id")
+
+_DELIMITERS = ",;\t|"
+
+
+def read(path: Path, options: ReadOptions) -> Source:
+    text = _decode(path, options.encoding or "utf-8")
+    sep = options.sep or _sniff(text, options.skip_rows) or _usual_sep(path)
+    decimal = options.decimal or ("," if sep == ";" else ".")
+    grid = arrange(_rows(text, sep), options)
+    if len(grid.names) == 1 and not options.sep and set(grid.names[0]) & set(_DELIMITERS + " "):
+        raise InputError(
+            f"The header reads as a single column, {grid.names[0][:60]!r}. Set sep= to the file's "
+            "delimiter (to a comma if there really is one column)."
+        )
+    typed = type_cells(grid, options, decimal, quoted=lambda word: f'"{word}"' in text)
+    spelling: dict[Hashable, NDArray] = dict(zip(grid.names, grid.cells.T, strict=True))
+    return Source(
+        path,
+        typed.data,
+        [*grid.notes, *typed.notes],
+        # Grouped digits beside imputed numbers that have none would only mislead the next reader.
+        spelling={} if options.thousands else spelling,
+        sep=sep,
+        decimal=decimal,
+        gap=typed.gap,
+    )
+
+
+def _decode(path: Path, encoding: str) -> str:
+    remedy = (
+        "Set encoding= to the file's own: cp1252 is usual on Western Windows, and utf-16 for "
+        "Excel's Unicode text."
+    )
+    try:
+        text = path.read_bytes().decode(encoding).removeprefix("\ufeff")
+    except LookupError as error:
+        raise InputError(f"There is no text encoding {encoding!r}. {remedy}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Row {line} is not {encoding} text. {remedy}") from error
+    if "\0" in text:
+        raise InputError(f"The file is not {encoding} text: it holds null characters. {remedy}")
+    return text
+
+
+def _usual_sep(path: Path) -> str:
+    return "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
+
+
+def _sniff(text: str, skip_rows: int) -> str | None:
+    lines = islice(io.StringIO(text[:100_000], newline=None), skip_rows, None)
+    sample = "".join(islice(filter(str.strip, lines), 10))[:10_000]
+    marks = "".join(mark for mark in _DELIMITERS if mark in sample.partition("\n")[0])
+    with suppress(csv.Error):
+        return csv.Sniffer().sniff(sample, marks).delimiter
+    return None
+
+
+def _rows(text: str, sep: str) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=True
+    )
+    start = 1
+    try:
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Row {start} cannot be split at {sep!r} ({error}). Mend its quotes, or set sep= to "
+            "the file's delimiter."
+        ) from error
+
+
+def write(path: Path, output: Output) -> None:
+    """Spell each observed cell once, and join again only the rows that hold imputed cells."""
+    imps, source = output.imps, output.source
+    sep, decimal = _usual_sep(path), "."
+    if source and source.sep and source.path.suffix.lower() == path.suffix.lower():
+        sep, decimal = source.sep, source.decimal
+    spelling = source.spelling if source and source.decimal == decimal else {}
+
+    names = [*output.keys, *imps.data.columns]
+    cells = np.empty((len(imps.data), len(names) - bool(output.keys)), dtype=object)
+    if output.keys:
+        cells[:, 0] = list(map(str, range(1, len(cells) + 1)))
+    columns = dict(zip(imps.data.columns, cells.T[bool(output.keys) :], strict=True))
+    for name, series in imps.data.items():
+        if source and name in spelling and series.equals(source.data[name]):
+            columns[name][:] = _quote(spelling[name], sep)
+        else:
+            columns[name][:] = _spell(series.array, sep, decimal)
+        if (gaps := series.isna().to_numpy()).any():
+            columns[name][gaps] = _gap_mark(series, output) or ('""' if len(names) == 1 else "")
+
+    lines = np.array(list(map(sep.join, cells.tolist())), dtype=object)
+    changing = np.zeros(len(cells), dtype=bool)
+    for fill in imps.fills.values():
+        changing[fill.rows] = True
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(sep.join(_quote(np.array(list(map(str, names)), dtype=object), sep)) + "\n")
+        for number in output.numbers:
+            if number:
+                for name, fill in imps.fills.items():
+                    columns[name][fill.rows] = _spell(fill.values(number - 1), sep, decimal)
+                lines[changing] = list(map(sep.join, cells[changing].tolist()))
+            start = f"{number}{sep}" if output.keys else ""
+            file.writelines([start, f"\n{start}".join(lines), "\n"])
+
+
+def _gap_mark(series: pd.Series, output: Output) -> str:
+    """R's read.csv takes an empty cell among words for an answer, which as.mids would keep."""
+    words = series.dropna().unique()
+    if np.asarray(words).dtype.kind == "O":
+        if "NA" in set(words):
+            return ""
+        if series.name in output.imps.fills:
+            return "NA"
+    return output.source.gap if output.source else ""
+
+
+def _spell(values: Any, sep: str, decimal: str) -> NDArray:
+    """Each value's shortest exact text; a whole number has no decimals."""
+    positions, distinct = pd.factorize(values)
+    plain = np.asarray(distinct)
+    if plain.dtype.kind == "f":
+        shown = map(repr, plain.tolist()) if plain.dtype == np.float64 else map(str, plain)
+        words = [word.removesuffix(".0").replace(".", decimal) for word in shown]
+    elif plain.dtype.kind == "b":
+        words = ["TRUE" if value else "FALSE" for value in plain]
+    else:
+        words = pd.Series(distinct).astype(str).tolist()
+    return _quote(np.array([*words, ""], dtype=object), sep)[positions]
+
+
+def _quote(words: NDArray, sep: str) -> NDArray:
+    needs_quotes = re.compile(f'["\r\n{re.escape(sep)}]').search
+    if not needs_quotes("".join(words)):
+        return words
+    quoted = ['"' + word.replace('"', '""') + '"' if needs_quotes(word) else word for word in words]
+    return np.array(quoted, dtype=object)

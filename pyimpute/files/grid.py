@@ -1,0 +1,124 @@
+"""Finding the header and the data among the rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyimpute.arrays import Ints
+from pyimpute.errors import InputError, listed
+from pyimpute.files.source import ROW_NAMES, ReadOptions
+
+Row = tuple[int, Sequence[str]]
+
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
+_ABOVE = "If the header is further down, set skip_rows= to the number of rows above it."
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """`cells` is (rows, names) of stripped text. `rows` and `columns` place them in the file."""
+
+    names: list[str]
+    cells: NDArray
+    rows: Ints
+    columns: Ints
+    notes: list[str]
+
+
+def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
+    """Check the layout of rows numbered from 1, and leave out what is blank."""
+    dropped = set(np.ravel(options.drop_rows).tolist())
+    wanted = (row for row in rows if row[0] > options.skip_rows and row[0] not in dropped)
+    top, header = next((row for row in wanted if "".join(row[1]).strip()), (0, []))
+    width = len(header)
+    numbers: list[int] = []
+    flat: list[str] = []
+    for number, row in wanted:
+        if len(row) != width:
+            # In a file of one column, a blank line is all that a gap can be.
+            if not "".join(row).strip() and width > 1:
+                continue
+            if "".join(row[width:]).strip() or 0 < len(row) < width:
+                raise _ragged(top, header, number, row)
+            row = row[:width] or [""]
+        numbers.append(number)
+        flat.extend(map(str.strip, row))
+    if not any(flat):
+        raise InputError("The file has no rows of data. It needs a header, then a row per case.")
+
+    cells = np.array(flat, dtype=object).reshape(-1, width)
+    filled = cells.astype(bool)
+    titles = np.array([name.strip() for name in header], dtype=object)
+    columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
+    names = _check_names(titles[columns].tolist(), columns, top)
+    kept, notes = _rows_to_keep(cells, filled, options)
+    grid = Grid(names, cells[np.ix_(kept, columns)], np.array(numbers)[kept], columns, notes)
+    _refuse_other_rows(grid, filled[kept])
+    return grid
+
+
+def _ragged(top: int, header: Sequence[str], number: int, row: Sequence[str]) -> InputError:
+    return InputError(
+        f"Row {number} has {len(row)} cells, but the header (row {top}, which begins "
+        f"{header[0][:40]!r}) has {len(header)}. {_ABOVE} If the delimiter is wrong, set sep=. "
+        "Otherwise mend that row, or list it in drop_rows=."
+    )
+
+
+def _check_names(names: list[str], columns: Ints, top: int) -> list[str]:
+    numeric = all(_NUMBER.fullmatch(name) for name in names if name)
+    if numeric and not all(name.isdecimal() for name in names if name):
+        raise InputError(f"Row {top} holds numbers, not column names. Add a header. {_ABOVE}")
+    if not names[0] and len(names) > 1:
+        names[0] = ROW_NAMES if ROW_NAMES not in names else f"{ROW_NAMES}_id"
+    if "" in names:
+        raise InputError(
+            f"Column {columns[names.index('')] + 1} has data but no name in row {top}, which "
+            f"begins {names[0][:40]!r}. {_ABOVE} Otherwise name the column."
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        remedy = "Add a header if there is none." if numeric else "Rename them."
+        raise InputError(
+            f"More than one column is named {listed(repeated)} in row {top}. {remedy} {_ABOVE}"
+        )
+    return names
+
+
+def _rows_to_keep(
+    cells: NDArray, filled: NDArray, options: ReadOptions
+) -> tuple[NDArray, list[str]]:
+    """A row of empty cells is a spacer, or someone who answered nothing."""
+    answered = filled.any(axis=1)
+    everyone = np.ones_like(answered)
+    if answered.all() or options.empty_rows:
+        return (answered if options.empty_rows == "drop" else everyone), []
+    count = int((~answered).sum())
+    first = cells[answered, filled.any(axis=0).argmax()].tolist()
+    numbered = all(first) and len(set(first)) == len(first) and not re.search("[.,]", first[0])
+    if numbered or answered[:-count].all():
+        return answered, [f"Empty rows left out: {count:,}. To keep them, set empty_rows=."]
+    return everyone, [
+        f"Empty rows kept as cases with no answers: {count:,}. If they are only spacing, set "
+        "empty_rows= to 'drop'."
+    ]
+
+
+def _refuse_other_rows(grid: Grid, filled: NDArray) -> None:
+    """A repeated header, a row of totals or a footnote would pass for a respondent."""
+    remedy = "If it is not a case, list it in drop_rows=."
+    same = np.flatnonzero(grid.cells[:, -1] == grid.names[-1])
+    again = [row for row in same if grid.cells[row, 1:].tolist() == grid.names[1:]]
+    if again and len(grid.names) > 1 and not _NUMBER.fullmatch(grid.names[-1]):
+        raise InputError(f"Row {grid.rows[again[0]]} repeats the header. {remedy}")
+    *above, last = grid.cells[:, 0]
+    if last in above or _NUMBER.fullmatch(last):
+        return
+    if _TOTAL.fullmatch(last):
+        raise InputError(f"Row {grid.rows[-1]} begins {last!r}, like a row of totals. {remedy}")
+    if " " in last and filled[-1].sum() == 1 and len(grid.names) > 1:
+        grid.notes.append(f"The last row ({grid.rows[-1]}) holds only {last[:40]!r}. {remedy}")

@@ -1,0 +1,89 @@
+"""Value labels: from codes to categoricals, and back."""
+
+from collections.abc import Collection, Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.errors import listed
+from pyimpute.files.missing_codes import codes_by_column, mask_codes
+from pyimpute.files.source import Source
+
+ValueLabels = Mapping[Hashable, Mapping[Any, str]]
+
+_LARGEST_EXACT = 2**53
+
+
+def labelled_source(
+    path: Path,
+    frame: pd.DataFrame,
+    na: Any,
+    value_labels: ValueLabels,
+    column_labels: Mapping[Hashable, str | None],
+    nominal: Collection[Hashable] = (),
+) -> Source:
+    """A column whose every value has a label becomes a categorical, in the order of its codes."""
+    codes = codes_by_column(na, frame.columns)
+    columns, kept, notes = {}, {}, []
+    for name, series in frame.items():
+        if pd.api.types.infer_dtype(series) == "string" and series.dtype != "category":
+            series = series.astype("str").mask(series == "")
+        given = value_labels.get(name, {})
+        # Stata and SAS can also label their missing values, .a to .z.
+        usable = [code for code in given if isinstance(code, str) == (series.dtype.kind == "O")]
+        labels = pd.Series({code: given[code] for code in sorted(usable)}, dtype=object)
+        unanswered = (
+            labels.isin(codes[name]) | mask_codes(labels.index.to_series(), codes[name]).isna()
+        )
+        series = mask_codes(series.mask(series.isin(labels.index[unanswered])), codes[name])
+        labels = labels[~unanswered]
+        columns[name] = series
+        if labels.empty:
+            continue
+        kept[name] = labels.to_dict()
+        positions = labels.index.get_indexer(series)
+        if labels.is_unique and np.array_equal(positions < 0, series.isna()):
+            ordered = name not in nominal and series.dtype.kind != "O"
+            levels = pd.Index(labels.tolist())
+            columns[name] = pd.Series(pd.Categorical.from_codes(positions, levels, ordered))
+        elif (positions >= 0).any():
+            used = labels.iloc[np.unique(positions[positions >= 0])]
+            notes.append(
+                f"Column {name!r} keeps its codes, since its labels ({listed(used, 5)}) do not "
+                "name each one. List in na= any that mean no answer."
+            )
+    described = {name: label for name, label in column_labels.items() if label}
+    return Source(path, pd.DataFrame(columns), notes, value_labels=kept, column_labels=described)
+
+
+def as_codes(frame: pd.DataFrame, source: Source | None) -> tuple[pd.DataFrame, ValueLabels]:
+    """Columns that SPSS and Stata can hold, and their labels, under the source's own codes."""
+    known = source.value_labels if source else {}
+    columns, value_labels = {}, {}
+    for name, series in frame.items():
+        labels = known.get(name, {})
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            levels = series.cat.categories
+            if levels.dtype.kind in "iuf":
+                codes, labels = levels.tolist(), {}
+            else:
+                if not set(levels) <= set(labels.values()):
+                    labels = dict(enumerate(map(str, levels), 1))
+                by_label = {label: code for code, label in labels.items()}
+                codes = [by_label[str(level)] for level in levels]
+            series = pd.Series(codes).reindex(series.cat.codes).reset_index(drop=True)
+        columns[name] = _storable(series)
+        if labels:
+            value_labels[name] = labels
+    return pd.DataFrame(columns), value_labels
+
+
+def _storable(series: pd.Series) -> pd.Series:
+    kind = series.dtype.kind
+    if kind in "fb" or (kind in "iu" and not (series.abs() > _LARGEST_EXACT).any()):
+        return series.astype(float)
+    if kind == "M" or pd.api.types.infer_dtype(series) in ("date", "datetime", "time"):
+        return series
+    return series.astype("str").fillna("")

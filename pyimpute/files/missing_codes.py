@@ -1,0 +1,115 @@
+"""Turning the codes given in `na=` into gaps, and pointing out likely ones that were not given."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.columns import column_names, decide_columns
+from pyimpute.errors import listed
+
+_USUAL_NUMBER = re.compile(r"-?(9+|9*[678]|7+|8+)|-[1-5]")
+_USUAL_WORDS = {
+    *("n/a", "#n/a", "n.a.", "nan", "null", "none", "missing", ".", "-", "--", "?"),
+    *("refused", "don't know", "no answer", "not asked", "-9", "-99", "-999"),
+}
+_MOST_CODES = 3
+_SPARSE_VALUES = 30
+
+
+def codes_by_column(na: Any, names: Iterable[Hashable]) -> dict[Hashable, set[str]]:
+    """Each column's codes, as text."""
+    codes: dict[Hashable, set[str]] = {name: set() for name in names}
+    for entry in _many(na):
+        if isinstance(entry, Mapping):
+            for name in column_names("na", entry, codes):
+                codes[name].update(str(code).strip() for code in _many(entry[name]))
+        else:
+            for own in codes.values():
+                own.add(str(entry).strip())
+    return codes
+
+
+def _many(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    return list(given) if several else [given]
+
+
+def mask_frame(frame: pd.DataFrame, na: Any) -> pd.DataFrame:
+    if na is None:
+        return frame
+    codes = codes_by_column(na, frame.columns)
+    return pd.DataFrame({name: mask_codes(series, codes[name]) for name, series in frame.items()})
+
+
+def mask_codes(series: pd.Series, codes: set[str]) -> pd.Series:
+    """The column with gaps for its codes. Numbers match by value, so -99 matches -99.0."""
+    if not codes:
+        return series
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = series.cat.categories
+        return series.cat.remove_categories(levels[_matches(levels.to_series(), codes)])
+    found = _matches(series, codes)
+    if not found.any() or _is_identifier(series):
+        return series
+    if series.dtype == np.int64 and series.abs().max() > 2**53:
+        series = series.astype("Int64")
+    return series.mask(found)
+
+
+def _matches(values: pd.Series, codes: set[str]) -> np.ndarray:
+    if values.dtype.kind in "iuf":
+        numbers = pd.to_numeric([code.replace(",", ".") for code in codes], errors="coerce")
+        return values.isin(numbers[~np.isnan(numbers)]).to_numpy()
+    return values.astype(str).isin(codes).to_numpy()
+
+
+def _is_identifier(series: pd.Series) -> bool:
+    """Respondent 9 keeps that number when 9 is the code for no answer."""
+    if series.name in (".imp", ".id"):
+        return True
+    return series.dtype.kind in "iuf" and decide_columns(series.to_frame())[0].kind == "ignored"
+
+
+def likely_code_notes(frame: pd.DataFrame) -> list[str]:
+    """A note for each set of values that look like codes for no answer."""
+    columns: dict[str, list[Hashable]] = {}
+    for name, series in frame.items():
+        if found := list(_likely_codes(series)):
+            columns.setdefault(listed(found), []).append(name)
+    return [
+        f"Read as data in column {listed(names)}: {codes}. If that means no answer, list it in na=."
+        for codes, names in columns.items()
+    ]
+
+
+def _likely_codes(series: pd.Series) -> Iterator[object]:
+    if series.dtype.kind in "iuf":
+        yield from _outlying_codes(np.sort(series.dropna().unique().astype(float)))
+    elif isinstance(series.dtype, pd.StringDtype | pd.CategoricalDtype):
+        words = series.dropna().unique().tolist()
+        yield from (word for word in words if str(word).lower() in _USUAL_WORDS)
+
+
+def _outlying_codes(values: np.ndarray) -> list[int]:
+    """Usual codes, such as -99 or 9, at either end of the sorted values and apart from the rest."""
+    found: list[int] = []
+    for ordered in (values[::-1], values):
+        usual = 0
+        while usual < min(_MOST_CODES, len(ordered) - 2) and _USUAL_NUMBER.fullmatch(
+            f"{ordered[usual]:.12g}"
+        ):
+            usual += 1
+        for count in range(usual, 0, -1):
+            code, rest = ordered[count - 1], ordered[count:]
+            step = np.abs(np.diff(rest)).max()
+            # A short scale has even steps, so a skipped step is telling; a long tail is not.
+            apart = abs(code - rest[0]) > step * (1 if len(rest) < _SPARSE_VALUES else 2)
+            if apart or (code < 0 < rest.min()):
+                found += [int(value) for value in ordered[:count]]
+                break
+    return sorted(set(found))

@@ -1,0 +1,44 @@
+"""What one written file is to hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.files.source import Source
+from pyimpute.imputation.result import Imputations
+from pyimpute.limits import require_storage
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """`numbers` are the imputations to stack, from 1; 0 is the incomplete data.
+
+    `keys` name the columns that number the imputations and the rows. A file that holds a single
+    imputation has none.
+    """
+
+    imps: Imputations
+    numbers: Sequence[int]
+    keys: Sequence[str]
+    source: Source | None
+
+    def frame(self) -> pd.DataFrame:
+        """The file's rows. Text that was given an order becomes an ordered categorical."""
+        imps = self.imps
+        require_storage(
+            imps.data.size * len(self.numbers), "the long format", "Write CSV, or set separate=."
+        )
+        blocks = [imps[number - 1] if number else imps.data for number in self.numbers]
+        frame = pd.concat(blocks, ignore_index=True)
+        for column in imps.columns:
+            if column.kind == "ordinal" and frame[column.name].dtype.kind == "O":
+                ordered = pd.CategoricalDtype(column.levels, ordered=True)
+                frame[column.name] = frame[column.name].astype(object).astype(ordered)
+        if self.keys:
+            rows = np.arange(len(imps.data)) + 1
+            frame = frame.copy()
+            frame.insert(0, self.keys[0], np.repeat(self.numbers, len(rows)))
+            frame.insert(1, self.keys[1], np.tile(rows, len(self.numbers)))
+        return frame.rename(columns=str)

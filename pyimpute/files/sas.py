@@ -1,0 +1,25 @@
+"""SAS data sets and transport files, through pyreadstat."""
+
+from pathlib import Path
+
+from pyimpute.errors import import_extra
+from pyimpute.files.formats import readable_as
+from pyimpute.files.labels import labelled_source
+from pyimpute.files.readstat import ENCODING_REMEDY
+from pyimpute.files.source import ReadOptions, Source
+
+OPTIONS = ("encoding", "catalog")
+
+
+def read(path: Path, options: ReadOptions) -> Source:
+    readstat = import_extra("pyreadstat", "files")
+    reader = readstat.read_xport if path.suffix.lower() == ".xpt" else readstat.read_sas7bdat
+    with readable_as(path, "a SAS file", ENCODING_REMEDY):
+        frame, meta = reader(path, encoding=options.encoding)
+    formats = {}
+    if options.catalog is not None:
+        with readable_as(Path(options.catalog), "a SAS catalog", ENCODING_REMEDY):
+            _, catalog = readstat.read_sas7bcat(options.catalog, encoding=options.encoding)
+        formats = catalog.value_labels
+    labels = {name: formats.get(used, {}) for name, used in meta.variable_to_label.items()}
+    return labelled_source(path, frame, options.na, labels, meta.column_names_to_labels)

@@ -1,0 +1,83 @@
+"""How to read a file, and what reading it gives."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyimpute.errors import InputError, require_choice, require_count
+
+# The name given to a first column that has none, as R and pandas write their row names.
+ROW_NAMES = "row"
+
+
+class FileWarning(UserWarning):
+    """Something in a file was read in one way and could have been meant in another."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options of `read`, `load` and `read_imputations`.
+
+    Attributes:
+        na: Codes or labels that mean no answer: one, a list, a mapping from a column to its own,
+            or a list that holds such mappings too, as in `[-99, {"Q1": [8, 9]}]`.
+        keep_na: Read `NA` in a text column as an answer, such as North America.
+        sep: The delimiter; by default the one that `csv.Sniffer` finds.
+        decimal: The decimal mark; by default a comma if the delimiter is a semicolon, else a point.
+        thousands: The mark between groups of three digits.
+        skip_rows: How many rows stand above the header.
+        drop_rows: Rows below the header that are not data, numbered as the file numbers them.
+        empty_rows: Whether rows with every cell empty are kept as respondents, or dropped.
+        encoding: The text's encoding; by default UTF-8, or what the file declares.
+        sheet: The workbook's sheet, or the object in an .rda file.
+        catalog: The .sas7bcat file that holds a SAS file's value labels.
+    """
+
+    na: Any = None
+    keep_na: bool = False
+    sep: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    skip_rows: int = 0
+    drop_rows: Sequence[int] = ()
+    empty_rows: Literal["keep", "drop"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    catalog: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        require_count("skip_rows=", self.skip_rows, least=0)
+        if self.empty_rows is not None:
+            require_choice("value of empty_rows=:", self.empty_rows, ("keep", "drop"))
+        if self.decimal is not None:
+            require_choice("mark in decimal=:", self.decimal, ".,")
+        for option, mark in (("sep", self.sep), ("thousands", self.thousands)):
+            if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in '"\r\n'):
+                raise InputError(f"{option}= takes one punctuation mark or space, not {mark!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file's data, and what `write` needs to give its cells back as they were.
+
+    Attributes:
+        notes: What was decided on the way, and what deserves a second look.
+        spelling: For delimited text, each column's cells as written.
+        sep, decimal, gap: For delimited text, its delimiter, decimal mark and mark for a gap.
+        value_labels: For labelled files, each column's labels by code.
+        column_labels: For labelled files, each column's description.
+    """
+
+    path: Path
+    data: pd.DataFrame
+    notes: Sequence[str] = ()
+    spelling: Mapping[Hashable, NDArray] = field(default_factory=dict, repr=False)
+    sep: str | None = None
+    decimal: str = "."
+    gap: str = ""
+    value_labels: Mapping[Hashable, Mapping[Any, str]] = field(default_factory=dict)
+    column_labels: Mapping[Hashable, str] = field(default_factory=dict)

@@ -1,0 +1,89 @@
+"""Writing imputations to a file of any known kind, whole or not at all."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+
+from pyimpute.atomic import replacing
+from pyimpute.errors import InputError, listed
+from pyimpute.files.formats import WRITABLE, format_of
+from pyimpute.files.output import Output
+from pyimpute.files.reading import FilePath
+from pyimpute.files.source import Source
+from pyimpute.imputation.result import Imputations
+
+
+def write(
+    imps: Imputations,
+    path: FilePath,
+    *,
+    source: Source | None = None,
+    separate: bool = False,
+    force: bool = False,
+) -> list[Path]:
+    """Write mice's long format, with the incomplete data as imputation 0. Returns the paths.
+
+    Args:
+        path: Its ending gives the format: .csv, .tsv, .xlsx, .parquet, .sav or .dta.
+        source: What `load` returned. Observed cells then keep their spelling, codes and labels,
+            and that file is never replaced.
+        separate: Write a file for each imputation: for `imp.csv`, `imp_1.csv` and so on.
+        force: Replace files that exist.
+    """
+    if not isinstance(imps, Imputations):
+        raise InputError(f"write takes the result of impute, not a {type(imps).__name__}.")
+    paths = plan(imps.data, imps.m, path, source=source, separate=separate, force=force)
+    kind = format_of(paths[0], WRITABLE)
+    outputs = (
+        [Output(imps, [number], (), source) for number in range(1, imps.m + 1)]
+        if separate
+        else [Output(imps, range(imps.m + 1), kind.KEYS, source)]
+    )
+    try:
+        with ExitStack() as drafts:
+            for target, output in zip(paths, outputs, strict=True):
+                kind.write(drafts.enter_context(replacing(target)), output)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    return paths
+
+
+def plan(
+    data: pd.DataFrame,
+    m: int,
+    path: FilePath,
+    *,
+    source: Source | None = None,
+    separate: bool = False,
+    force: bool = False,
+) -> list[Path]:
+    """The paths that `write` would write. Whatever it would refuse is refused before imputing."""
+    path = Path(path).expanduser()
+    kind = format_of(path, WRITABLE)
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"The folder {str(path.parent)!r} does not exist, or cannot be written.")
+    paths = [path]
+    if separate:
+        *paths, following = (path.with_stem(f"{path.stem}_{each + 1}") for each in range(m + 1))
+        if following.exists():
+            raise InputError(
+                f"{str(following)!r} exists and would pass for one more imputation. Remove the "
+                "earlier files, or choose another name."
+            )
+    elif taken := [key for key in kind.KEYS if key in data]:
+        raise InputError(
+            f"Long format adds the column {listed(taken)}, which the data have. If they are "
+            "already imputed, start from the incomplete data; otherwise rename it."
+        )
+    for target in filter(Path.exists, paths):
+        if source and source.path.exists() and target.samefile(source.path):
+            raise InputError(f"{str(target)!r} is the input, which is never replaced. Rename one.")
+        if not target.is_file():
+            raise InputError(f"{str(target)!r} is not a plain file. Choose another name.")
+        if not force:
+            raise InputError(f"{str(target)!r} exists. Choose another name, or set force=.")
+    if hasattr(kind, "check"):
+        kind.check(data, len(data) * (1 if separate else m + 1))
+    return paths
