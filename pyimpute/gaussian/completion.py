@@ -1,0 +1,142 @@
+"""From an engine's standardised draws back to the table's numbers and levels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.gaussian import levels
+from pyimpute.gaussian.beliefs import Beliefs
+from pyimpute.gaussian.model import Block, Model
+from pyimpute.gaussian.options import GaussianOptions
+from pyimpute.gaussian.refinement import Refinement
+from pyimpute.imputation.job import Draws, Run, Traces
+from pyimpute.normal_draws import NormalDraws
+from pyimpute.progress import track
+from pyimpute.workers import run_each
+
+# The engines use the first few of a run's stages.
+_STAGE = 100
+_SECONDS_PER_VALUE = 2e-8
+
+
+@dataclass(frozen=True, eq=False)
+class NormalFit:
+    """The parameters behind each imputation, for the model's terms on their transformed scale.
+
+    Attributes:
+        names: The terms: columns, dummies, then added predictors.
+        means: (m, terms).
+        covs: (m, terms, terms).
+    """
+
+    names: Sequence[str]
+    standardised_means: Floats = field(repr=False)
+    standardised_covs: Floats = field(repr=False)
+    centre: Floats = field(repr=False)
+    scale: Floats = field(repr=False)
+
+    @property
+    def means(self) -> Floats:
+        return self.centre + self.scale * self.standardised_means
+
+    @property
+    def covs(self) -> Floats:
+        return self.standardised_covs * np.outer(self.scale, self.scale)
+
+
+def complete(
+    model: Model,
+    beliefs: Beliefs,
+    draws: NormalDraws,
+    options: GaussianOptions,
+    run: Run,
+    settings: Mapping[str, Any],
+    notes: Sequence[str],
+) -> Draws:
+    """The method's result. It reuses the memory of `draws.cells`."""
+    incomplete = [block for block in model.blocks if len(block.rows)]
+    ordinal_or_nominal = [block for block in incomplete if block.column.categorical]
+    if ordinal_or_nominal or model.groupings:
+        _draw_levels(model, beliefs, draws, options, run, ordinal_or_nominal)
+
+    # Dummies take more cells than their column, so each block moves left, onto spent ones.
+    cells, filled = draws.cells, 0
+    for block in incomplete:
+        drawn = cells[:, _codes_place(block)]
+        if not block.column.categorical:
+            drawn = model.restore(block, drawn)
+        if block in beliefs.limits:
+            drawn = drawn.clip(*beliefs.limits[block])
+        cells[:, filled : filled + len(block.rows)] = drawn
+        filled += len(block.rows)
+
+    notes = [*model.notes, *notes]
+    if draws.redraws:
+        notes.append(f"{draws.redraws:,} bootstrap samples could not be fitted and were redrawn.")
+    if draws.clamped:
+        notes.append(
+            f"{draws.clamped:,} draws kept falling outside the bounds and were set to one."
+        )
+    fit = NormalFit(model.names, draws.means, draws.covs, model.centre, model.scale)
+    findings = {"parameters": fit, "converged": draws.converged, "rate": draws.rate}
+    diagnostics = {**findings, "redraws": draws.redraws, "clamped": draws.clamped}
+    return Draws(cells[:, :filled], settings, notes, diagnostics, _traces(model, draws))
+
+
+def _codes_place(block: Block) -> slice:
+    return slice(block.cells.start, block.cells.start + len(block.rows))
+
+
+def _draw_levels(
+    model: Model,
+    beliefs: Beliefs,
+    draws: NormalDraws,
+    options: GaussianOptions,
+    run: Run,
+    blocks: Sequence[Block],
+) -> None:
+    """Add group effects, and overwrite the start of each block's cells with level codes."""
+    rules = {"ordinal": options.ordinal_rule, "nominal": options.nominal_rule}
+    calibrated = [block for block in blocks if rules[block.column.kind] == "calibrated"]
+    refinement = Refinement(model, beliefs, calibrated) if calibrated or model.groupings else None
+
+    def finish(imputation: int) -> None:
+        stream, cells = run.stream(imputation, _STAGE), draws.cells[imputation]
+        codes: dict[Block, Ints] = {}
+        if refinement is not None:
+            codes = refinement.run(cells, draws.means[imputation], draws.covs[imputation], stream)
+        for block in blocks:
+            cells[_codes_place(block)] = (
+                codes[block]
+                if block in codes
+                else _classic(model, block, cells[block.cells], rules[block.column.kind], stream)
+            )
+
+    seconds = _SECONDS_PER_VALUE * (draws.cells.shape[1] if refinement is None else model.y.size)
+    with track("Drawing levels and effects", run.m, run.progress) as progress:
+        run_each(finish, range(run.m), workers=run.workers, seconds_each=seconds, progress=progress)
+
+
+def _classic(
+    model: Model, block: Block, cells: Floats, rule: str, stream: np.random.Generator
+) -> Floats:
+    if rule == "clip":
+        dummies = cells.reshape(block.width, -1) * model.scale[block.span, None]
+        return levels.clipped(dummies + model.centre[block.span, None], stream)
+    positions, count = model.restore(block, cells), len(block.column.levels)
+    if rule == "round":
+        return levels.nearest(positions, count)
+    return levels.binomial(positions, count, stream)
+
+
+def _traces(model: Model, draws: NormalDraws) -> Traces | None:
+    if draws.traces is None:
+        return None
+    terms = list(draws.traced)
+    values = draws.traces * model.scale[terms + terms]
+    values[:, :, : len(terms)] += model.centre[terms]
+    names = [f"{part} of {model.names[term]}" for part in ("mean", "sd") for term in terms]
+    return Traces(names, values)

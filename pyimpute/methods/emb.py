@@ -1,0 +1,73 @@
+"""Bootstrap, EM on each resample, then a draw from its estimate (Honaker and King 2010)."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from pyimpute.errors import InputError, require_choice
+from pyimpute.gaussian.beliefs import CellPriorRows, read_beliefs
+from pyimpute.gaussian.completion import complete
+from pyimpute.gaussian.model import build_model
+from pyimpute.gaussian.options import GaussianOptions
+from pyimpute.gaussian.ridge import fit_with_ridge, singular
+from pyimpute.imputation.job import Draws, Job
+from pyimpute.normal_draws import NormalDraws, SingularError
+
+CUTS_FIRST = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(GaussianOptions):
+    """The options of `GaussianOptions`, and:
+
+    Attributes:
+        ridge: How many rows' worth of prior shrinks the covariances, as Amelia's `empri`. By
+            default none, or a small reported one where the data need it.
+        bootstrap: False draws every imputation from the one estimate, without its uncertainty.
+        tol: EM stops when no standardised parameter moves by more.
+        cell_priors: Beliefs about gaps, on the data's own scale. Each is (row, column, mean, sd) or
+            (row, column, low, high, confidence); row is an index label, or None for every gap.
+    """
+
+    ridge: float | None = None
+    bootstrap: bool = True
+    tol: float = 1e-4
+    cell_priors: CellPriorRows | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.ridge is None or (isinstance(self.ridge, Real) and 0 <= self.ridge < np.inf)):
+            raise InputError(f"ridge must be a number of rows, at least 0, not {self.ridge!r}.")
+        if not (isinstance(self.tol, Real) and 0 < self.tol < np.inf):
+            raise InputError(f"tol must be a number above 0, not {self.tol!r}.")
+        require_choice("bootstrap", self.bootstrap, (True, False))
+
+
+def sample(job: Job, options: Options) -> Draws:
+    model = build_model(job, options, ddof=1)
+    beliefs = read_beliefs(job, model, options.bounds, options.cell_priors)
+
+    def fit(ridge: float) -> NormalDraws:
+        return job.engine.emb.imputations(
+            model.y,
+            float(ridge),
+            job.run,
+            bool(options.bootstrap),
+            options.tol,
+            beliefs.constraints,
+            beliefs.cell_priors,
+        )
+
+    ridge: float
+    if options.ridge is None:
+        draws, ridge, notes = fit_with_ridge(model, fit)
+    else:
+        try:
+            draws, ridge, notes = fit(options.ridge), options.ridge, []
+        except SingularError as error:
+            remedy = ", or give a stronger ridge prior, such as ridge= 1% of the rows"
+            raise singular(model, error, remedy) from error
+    if not options.bootstrap:
+        notes.append("Without the bootstrap, pooled standard errors are too small.")
+    return complete(model, beliefs, draws, options, job.run, {"ridge": ridge}, notes)

@@ -1,0 +1,79 @@
+"""EM, then data augmentation under the multivariate normal (Schafer 1997, chapter 5)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyimpute.errors import InputError, require_count
+from pyimpute.gaussian.beliefs import read_beliefs
+from pyimpute.gaussian.completion import complete
+from pyimpute.gaussian.model import Model, build_model
+from pyimpute.gaussian.options import GaussianOptions
+from pyimpute.gaussian.ridge import fit_with_ridge, ridge_variances, singular
+from pyimpute.imputation.job import Draws, Job
+from pyimpute.normal_draws import NormalDraws, SingularError
+from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart, Ridge
+
+CUTS_FIRST = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(GaussianOptions):
+    """The options of `GaussianOptions`, and:
+
+    Attributes:
+        prior: `norm.Ridge(df)`, or a `norm.NormalInverseWishart` on the scale of the model's terms.
+            By default it is noninformative, with a small reported ridge where the data need one.
+        steps: Each chain's length. By default it follows EM's rate of convergence.
+    """
+
+    prior: NormalInverseWishart | Ridge | None = None
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.prior, NormalInverseWishart | Ridge | None):
+            raise InputError(
+                f"prior= takes a norm.Ridge or a norm.NormalInverseWishart, not {self.prior!r}."
+            )
+        if self.steps is not None:
+            require_count("steps", self.steps)
+
+
+def sample(job: Job, options: Options) -> Draws:
+    model = build_model(job, options, ddof=0)
+    beliefs = read_beliefs(job, model, options.bounds)
+
+    def fit(prior: NormalInverseWishart) -> NormalDraws:
+        return job.engine.norm.imputations(
+            model.y, prior, job.run, options.steps, beliefs.constraints
+        )
+
+    if options.prior is None:
+        draws, ridge, notes = fit_with_ridge(model, lambda ridge: fit(_added_ridge(model, ridge)))
+        prior = f"ridge {ridge}" if ridge else "noninformative"
+        settings = {"steps": draws.steps, "prior": prior}
+    else:
+        try:
+            draws, notes = fit(_standardised(model, options.prior)), []
+        except SingularError as error:
+            raise singular(model, error, ", or give a stronger prior=norm.Ridge(df)") from error
+        settings = {"steps": draws.steps}
+    return complete(model, beliefs, draws, options, job.run, settings, notes)
+
+
+def _added_ridge(model: Model, ridge: int) -> NormalInverseWishart:
+    if not ridge:
+        return NONINFORMATIVE
+    return NormalInverseWishart(df=ridge, scale=ridge * ridge_variances(model))
+
+
+def _standardised(model: Model, prior: NormalInverseWishart | Ridge) -> NormalInverseWishart:
+    if isinstance(prior, Ridge):
+        return prior.standardised()
+    mean, scale = prior.arrays(len(model.names))
+    return replace(
+        prior,
+        mean=(mean - model.centre) / model.scale,
+        scale=scale / np.outer(model.scale, model.scale),
+    )
