@@ -1,0 +1,1 @@
+"""Imputation by chained equations: a regression for each incomplete column, visited in turn."""

@@ -1,0 +1,158 @@
+"""Columns as regression features, in units that do not depend on their scale or labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.columns import Column
+from pyimpute.design import Design
+from pyimpute.limits import MAX_LEVELS, require_storage
+from pyimpute.table import Table
+
+# How a feature's coefficients are treated: barely penalised; shrunk by as much as the data
+# suggest; or shrunk likewise, and left out of a large model where they add nothing.
+MAIN, SHRUNK, OPTIONAL = 0, 1, 2
+
+# An ordinal column's departures from linearity are ordered by smoothness; the roughest are dropped.
+MOST_SHAPES = 11
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """One column's features: `basis` is (features, levels), or None for a continuous column."""
+
+    centre: float
+    spread: float
+    basis: Floats | None = None
+    roles: tuple[int, ...] = (MAIN,)
+
+    def standardise(self, values: Floats) -> Floats:
+        return (values - self.centre) / self.spread
+
+    def features(self, values: Floats) -> Floats:
+        if self.basis is None:
+            return self.standardise(values)[None]
+        return self.basis[: len(self.roles)].take(values.astype(np.int64), axis=1)
+
+
+def code_numbers(observed: Floats) -> Coding:
+    # The sign comes from the data, so that reversing a scale changes no draw either.
+    sign = np.sign(observed[(observed != observed[0]).argmax()] - observed[0])
+    size = np.abs(observed).max()
+    return Coding(float((observed / size).mean() * size), sign * (observed / size).std() * size)
+
+
+def code_column(column: Column, observed: Floats) -> Coding:
+    if not column.categorical:
+        return code_numbers(observed)
+    counts = np.bincount(observed.astype(np.int64), minlength=len(column.levels))
+    if column.kind == "ordinal":
+        basis, roles = ordinal_basis(counts), (MAIN, *[OPTIONAL] * (len(counts) - 2))[:MOST_SHAPES]
+    else:
+        basis = nominal_basis(counts)
+        roles = (MAIN if len(basis) <= MOST_SHAPES else SHRUNK,) * len(basis)
+    return Coding(float(observed.mean()), float(observed.std()), basis, roles)
+
+
+def ordinal_basis(counts: Ints) -> Floats:
+    """A linear score, then shapes uncorrelated with it.
+
+    Equal variances on the shapes make the steps between adjacent levels vary independently.
+    """
+    shares, positions = counts / counts.sum(), np.arange(len(counts))
+    score = positions - shares @ positions
+    variance = shares @ score**2
+    steps = np.triu(np.ones((len(counts) - 1, len(counts))), 1)
+    steps -= (steps @ shares)[:, None] + np.outer(steps @ (shares * score), score / variance)
+    rotation = np.linalg.svd(steps * np.sqrt(shares), full_matrices=False)[0]
+    return np.vstack([score / max(np.sqrt(variance), 1), rotation.T[:-1] @ steps])
+
+
+def nominal_basis(counts: Ints) -> Floats:
+    """Centred Helmert contrasts: with equal variances on them, no level is a baseline."""
+    levels = len(counts)
+    later = np.arange(1, levels)[:, None]
+    basis = (np.arange(levels) < later) - later * (np.arange(levels) == later)
+    basis = basis / np.sqrt(later * (later + 1))
+    return basis - (basis @ counts / counts.sum())[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Feature 0 is the constant. Those of each column follow, and then the design's."""
+
+    codings: Sequence[Coding]
+    names: Sequence[str]
+
+    @cached_property
+    def places(self) -> list[slice]:
+        ends = 1 + np.cumsum([len(coding.roles) for coding in self.codings])
+        return [slice(end - len(c.roles), end) for c, end in zip(self.codings, ends, strict=True)]
+
+    @cached_property
+    def sources(self) -> Ints:
+        """Each feature's column, or -1 for the constant."""
+        sizes = [1, *(len(coding.roles) for coding in self.codings)]
+        return np.repeat(np.arange(len(sizes)) - 1, sizes)
+
+    @cached_property
+    def roles(self) -> Ints:
+        return np.concatenate([[MAIN], *(coding.roles for coding in self.codings)])
+
+    def features(self, columns: Sequence[Floats]) -> Floats:
+        """(features, rows) in single precision, with 0 at the gaps."""
+        features = np.ones((len(self.sources), len(columns[0])), dtype=np.float32)
+        for coding, place, values in zip(self.codings, self.places, columns, strict=True):
+            gaps = np.isnan(values)
+            features[place] = coding.features(np.where(gaps, coding.centre, values)) * ~gaps
+        return features
+
+
+def design_columns(design: Design | None) -> tuple[dict[str, Floats], Ints | None, Ints | None]:
+    """The weights as predictors, the strata and the clusters, where they vary."""
+    parts = (design.weights, design.strata, design.clusters) if design else (None,) * 3
+    weights, strata, clusters = (x if x is not None and np.ptp(x) else None for x in parts)
+    if weights is None:
+        return {}, strata, clusters
+    relative = weights / weights.mean()
+    predictors = {"weights": relative}
+    if len(np.unique(relative)) > 2:
+        predictors["log weights"] = np.log(relative + 0.01)
+    return predictors, strata, clusters
+
+
+def lay_out(table: Table, design: Design | None) -> tuple[Layout, Floats, Ints]:
+    """The layout, the observed features, and each row's cluster (empty if there are none)."""
+    columns = list(table.values.T)
+    codings = [
+        code_column(column, values[~np.isnan(values)])
+        for column, values in zip(table.columns, columns, strict=True)
+    ]
+    names = [str(name) for name in table.names]
+    weights, strata, clusters = design_columns(design)
+    for name, values in weights.items():
+        columns.append(values)
+        codings.append(code_numbers(values))
+        names.append(name)
+    if strata is not None and strata.max() < MAX_LEVELS:
+        basis = nominal_basis(np.bincount(strata))
+        columns.append(strata.astype(float))
+        codings.append(Coding(0, 1, basis, (SHRUNK,) * len(basis)))
+        names.append("strata")
+    elif clusters is None:
+        # Too many for a factor. Where there are clusters, their effects carry the strata's too.
+        clusters = strata
+    layout = Layout(codings, names)
+    require_storage(
+        len(layout.sources) * len(table.values),
+        "the predictors",
+        "Merge levels, list columns in ignore=, or impute the rows in batches.",
+    )
+    return (
+        layout,
+        layout.features(columns),
+        np.array([] if clusters is None else clusters, np.int64),
+    )

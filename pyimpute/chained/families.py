@@ -1,0 +1,111 @@
+"""The three likelihoods behind the models. Each reads (channels, rows) linear predictors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.chained.coding import MAIN, MOST_SHAPES, OPTIONAL, nominal_basis, ordinal_basis
+from pyimpute.chained.problem import Model
+from pyimpute.kernels import chained_score
+
+# The role of a channel that has an intercept and no other term.
+BARE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Normal errors, and what the other families override.
+
+    `roles` and `intercepts`, the fit without predictors, have an entry per channel (NaN where it
+    has no intercept).
+    """
+
+    code: ClassVar[int] = chained_score.NORMAL
+    roles: Ints
+    intercepts: Floats
+    contrasts: Floats
+
+    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+        """For each channel, the loss's second derivatives by it and by every channel."""
+        yield np.where(np.isnan(response), 0.0, 1.0)[None]
+
+    def odds(self, linear: Floats) -> Floats:
+        """(levels, rows), in proportion to the probabilities and never 0."""
+        raise NotImplementedError
+
+
+class Multinomial(Family):
+    """The levels' log-odds are `contrasts @ linear`.
+
+    When the first contrast is the level's score, its channel alone is the adjacent-categories
+    form of proportional odds (Agresti 2010, section 4.1), and the others depart from that.
+    """
+
+    code = chained_score.MULTINOMIAL
+
+    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+        shares = self.odds(linear)
+        shares *= ~np.isnan(response) / shares.sum(axis=0)
+        means = self.contrasts.T @ shares
+        for contrast, mean in zip(self.contrasts.T, means, strict=True):
+            yield (self.contrasts.T * contrast) @ shares - mean * means
+
+    def odds(self, linear: Floats) -> Floats:
+        logits = self.contrasts @ linear
+        logits -= logits.max(axis=0)
+        return np.exp(np.maximum(logits, -200, out=logits), out=logits)
+
+
+class Cumulative(Family):
+    """logit P(Y < k) = linear[k] - linear[0] (McCullagh 1980)."""
+
+    code = chained_score.CUMULATIVE
+
+    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+        bounds, rows = self._bounds(linear), np.arange(len(response))
+        levels = np.nan_to_num(response).astype(np.int64)
+        upper, lower = bounds[levels + 1, rows], bounds[levels, rows]
+        channels = np.arange(len(linear))[:, None]
+        by_upper = np.where(channels == 0, -1.0, channels == levels + 1)
+        by_lower = np.where(channels == 0, -1.0, channels == levels)
+        # The loss is a sum of three convex functions: of each bound, and of their distance.
+        parts = [
+            (by_upper, np.cosh(upper / 2)),
+            (by_lower, np.cosh(lower / 2)),
+            (by_upper - by_lower, np.sinh((upper - lower) / 2)),
+        ]
+        roots = [by * (~np.isnan(response) / (2 * divisor)) for by, divisor in parts]
+        for channel in range(len(linear)):
+            yield sum(root[channel] * root for root in roots)
+
+    def odds(self, linear: Floats) -> Floats:
+        below = 1 / (1 + np.exp(-self._bounds(linear).clip(-200, 200)))
+        return np.maximum(np.diff(below, axis=0), 1e-100)
+
+    @staticmethod
+    def _bounds(linear: Floats) -> Floats:
+        edge = np.full((1, linear.shape[1]), np.inf)
+        return np.vstack([-edge, linear[1:] - linear[0], edge])
+
+
+def make_family(model: Model, response: Floats) -> Family:
+    """`response` holds standardised numbers, or codes of which every level is present."""
+    if model in ("pmm", "norm"):
+        return Family(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))
+    counts = np.bincount(response[~np.isnan(response)].astype(np.int64))
+    if model == "polr":
+        below = counts.cumsum()[:-1]
+        thresholds = np.log(below / (counts.sum() - below))
+        roles = np.array([MAIN, *[BARE] * len(below)])
+        return Cumulative(roles, np.append(np.nan, thresholds), np.empty((0, len(counts))))
+    roles = np.full(len(counts) - 1, MAIN)
+    if model == "ordinal":
+        contrasts = ordinal_basis(counts).T
+        roles[1:], roles[MOST_SHAPES:] = OPTIONAL, BARE
+    else:
+        contrasts = nominal_basis(counts).T
+    intercepts = np.linalg.solve(contrasts[1:] - contrasts[0], np.log(counts[1:] / counts[0]))
+    return Multinomial(roles, intercepts, np.ascontiguousarray(contrasts))

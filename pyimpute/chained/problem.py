@@ -1,0 +1,120 @@
+"""What either engine is asked to do, and what it answers."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pyimpute.arrays import Bools, Floats
+from pyimpute.chained.skips import SkipRules, Skips, read_skips
+from pyimpute.columns import Column, Names, column_names
+from pyimpute.design import Design
+from pyimpute.errors import InputError, listed, require_choice
+from pyimpute.table import Table
+
+Model = Literal["ordinal", "polr", "logistic", "multinomial", "pmm", "norm"]
+
+_MICE_NAMES = {"logreg": "logistic", "polyreg": "multinomial"}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`predicts[j, k]` says whether column k enters the model of column j."""
+
+    table: Table
+    models: Sequence[Model]
+    predicts: Bools
+    rules: SkipRules
+    donors: int
+    design: Design | None = None
+
+    @property
+    def incomplete(self) -> list[int]:
+        return [position for position, rows in enumerate(self.table.gap_rows) if len(rows)]
+
+    @property
+    def needs_chain(self) -> bool:
+        """Whether any imputed value can bear on another column's."""
+        among = np.ix_(self.incomplete, self.incomplete)
+        return bool((self.predicts | self.rules.linked(len(self.models)))[among].any())
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """`cells` is (m, gaps) and `traces` is (m, iterations, incomplete columns, statistics).
+
+    The statistics are the leading ones of `STATISTICS`. `fitted` describes each incomplete
+    column's model, and `settled` is false if the chains were stopped before they had mixed.
+    """
+
+    cells: Floats
+    traces: Floats
+    fitted: Sequence[Mapping[str, object]]
+    notes: Sequence[str]
+    settled: bool = True
+
+
+STATISTICS = ("mean", "sd", "deviance")
+
+
+def state_problem(
+    table: Table,
+    columns: Sequence[Hashable],
+    *,
+    predictors: Mapping[Hashable, Names] | None,
+    models: Mapping[Hashable, str] | None,
+    skips: Skips | None,
+    donors: int,
+    design: Design | None = None,
+) -> tuple[Problem, list[str]]:
+    """The options by position, with notes. `columns` names the unmodelled columns too."""
+    place = {name: position for position, name in enumerate(table.names)}
+    named: list[Hashable] = []
+
+    chosen = [_suitable_models(column)[0] for column in table.columns]
+    for name, model in _by_column("models", models, columns, "{'age': 'norm'}").items():
+        named.append(name)
+        if name in place:
+            model = _MICE_NAMES.get(str(model), model)
+            suitable = _suitable_models(table.columns[place[name]])
+            require_choice(
+                f"model for {table.columns[place[name]].kind} {name!r}:", model, suitable
+            )
+            chosen[place[name]] = model
+
+    predicts = ~np.eye(len(place), dtype=bool)
+    for name, given in _by_column("predictors", predictors, columns, "{'y': ['x', 'z']}").items():
+        others = column_names("predictors", given, columns)
+        if name in others:
+            raise InputError(f"Column {name!r} cannot predict itself. Take it out of its list.")
+        named += [name, *others]
+        if name in place:
+            predicts[place[name]] = [other in others for other in place]
+
+    idle = [name for name in dict.fromkeys(named) if name not in place]
+    notes = [f"{listed(idle)}: named in predictors= or models=, but not modelled."] if idle else []
+    rules = read_skips(skips, table, columns)
+    return Problem(table, chosen, predicts, rules, donors, design), notes
+
+
+def _suitable_models(column: Column) -> list[Model]:
+    """The default comes first."""
+    if not column.categorical:
+        return ["pmm", "norm"]
+    if len(column.levels) == 2:
+        return ["logistic", "multinomial", "ordinal", "polr", "pmm"]
+    if column.kind == "ordinal":
+        return ["ordinal", "polr", "multinomial", "pmm"]
+    return ["multinomial"]
+
+
+def _by_column(
+    option: str, given: Mapping | None, columns: Sequence[Hashable], example: str
+) -> Mapping:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"{option}= takes an entry for each column, as in {example}.")
+    column_names(option, list(given), columns)
+    return given

@@ -1,0 +1,170 @@
+"""One column's penalised regression: tuned once, then drawn from by every chain."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.chained.coding import MAIN, Layout
+from pyimpute.chained.families import Family
+from pyimpute.chained.posterior import Likelihood, Root, descend
+from pyimpute.chained.terms import CLUSTERS, Groups
+from pyimpute.kernels.chained_score import NORMAL
+from pyimpute.limits import require_storage
+
+# Mean squared distance from the optimum, in posterior standard deviations.
+_TOLERANCE = 0.003
+_MOST_STEPS = 30
+_SETTLED_LOG_VARIANCE = 0.25
+_LEAST_DISPERSION = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """Drawn `coefficients`. For normal errors, also their drawn `sd` and the undrawn `mode`."""
+
+    coefficients: Floats
+    mode: Floats
+    sd: float
+    deviance: float
+
+
+class Regression:
+    """Holds the terms, prior, mode and curvature. Only `tune` and `refit` change them."""
+
+    root: Root
+
+    def __init__(
+        self, layout: Layout, family: Family, predictors: Bools, rows: int, clusters: Ints
+    ) -> None:
+        self.rows, self.dispersion, self.converged = rows, 1.0, False
+        self.groups = Groups(layout, family, predictors, rows)
+        shape = (0, 0)
+        if len(clusters):
+            shape = (int(clusters.max()) + 1, int(np.count_nonzero(family.roles == MAIN)))
+        terms = self.groups.terms(self.groups.active)
+        require_storage(
+            shape[0] * shape[1] * (shape[1] + len(terms.features)),
+            "a model's cluster effects",
+            "Merge the levels of nominal columns, or give larger clusters.",
+        )
+        self.likelihood = Likelihood(family, terms, clusters, shape)
+        slopes = np.where(terms.features == 0, family.intercepts[terms.channels], 0.0)
+        self.mode = np.append(slopes, np.zeros(shape))
+        self._residual_df = float(rows)
+        self._index_groups()
+
+    def tune(self, features: Floats, response: Floats, rounds: int) -> None:
+        """Alternate between the terms and their variances, and the mode, until neither moves."""
+        for _ in range(rounds):
+            grown = self.groups.waiting.any() and self._admit_terms(features, response)
+            information = self.likelihood.information(features, response, self.mode)
+            loss, gradient = self.likelihood.score(features, response, self.mode)
+            self.root = Root(information, self.precisions, self.dispersion)
+            change = 0.0
+            # The variances learn from the likelihood's quadratic approximation, which is cheap.
+            for _ in range(2):
+                pull = self.root.transpose_times(
+                    gradient / self.dispersion + self.precisions * self.mode
+                )
+                variances = self.root.variances()
+                self._residual_df = max(self.rows - (1 - variances * self.precisions).sum(), 2)
+                change = self.groups.learn(
+                    self.group_of, self.mode - self.root.times(pull), variances
+                )
+                self.precisions = 1 / self.groups.variances[self.group_of]
+                self.root = Root(information, self.precisions, self.dispersion)
+                if change < _SETTLED_LOG_VARIANCE:
+                    break
+            fall = loss - (loss := self.refit(features, response))
+            if self.likelihood.family.code == NORMAL:
+                before = self.dispersion
+                self.dispersion = max(2 * loss / self._residual_df, _LEAST_DISPERSION)
+                change = max(change, abs(np.log(self.dispersion / before)))
+                self.root = Root(information, self.precisions, self.dispersion)
+            still = abs(fall) / self.dispersion < 0.02 * len(self.mode)
+            if still and not grown and change < _SETTLED_LOG_VARIANCE:
+                return
+
+    def refit(self, features: Floats, response: Floats) -> float:
+        """Move to the mode for these data, and return the loss there."""
+        self.mode, loss, self.converged = self._optimise(features, response, self.mode, self.root)
+        return loss
+
+    def estimate(self) -> Parameters:
+        return Parameters(self.mode, self.mode, np.sqrt(self.dispersion), np.nan)
+
+    def draw(
+        self, features: Floats, response: Floats, rng: np.random.Generator, *, unchanged: bool
+    ) -> Parameters:
+        """Parameters from their posterior. `unchanged` says that these data were tuned on.
+
+        For normal errors this is the conjugate draw. Otherwise the score is set equal to a normal
+        deviate with the information as its variance. To first order that is the usual normal
+        approximation, but like the true posterior it leaves the score's mean at zero, so that rare
+        levels are not inflated and separated levels stay apart.
+        """
+        mode, root, noise = self.mode, self.root, rng.standard_normal(len(self.mode))
+        if not unchanged and self.rows < 100 + 5 * self.groups.sizes[self.groups.main].sum():
+            # With so few rows, the curvature depends on what this chain has imputed.
+            mode = self._optimise(features, response, mode, root)[0]
+            information = self.likelihood.information(features, response, mode)
+            root = Root(information, self.precisions, self.dispersion)
+        if self.likelihood.family.code != NORMAL:
+            drawn, loss, _ = self._optimise(features, response, mode, root, noise)
+            return Parameters(drawn, mode, np.nan, 2 * loss)
+        mode, loss, _ = self._optimise(features, response, mode, root)
+        sd = np.sqrt(2 * loss / rng.chisquare(self._residual_df))
+        drawn = mode + root.times(noise) * sd / np.sqrt(self.dispersion)
+        return Parameters(drawn, mode, sd, 2 * loss)
+
+    def _optimise(
+        self,
+        features: Floats,
+        response: Floats,
+        origin: Floats,
+        root: Root,
+        tilt: Floats | None = None,
+    ) -> tuple[Floats, float, bool]:
+        """Where the whitened gradient equals `tilt`: the coefficients, the loss, and success."""
+        target = np.zeros(len(origin)) if tilt is None else tilt
+        loss = np.nan
+
+        def objective(point: Floats) -> tuple[float, Floats]:
+            nonlocal loss
+            coefficients = origin + root.times(point)
+            loss, gradient = self.likelihood.score(features, response, coefficients)
+            pull = self.precisions * coefficients
+            value = loss / self.dispersion + pull @ coefficients / 2 - target @ point
+            return value, root.transpose_times(gradient / self.dispersion + pull) - target
+
+        point, converged = descend(objective, target, _TOLERANCE * len(origin), _MOST_STEPS)
+        return origin + root.times(point), loss, converged
+
+    def _admit_terms(self, features: Floats, response: Floats) -> bool:
+        if not hasattr(self, "root") and self.groups.active[self.groups.main].any():
+            return True  # Departures are judged once the main effects have been fitted.
+        everything, coefficients = self._with_terms(self.groups.sizes > 0)
+        gradient = np.zeros(self.groups.of.shape)
+        scores = everything.split(everything.score(features, response, coefficients)[1])[0]
+        gradient[everything.terms.channels, everything.terms.features] = scores
+        information = self.likelihood.diagonal_information(features, response, self.mode)
+        if not self.groups.admit(gradient / self.dispersion, information / self.dispersion):
+            return False
+        self.likelihood, self.mode = self._with_terms(self.groups.active)
+        self._index_groups()
+        return True
+
+    def _with_terms(self, groups: Bools) -> tuple[Likelihood, Floats]:
+        """The same fit, written with the terms of more groups."""
+        old, new = self.likelihood.terms, self.groups.terms(groups)
+        slopes = np.zeros(self.groups.of.shape)
+        slopes[old.channels, old.features], effects = self.likelihood.split(self.mode)
+        coefficients = np.append(slopes[new.channels, new.features], effects)
+        return replace(self.likelihood, terms=new), coefficients
+
+    def _index_groups(self) -> None:
+        terms = self.likelihood.terms
+        self.group_of = np.full(len(self.mode), CLUSTERS)
+        self.group_of[: len(terms.features)] = self.groups.of[terms.channels, terms.features]
+        self.precisions = 1 / self.groups.variances[self.group_of]

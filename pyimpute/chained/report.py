@@ -1,0 +1,112 @@
+"""Saying what was fitted, and where a penalty had to hold a model together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pyimpute.arrays import Floats
+from pyimpute.chained.equation import Equation
+from pyimpute.chained.sampler import System
+from pyimpute.chained.terms import CLUSTERS
+from pyimpute.errors import listed
+
+_RARE = 5
+# An empty cell is taken for separation when independence would put this many rows in it.
+_EXPECTED_IN_EMPTY_CELL = 5
+_STRONGEST = 4
+# A slope that keeps this share of its prior variance is one that the data do not fix.
+_UNDETERMINED = 0.4
+
+
+def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
+    """A record of each incomplete column's model, and notes."""
+    names, fullest = system.sheet.layout.names, {}
+    for visit, equation in system.used.items():
+        fullest.setdefault(visit.target, equation)
+    equations = [fullest[column] for column in system.problem.incomplete]
+    notes = [
+        f"{names[equation.target]}: {note}"
+        for equation in equations
+        for note in _notes(system, equation)
+    ]
+    notes += [
+        f"{listed(names[column] for column in members)} are closely tied, so rows that lack them "
+        "draw them together."
+        for members in dict.fromkeys(block.members for block in system.blocks)
+        if any(visit.without and visit.target in members for visit in system.used)
+    ]
+    if selective := [names[e.target] for e in equations if e.regression.groups.waiting.any()]:
+        notes.append(
+            f"{listed(selective)}: too many possible terms to fit them all, so non-linear and "
+            "non-parallel terms entered only where a score test supported them."
+        )
+    return [_record(equation) for equation in equations], notes
+
+
+def _record(equation: Equation) -> dict[str, object]:
+    regression, groups = equation.regression, equation.regression.groups
+    record = {
+        "model": equation.model,
+        "rows": regression.rows,
+        "predictors": len(np.unique(groups.sources[groups.active & (groups.sources >= 0)])),
+        "terms": len(regression.mode),
+        "effective_terms": float((1 - regression.root.variances() * regression.precisions).sum()),
+    }
+    if len(regression.likelihood.clusters):
+        record["cluster_sd"] = float(np.sqrt(groups.variances[CLUSTERS]))
+    return record
+
+
+def _notes(system: System, equation: Equation) -> Iterator[str]:
+    table, names = system.problem.table, system.sheet.layout.names
+    regression, groups = equation.regression, equation.regression.groups
+    column, sources = table.columns[equation.target], groups.sources[regression.group_of]
+    if column.categorical:
+        values = table.values[:, equation.target]
+        counts = np.bincount(values[~np.isnan(values)].astype(int))
+        if (counts < _RARE).any():
+            rare = listed(column.levels[counts < _RARE])
+            yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
+    if equation.model not in ("pmm", "norm"):
+        sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[
+            1 : len(table.names) + 1
+        ]
+        strongest = [j for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j]]
+        if separating := [names[j] for j in sorted(strongest) if _separates(system, equation, j)]:
+            yield f"separation by {listed(separating)}; a penalty keeps the fit finite."
+    loose = regression.root.variances() * regression.precisions > _UNDETERMINED
+    if len(collinear := np.unique(sources[loose & groups.main[regression.group_of]])):
+        yield (
+            f"the data barely fix the effects of {listed(names[j] for j in collinear)} (collinear, "
+            "separating or rare), so a penalty does."
+        )
+    if len(omitted := np.setdiff1d(groups.sources[groups.waiting], groups.sources[groups.active])):
+        yield (
+            f"too many terms to fit them all, so a score test left out "
+            f"{listed(names[j] for j in omitted)}. Use predictors= to choose."
+        )
+    if not regression.converged:
+        yield f"the {equation.model} fit stopped short of its mode; no other model was tried."
+
+
+def _separates(system: System, equation: Equation, predictor: int) -> bool:
+    """Whether, in the observed rows, the predictor rules out a level of the target."""
+    table = system.problem.table
+    values = table.values[:, predictor]
+    both = ~(np.isnan(values) | np.isnan(equation.response))
+    levels, values = equation.response[both].astype(int), values[both]
+    if not both.any():
+        return False
+    count = levels.max() + 1
+    if table.columns[predictor].categorical:
+        cells = values.astype(int) * count + levels
+        counts = np.bincount(cells, minlength=(int(values.max()) + 1) * count).reshape(-1, count)
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(cells)
+        return bool((expected[counts == 0] >= _EXPECTED_IN_EMPTY_CELL).any())
+    return any(_apart(values[levels == level], values[levels != level]) for level in range(count))
+
+
+def _apart(first: Floats, second: Floats) -> bool:
+    if min(len(first), len(second)) < 2:
+        return False
+    return bool(first.max() <= second.min() or second.max() <= first.min())

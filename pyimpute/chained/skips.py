@@ -1,0 +1,199 @@
+"""Skip rules, as logical clauses over the states of columns.
+
+A categorical column's states are its levels. A continuous column's are the values that rules name,
+and last "any other value". "If A and B, then C" is the clause "not A, or not B, or C", which binds
+in every direction.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.chained.ties import connected_sets
+from pyimpute.columns import Column, column_names
+from pyimpute.errors import FitError, InputError, listed
+from pyimpute.table import Table
+
+Skips = Sequence[tuple[Mapping[Hashable, Any], Mapping[Hashable, Any]]]
+# For each of its columns, the states that satisfy it.
+Clause = Mapping[int, Bools]
+
+UNKNOWN = -1
+
+_FORM = "skips= takes pairs of (if, then), as in [({'Q57': 2}, {'Q59': 1})]"
+
+
+@dataclass(frozen=True, eq=False)
+class SkipRules:
+    """`named` holds the values that rules give for each continuous column."""
+
+    clauses: Sequence[Clause]
+    named: Mapping[int, Floats]
+
+    @cached_property
+    def state_counts(self) -> dict[int, int]:
+        return {column: len(ok) for clause in self.clauses for column, ok in clause.items()}
+
+    @cached_property
+    def _neighbours(self) -> dict[int, list[Clause]]:
+        """For each column, the clauses that can bear on it."""
+        sets = connected_sets(self.linked(max(self.state_counts) + 1))
+        return {
+            column: [clause for clause in self.clauses if next(iter(clause)) in members]
+            for members in sets
+            for column in members
+        }
+
+    def linked(self, columns: int) -> Bools:
+        """Which pairs of columns share a clause."""
+        links = np.zeros((columns, columns), dtype=bool)
+        for clause in self.clauses:
+            links[np.ix_(list(clause), list(clause))] = True
+        return links & ~np.eye(columns, dtype=bool)
+
+    def states(self, column: int, values: Floats) -> Ints:
+        states = np.nan_to_num(values)
+        if column in self.named:
+            matches = values[:, None] == self.named[column]
+            states = np.where(matches.any(axis=1), matches.argmax(axis=1), matches.shape[1])
+        return np.where(np.isnan(values), UNKNOWN, states).astype(np.int64)
+
+    def all_states(self, values: Floats) -> dict[int, Ints]:
+        return {column: self.states(column, values[:, column]) for column in self.state_counts}
+
+    def allowed(self, target: int, states: Mapping[int, Ints], rows: Ints) -> Bools:
+        """(states, rows): what `target` may be, such that unknown cells can still obey the rules."""
+        clauses, count = self._neighbours[target], self.state_counts[target]
+        possible, unknown = {}, {}
+        for column in {column for clause in clauses for column in clause}:
+            held = states[column][rows]
+            unknown[column] = (held == UNKNOWN) | (column == target)
+            # Axes: this column's states, the target's states, rows.
+            own = np.arange(self.state_counts[column])[:, None, None]
+            possible[column] = (own == held) | unknown[column]
+        possible[target] = np.eye(count, dtype=bool)[:, :, None]
+        open_columns = {column for column in unknown if unknown[column].any()}
+        clauses = [clause for clause in clauses if open_columns.intersection(clause)]
+
+        # Unit propagation: where one column alone can satisfy a clause, it must.
+        allowed, narrowed = np.ones((count, len(rows)), dtype=bool), True
+        while narrowed:
+            narrowed = False
+            for clause in clauses:
+                able = {column: possible[column][ok].any(axis=0) for column, ok in clause.items()}
+                ways = sum(able.values())
+                # A clause broken by known cells alone says nothing about the others.
+                allowed &= (ways > 0) | ~np.any([unknown[column] for column in clause], axis=0)
+                for column in open_columns.intersection(clause) - {target}:
+                    lost = possible[column] & ~clause[column][:, None, None]
+                    lost = lost & able[column] & (ways == 1)
+                    if lost.any():
+                        possible[column], narrowed = possible[column] & ~lost, True
+        return allowed
+
+    def broken(self, states: Mapping[int, Ints]) -> Bools:
+        """(clauses, rows): where known cells break a clause."""
+        return np.array(
+            [
+                ~np.any([np.append(ok, True)[states[column]] for column, ok in clause.items()], 0)
+                for clause in self.clauses
+            ]
+        )
+
+
+def audit(rules: SkipRules, table: Table, cells: Floats) -> list[str]:
+    """Notes on observed answers that break the rules. Imputed ones that do are an error."""
+    if not rules.clauses:
+        return []
+    states = rules.all_states(table.values)
+    contradictory = rules.broken(states).any(axis=0)
+    for column in rules.state_counts:
+        rows = table.gap_rows[column]
+        contradictory[rows] |= ~rules.allowed(column, states, rows).any(axis=0)
+    ever_broken = np.zeros(len(rules.clauses), dtype=bool)
+    for imputed in cells:
+        for column, held in states.items():
+            held[table.gap_rows[column]] = rules.states(column, imputed[table.gap_slices[column]])
+        broken = rules.broken(states)
+        ever_broken |= broken.any(axis=1)
+        if (unmet := broken[:, ~contradictory].any(axis=1)).any():
+            raise FitError(
+                f"No values were found that obey all the skip rules on {_among(rules, table, unmet)}"
+                ". Check those rules for conflicts."
+            )
+    if not contradictory.any():
+        return []
+    return [
+        f"The observed answers of {contradictory.sum():,} of {len(contradictory):,} rows contradict "
+        f"the skip rules on {_among(rules, table, ever_broken)}; they are kept as they are."
+    ]
+
+
+def _among(rules: SkipRules, table: Table, chosen: Bools) -> str:
+    columns = {column for clause in compress(rules.clauses, chosen) for column in clause}
+    return listed(table.names[column] for column in sorted(columns))
+
+
+def read_skips(skips: Skips | None, table: Table, columns: Sequence[Hashable]) -> SkipRules:
+    """Check the rules against the table. Each side maps columns to a value or a list of values."""
+    if not isinstance(skips, Sequence | None):
+        raise InputError(f"{_FORM}.")
+    rules = [_read_rule(rule, table, columns) for rule in skips or ()]
+    named: dict[int, Floats] = {}
+    for side in (side for rule in rules for side in rule):
+        for column, values in side.items():
+            if not table.columns[column].categorical:
+                named[column] = np.union1d(named.get(column, values), values)
+
+    def among(column: int, values: Floats) -> Bools:
+        levels = np.arange(len(table.columns[column].levels))
+        return np.isin(np.append(named[column], np.nan) if column in named else levels, values)
+
+    clauses = [
+        {column: ~among(column, values) for column, values in condition.items()}
+        | {follower: among(follower, required)}
+        for condition, consequence in rules
+        for follower, required in consequence.items()
+    ]
+    return SkipRules(clauses, named)
+
+
+def _read_rule(rule: Any, table: Table, columns: Sequence[Hashable]) -> list[dict[int, Floats]]:
+    paired = isinstance(rule, Sequence) and len(rule) == 2
+    if not (paired and all(isinstance(side, Mapping) and side for side in rule)):
+        raise InputError(f"{_FORM}, not {rule!r}.")
+    if both := [name for name in rule[0] if name in rule[1]]:
+        raise InputError(f"A skip rule has {listed(both)} on both sides. Keep it on one.")
+    sides = []
+    for side in rule:
+        names = column_names("skips", list(side), columns)
+        if idle := [name for name in names if name not in table.names]:
+            raise InputError(
+                f"A skip rule names {listed(idle)}, which is constant or carried through, and so "
+                "not modelled. Take it out of the rule."
+            )
+        places = table.positions("skips", names)
+        sides.append({j: _read_values(table.columns[j], side[table.names[j]]) for j in places})
+    return sides
+
+
+def _read_values(column: Column, given: Any) -> Floats:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not column.categorical:
+        if values and all(isinstance(value, Real) and np.isfinite(value) for value in values):
+            return np.array(values, dtype=float)
+        raise InputError(f"A skip rule needs numbers for column {column.name!r}, not {given!r}.")
+    levels = column.levels.tolist()
+    if not values or any(not isinstance(v, Hashable) or v not in set(levels) for v in values):
+        raise InputError(
+            f"A skip rule gives {given!r} for column {column.name!r}, whose observed answers are "
+            f"{listed(levels)}. If skipped questions were left blank, first write that answer in "
+            "the rows known to have skipped."
+        )
+    return np.array([levels.index(value) for value in values], dtype=float)

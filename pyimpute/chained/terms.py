@@ -1,0 +1,114 @@
+"""Which terms a regression has, and their prior variances.
+
+A term is a feature in a channel. Terms share a variance within a group, and each predictor has up
+to four: its score or its shapes, by the target's score or its shapes. The variances are estimated
+from the data by the fixed-point rule of MacKay (1992).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.chained.coding import MAIN, OPTIONAL, Layout
+from pyimpute.chained.families import BARE, Family
+
+INTERCEPTS, CLUSTERS = 0, 1
+_FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
+
+_FLAT_VARIANCE = 400.0
+_WEAK_VARIANCE = 4.0
+# A shrunken group's variance is pulled towards this, with the weight of one coefficient.
+_SHRUNK_VARIANCE = 0.15**2
+
+# Up to these numbers of terms, nothing is left out.
+_MOST_MAIN, _FEW_OPTIONAL = 1000, 200
+_MOST_OPTIONAL, _ROUNDS_TO_FILL = 300, 3
+_LEAST_LOG_EVIDENCE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms sorted by channel; those of channel c are `starts[c]:starts[c + 1]`."""
+
+    channels: Ints
+    features: Ints
+    starts: Ints
+
+    @classmethod
+    def where(cls, chosen: Bools) -> "Terms":
+        channels, features = (np.ascontiguousarray(index) for index in chosen.nonzero())
+        return cls(channels, features, np.append(0, chosen.sum(axis=1).cumsum()))
+
+
+class Groups:
+    """`of` is (channels, features): each possible term's group, or -1. The rest are by group."""
+
+    def __init__(self, layout: Layout, family: Family, predictors: Bools, rows: int) -> None:
+        shaped = layout.roles == OPTIONAL
+        departing = (family.roles == OPTIONAL)[:, None]
+        self.of = _FIRST_PREDICTOR + _GROUPS_EACH * layout.sources + 2 * shaped + departing
+        self.of[:, ~predictors[layout.sources]] = self.of[family.roles == BARE] = -1
+        self.of[:, 0] = np.where(np.isnan(family.intercepts), -1, INTERCEPTS)
+
+        count = _FIRST_PREDICTOR + _GROUPS_EACH * len(predictors)
+        self.sources = (np.arange(count) - _FIRST_PREDICTOR) // _GROUPS_EACH
+        self.sizes = self._totals(self.of >= 0)
+        self.optional = self._totals(shaped | departing) > 0
+        self.main = (self._totals(layout.roles == MAIN) > 0) & ~self.optional & (self.sources >= 0)
+        self.active = self.sizes > 0
+        if self.sizes[self.optional].sum() > _FEW_OPTIONAL:
+            self.active &= ~self.optional
+        if self.sizes[~self.optional].sum() > _MOST_MAIN:
+            self.active &= self.sources < 0
+
+        # With few rows for each predictor, the linear predictor's prior variance is held down.
+        features = np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0))
+        weak = min(_WEAK_VARIANCE, _WEAK_VARIANCE * rows / max(features, 1) ** 2)
+        self._guess = np.where(self.main, weak, _SHRUNK_VARIANCE)
+        self._guess[INTERCEPTS] = _FLAT_VARIANCE
+        self._least = np.where(self.main, weak, 0.0)
+        self._least[INTERCEPTS] = _FLAT_VARIANCE
+        self.variances = self._guess.copy()
+
+    @property
+    def waiting(self) -> Bools:
+        return (self.sizes > 0) & ~self.active
+
+    def terms(self, groups: Bools) -> Terms:
+        return Terms.where(groups[self.of] & (self.of >= 0))
+
+    def learn(self, groups: Ints, estimates: Floats, posterior_variances: Floats) -> float:
+        """Update the variances from a fit, and return the largest change in their logarithms."""
+        before, count = self.variances, len(self.variances)
+        determined = np.bincount(groups, 1 - posterior_variances / before[groups], count)
+        squares = np.bincount(groups, estimates**2, count)
+        self.variances = ((squares + self._guess) / (determined + 1)).clip(
+            self._least, _FLAT_VARIANCE
+        )
+        return float(np.abs(np.log(self.variances / before)).max())
+
+    def admit(self, gradient: Floats, information: Floats) -> bool:
+        """Add the waiting groups with most evidence, given each possible term's score test."""
+        evidence = np.max(
+            [
+                self._totals(gradient**2 / (information + 1 / v) - np.log1p(information * v)) / 2
+                for v in (0.001, 0.01, 0.1, 1.0)
+            ],
+            axis=0,
+        )
+        before = self.active.sum()
+        for kind, most in ((~self.optional, _MOST_MAIN), (self.optional, _MOST_OPTIONAL)):
+            room, added = most - self.sizes[kind & self.active].sum(), 0
+            worthy = np.flatnonzero(kind & self.waiting & (evidence > _LEAST_LOG_EVIDENCE))
+            for group in worthy[np.argsort(-evidence[worthy], kind="stable")]:
+                # A few at a time, since those that enter may explain the others' evidence.
+                if added < most / _ROUNDS_TO_FILL and added + self.sizes[group] <= room:
+                    self.active[group] = True
+                    added += self.sizes[group]
+        return bool(self.active.sum() > before)
+
+    def _totals(self, values: Floats | Bools) -> Floats:
+        possible = self.of >= 0
+        weights = np.broadcast_to(values, possible.shape)[possible]
+        return np.bincount(self.of[possible], weights, len(self.sources))

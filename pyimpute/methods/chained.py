@@ -1,0 +1,106 @@
+"""Chained equations (van Buuren 2018, chapter 4), with every model's parameters drawn."""
+
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.chained.problem import STATISTICS, Problem, Sampled, state_problem
+from pyimpute.chained.skips import Skips, audit
+from pyimpute.columns import Names
+from pyimpute.display import Part, Printable
+from pyimpute.errors import ConvergenceWarning, listed, require_count
+from pyimpute.imputation.job import Draws, Job, Traces
+from pyimpute.mixing import effective_size
+
+CUTS_FIRST = False
+
+_LEAST_TO_JUDGE = 4
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `impute(method="chained")`.
+
+    Attributes:
+        predictors: Maps a column to the columns that predict it; by default all the others.
+        models: Maps a column to "ordinal", "polr", "logistic", "multinomial", "pmm" or "norm".
+        skips: Pairs of (if, then), each mapping columns to a value or a list of values.
+        iterations: Sweeps through the columns; by default, until the chains have mixed.
+        donors: How many nearest rows predictive mean matching chooses among.
+    """
+
+    predictors: Mapping[Hashable, Names] | None = None
+    models: Mapping[Hashable, str] | None = None
+    skips: Skips | None = None
+    iterations: int | None = None
+    donors: int = 5
+
+    def __post_init__(self) -> None:
+        require_count("iterations", 1 if self.iterations is None else self.iterations)
+        require_count("donors", self.donors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedModels(Printable):
+    """`table` has a row for each imputed column; `converged` is false if the limit was reached."""
+
+    table: pd.DataFrame
+    converged: bool
+
+    def _parts(self) -> Iterator[Part]:
+        yield self.table
+
+
+def sample(job: Job, options: Options) -> Draws:
+    table = job.table
+    problem, notes = state_problem(
+        table,
+        table.names if job.frame is None else list(job.frame.columns),
+        predictors=options.predictors,
+        models=options.models,
+        skips=options.skips,
+        donors=options.donors,
+        design=job.design,
+    )
+    sampled = job.engine.chained.sample(problem, job.run, options.iterations)
+    notes += [*sampled.notes, *audit(problem.rules, table, sampled.cells)]
+
+    names = [table.names[column] for column in problem.incomplete]
+    fitted = pd.DataFrame(sampled.fitted, index=pd.Index(names, tupleize_cols=False))
+    iterations = sampled.traces.shape[1]
+    if iterations >= _LEAST_TO_JUDGE:
+        fitted["draws_per_chain"] = _draws_per_chain(sampled.traces)
+    if not sampled.settled:
+        slowest = listed(fitted["draws_per_chain"].nsmallest(3).index)
+        notes.append(
+            f"The chains had not mixed after {iterations} iterations; the slowest columns are "
+            f"{slowest}. Set iterations= higher, or leave out columns derived from others."
+        )
+        warnings.warn(notes[-1], ConvergenceWarning, stacklevel=3)
+    return Draws(
+        sampled.cells,
+        settings={"iterations": iterations},
+        notes=notes,
+        diagnostics={"models": FittedModels(fitted, sampled.settled)},
+        traces=_label_traces(problem, sampled),
+    )
+
+
+def _draws_per_chain(traces: Floats) -> Floats:
+    """For each column, the effective sample size of its slowest statistic."""
+    sizes = effective_size(traces.reshape(*traces.shape[:2], -1))
+    return sizes.reshape(traces.shape[2:]).min(axis=1) / len(traces)
+
+
+def _label_traces(problem: Problem, sampled: Sampled) -> Traces:
+    columns = [problem.table.columns[column] for column in problem.incomplete]
+    values = sampled.traces.copy()
+    # Levels count from 1, as in mice's traces.
+    values[..., 0] += np.array([column.categorical for column in columns])
+    statistics = STATISTICS[: values.shape[3]]
+    names = [f"{statistic} {column.name}" for column in columns for statistic in statistics]
+    return Traces(names, values.reshape(*values.shape[:2], -1))

@@ -1,0 +1,124 @@
+"""Chained equations, computed by R's mice."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from pyimpute.arrays import Floats
+from pyimpute.chained.coding import code_numbers, design_columns
+from pyimpute.chained.problem import Problem, Sampled
+from pyimpute.errors import InputError, listed
+from pyimpute.imputation.job import Run
+from pyimpute.limits import MAX_LEVELS
+from rbridge import session
+
+_MICE_ITERATIONS = 5
+_METHODS = {
+    "ordinal": "polr",
+    "polr": "polr",
+    "logistic": "logreg",
+    "multinomial": "polyreg",
+    "pmm": "pmm",
+    "norm": "norm",
+}
+
+
+def sample(problem: Problem, run: Run, iterations: int | None) -> Sampled:
+    """Run m chains for `iterations` sweeps, or for mice's own number."""
+    if problem.rules.clauses:
+        raise InputError("mice has no skip rules. Drop skips=, or use the Python engine.")
+    table, incomplete = problem.table, problem.incomplete
+    methods = [
+        _method(problem, column) if column in incomplete else ""
+        for column in range(len(table.names))
+    ]
+    # mice's optimisers and its checks for constant columns depend on the scale.
+    scales = {
+        column: code_numbers(values[~np.isnan(values)])
+        for column, values in enumerate(table.values.T)
+        if not table.columns[column].categorical
+    }
+    columns = [scales[j].standardise(x) if j in scales else x for j, x in enumerate(table.values.T)]
+    extras = _extra_columns(problem)
+    predicts = np.pad(problem.predicts, ((0, 0), (0, len(extras))), constant_values=True)
+    predicts[:, -1] = False
+    with warnings.catch_warnings():
+        # The events themselves become notes.
+        warnings.filterwarnings("ignore", "Number of logged events")
+        reply = session.call(
+            "chained_mice",
+            values=np.column_stack([*columns, *(values for values, _ in extras.values())]),
+            levels=np.array(
+                [len(c.levels) for c in table.columns] + [n for _, n in extras.values()]
+            ),
+            ordered=np.array([c.kind == "ordinal" for c in table.columns] + [False] * len(extras)),
+            methods=np.array(methods + [""] * len(extras)),
+            predicts=np.pad(predicts, ((0, len(extras)), (0, 0))).astype(int),
+            m=run.m,
+            iterations=iterations or (_MICE_ITERATIONS if problem.needs_chain else 1),
+            donors=problem.donors,
+            seed=session.r_seed(run.stream(0)),
+        )
+
+    cells = np.array(reply["cells"], dtype=float)
+    traces = np.stack([reply["means"].T, np.sqrt(np.nan_to_num(reply["variances"].T))], axis=-1)
+    for column, trace in zip(incomplete, traces.transpose(2, 3, 0, 1), strict=True):
+        if column not in scales:
+            trace[0] -= 1
+            continue
+        scale, gaps = scales[column], table.gap_slices[column]
+        trace[:] = scale.centre + scale.spread * trace[0], abs(scale.spread) * trace[1]
+        if methods[column] == "pmm":
+            order = columns[column].argsort()
+            donors = order[columns[column][order].searchsorted(cells[:, gaps])]
+            cells[:, gaps] = table.values[donors, column]
+        else:
+            cells[:, gaps] = scale.centre + scale.spread * cells[:, gaps]
+    notes = [
+        *_differences(problem, methods, iterations),
+        *_events(reply["events"], [*map(str, table.names), *extras]),
+    ]
+    return Sampled(cells, traces, [{"model": f"mice {methods[j]}"} for j in incomplete], notes)
+
+
+def _method(problem: Problem, column: int) -> str:
+    method = _METHODS[problem.models[column]]
+    binary = len(problem.table.columns[column].levels) == 2
+    return "logreg" if binary and method == "polr" else method
+
+
+def _extra_columns(problem: Problem) -> dict[str, tuple[Floats, int]]:
+    """Values and level counts of the design's predictors, then of one that mice never uses."""
+    weights, strata, clusters = design_columns(problem.design)
+    extras = {name: (code_numbers(x).standardise(x), 0) for name, x in weights.items()}
+    # Clusters nest in strata, so that fixed effects for both would be collinear.
+    name, groups = ("strata", strata) if clusters is None else ("clusters", clusters)
+    if groups is not None and groups.max() >= MAX_LEVELS:
+        raise InputError(
+            f"mice would need a fixed effect for each of {groups.max() + 1:,} {name}, past the "
+            f"limit of {MAX_LEVELS}. Use the Python engine, which shrinks them."
+        )
+    if groups is not None:
+        extras[name] = groups.astype(float), int(groups.max()) + 1
+    # mice refuses a table of one column.
+    return extras | {"row number": (np.arange(len(problem.table.values), dtype=float), 0)}
+
+
+def _differences(problem: Problem, methods: Sequence[str], iterations: int | None) -> Iterator[str]:
+    names = problem.table.names
+    if ordinal := [names[j] for j in problem.incomplete if problem.models[j] == "ordinal"]:
+        yield f"{listed(ordinal)}: mice has no non-parallel terms, so it fitted proportional odds."
+    if undrawn := [names[j] for j in problem.incomplete if methods[j] in ("polr", "polyreg")]:
+        yield f"{listed(undrawn)}: mice draws no parameters here, so intervals will be too narrow."
+    if iterations is None and problem.needs_chain:
+        yield f"mice follows no convergence measure; it ran its default {_MICE_ITERATIONS} iterations."
+    if any(groups is not None for groups in design_columns(problem.design)[1:]):
+        yield "mice gave strata or clusters fixed effects, which are not shrunk."
+
+
+def _events(events: Mapping[str, Sequence[str]], names: Sequence[str]) -> Iterator[str]:
+    for column, method, detail in zip(*(events or {}).values(), strict=True):
+        text = f"{column or 'Set-up'}: mice logged, in {method}: {detail}"
+        yield re.sub(r"v(\d+)v", lambda found: names[int(found[1]) - 1], text)
