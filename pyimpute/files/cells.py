@@ -14,6 +14,7 @@ from pyimpute.files.missing_codes import codes_by_column, mask_codes
 from pyimpute.files.source import ReadOptions
 
 _GAPS_AMONG_NUMBERS = {"NA", "NaN", "nan"}
+_SPACES = " \u00a0\u202f"
 _LARGEST_EXACT = 2**53
 
 
@@ -54,11 +55,10 @@ def type_cells(
 
 def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None) -> NDArray | None:
     """None for text, which includes `007` and whole numbers too long to hold exactly."""
-    grouped = rf"[1-9]\d{{0,2}}({re.escape(thousands)}\d{{3}})+|" if thousands else ""
-    point = re.escape(decimal)
-    number = re.compile(
-        rf"[-+]?((({grouped}[1-9]\d*|0)({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|[Ii]nf)", re.ASCII
-    )
+    spacers = _SPACES if thousands and thousands.isspace() else thousands or ""
+    grouped = rf"[1-9]\d{{0,2}}([{re.escape(spacers)}]\d{{3}})+|" if spacers else ""
+    digits = rf"({grouped}[1-9]\d*|0)([{decimal}]\d*)?|[{decimal}]\d+"
+    number = re.compile(rf"[-+−]?(({digits})([eE][-+]?\d+)?|[Ii]nf)", re.ASCII)
     plain = []
     for word in words:
         if number.fullmatch(word):
@@ -67,10 +67,8 @@ def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None
             plain.append("nan")
         else:
             return None
-    if thousands:
-        plain = [word.replace(thousands, "") for word in plain]
-    if decimal != ".":
-        plain = [word.replace(decimal, ".") for word in plain]
+    respelt = str.maketrans(f"{decimal}−", ".-", spacers)
+    plain = "\n".join(plain).translate(respelt).split("\n")
     values = np.array(list(map(float, plain)))
     if all(word.lstrip("+-").isdecimal() for word in plain) and np.abs(values).max() < 2**63:
         return np.array(list(map(int, plain)), dtype=np.int64)

@@ -33,12 +33,14 @@ OPTIONS = (
 KEYS = (".imp", ".id")
 
 _DELIMITERS = ",;\t|"
+# A cell such as 1.5 or 1.2345, where the point cannot be grouping thousands.
+_DECIMAL_POINT = re.compile(r'(?m)(^|;)[ "]*-?(0\.\d+|\d+\.(\d\d?|\d{4,}))[ "\r]*(;|$)')
 
 
 def read(path: Path, options: ReadOptions) -> Source:
     text = _decode(path, options.encoding or "utf-8")
     sep = options.sep or _sniff(text, options.skip_rows) or _usual_sep(path)
-    decimal = options.decimal or ("," if sep == ";" else ".")
+    decimal = options.decimal or ("," if sep == ";" and not _DECIMAL_POINT.search(text) else ".")
     grid = arrange(_rows(text, sep), options)
     if len(grid.names) == 1 and not options.sep and set(grid.names[0]) & set(_DELIMITERS + " "):
         raise InputError(

@@ -27,7 +27,8 @@ class ReadOptions:
             or a list that holds such mappings too, as in `[-99, {"Q1": [8, 9]}]`.
         keep_na: Read `NA` in a text column as an answer, such as North America.
         sep: The delimiter; by default the one that `csv.Sniffer` finds.
-        decimal: The decimal mark; by default a comma if the delimiter is a semicolon, else a point.
+        decimal: The decimal mark; by default a point, or a comma in a file with semicolons
+            unless it plainly has points.
         thousands: The mark between groups of three digits.
         skip_rows: How many rows stand above the header.
         drop_rows: Rows below the header that are not data, numbered as the file numbers them.

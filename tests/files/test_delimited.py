@@ -32,6 +32,7 @@ def rows_of(path, sep=","):
     [
         CLEAN,
         SEMICOLONS,
+        CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
@@ -60,7 +61,7 @@ def test_files_as_people_save_them_give_the_clean_result(saved, content):
         (CLEAN + "Source: our office\n", {"drop_rows": [6]}),
         (CLEAN + "id,town,score,weight\n", {"drop_rows": [6]}),
         (CLEAN + "5,Ulm,1,2,3\n", {"drop_rows": [6]}),
-        (CLEAN.replace(",", ";"), {"decimal": "."}),
+        (SEMICOLONS.replace(";", "\t"), {"decimal": ","}),
         (CLEAN.replace("1080.5", '"1,080.5"'), {"thousands": ","}),
         (SEMICOLONS.replace("1080,5", "1.080,5"), {"thousands": "."}),
         (CLEAN.replace("Bonn,,", "Bonn,refused,"), {"na": "refused"}),
@@ -105,6 +106,14 @@ def test_bad_options_and_paths_are_refused(saved):
         files.read(path.with_stem("absent"))
     with pytest.raises(InputError, match="must end in"):
         files.read(saved(CLEAN, "survey.pdf"))
+
+
+def test_grouped_digits_are_read_only_when_asked_for(saved):
+    path = saved("a;b\n1.250;−12\u00a0500\n2.000;1 000\n")
+    assert files.read(path, thousands=".")["a"].tolist() == [1250, 2000]
+    assert files.read(path, thousands=" ")["b"].tolist() == [-12500, 1000]
+    with pytest.raises(InputError, match="thousands="):
+        decide_columns(files.read(path))
 
 
 def test_someone_who_answered_nothing_is_kept_and_reported(saved):

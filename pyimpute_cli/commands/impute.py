@@ -1,0 +1,85 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyimpute.methods import Method
+from pyimpute_cli.engines import EngineName, library
+from pyimpute_cli.file_options import (
+    DataFile,
+    DesignOptions,
+    FileOptions,
+    TypeOptions,
+    flag,
+    option,
+)
+from pyimpute_cli.method_options import MethodOptions
+from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.output import AsJson, as_flags, show
+
+
+@with_groups
+def impute(
+    file: DataFile,
+    *,
+    out: Annotated[
+        Path | None,
+        option("FILE", "A .csv, .tsv, .xlsx, .parquet, .sav or .dta. [default: NAME_imputed.csv]"),
+    ] = None,
+    separate: Annotated[bool, flag("--separate", "Write a file for each imputation.")] = False,
+    force: Annotated[bool, flag("--force", "Replace output that exists.")] = False,
+    method: Annotated[Method, typer.Option(help="How to impute.")] = "chained",
+    m: Annotated[int, typer.Option("--m", min=1, help="How many imputations.")] = 20,
+    seed: Annotated[int | None, option("NUMBER", "Replays a run; by default drawn.")] = None,
+    engine: EngineName = "python",
+    workers: Annotated[int | None, option("COUNT", "Threads; by default all that pay.")] = None,
+    as_json: AsJson = False,
+    types: TypeOptions,
+    design: DesignOptions,
+    reading: FileOptions,
+    options: MethodOptions,
+) -> None:
+    """Fill a file's gaps m times, and write the result.
+
+    The output is mice's long format, with the incomplete data as .imp 0. Separate the items of a
+    list by commas, and repeat an option for each column or rule.
+
+    \b
+    Examples:
+      pyimpute impute survey.csv --out long.csv --seed 1
+      pyimpute impute survey.csv --na -99 --ordinal health=poor,fair,good --ignore comment
+      pyimpute impute survey.sav --out long.sav --weights weight --skips 'Q57=no -> Q59=never'
+      pyimpute impute survey.csv --method cat --margins Q12,Q39 --margins Q39,Q44 --engine r
+    """
+    from pyimpute.files.writing import plan, write
+
+    source = reading.load(file)
+    data, out = source.data, out or Path(f"{file.stem}_imputed.csv")
+    plan(data, m, out, source=source, separate=separate, force=force)
+    imps = library(engine).impute(
+        data,
+        method,
+        m,
+        seed=seed,
+        workers=workers,
+        **types.resolve(data),
+        **vars(design),
+        **options.resolve(data, method),
+    )
+    paths = write(imps, out, source=source, separate=separate, force=force)
+    written = " to ".join(map(str, dict.fromkeys([paths[0], paths[-1]])))
+    show(
+        f"{as_flags(str(imps))}\n\nWrote {written}",
+        lambda: {
+            "files": paths,
+            "rows": len(data),
+            "m": imps.m,
+            "method": imps.method,
+            "seed": imps.seed,
+            "settings": imps.settings,
+            "design": imps.design,
+            "columns": imps.types.rename_axis("column"),
+            "notes": [as_flags(note) for note in (*source.notes, *imps.notes)],
+        },
+        as_json=as_json,
+    )

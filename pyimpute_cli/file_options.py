@@ -1,0 +1,97 @@
+"""The options that say how to read a file, what its columns are, and how it was sampled."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pyimpute_cli import option_values as values
+from pyimpute_cli.output import tell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyimpute.files import Source
+
+DataFile = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS or R data."),
+]
+Texts = list[str] | None
+
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    na: Annotated[Texts, option("[COLUMN=]CODES", "Codes or labels that mean no answer.")] = None
+    keep_na: Annotated[bool, flag("--keep-na", "NA in a text column is an answer.")] = False
+    sep: Annotated[str | None, option("MARK", "The delimiter; 'tab' for a tab.")] = None
+    decimal: Annotated[str | None, option("MARK", "The decimal mark.")] = None
+    thousands: Annotated[str | None, option("MARK", "The mark between groups of digits.")] = None
+    skip_rows: Annotated[int, option("COUNT", "How many rows stand above the header.")] = 0
+    drop_rows: Annotated[Texts, option("ROWS", "The file's rows that are not cases.")] = None
+    empty_rows: Annotated[
+        Literal["keep", "drop"] | None, option("keep|drop", "Whether empty rows are cases.")
+    ] = None
+    encoding: Annotated[str | None, option("NAME", "The text's encoding, such as cp1252.")] = None
+    sheet: Annotated[str | None, option("NAME", "The sheet, or the object in an .rda file.")] = None
+    catalog: Annotated[Path | None, option("FILE", "SAS's catalog of value labels.")] = None
+
+    def load(self, path: Path, *, quiet: bool = False) -> "Source":
+        """Read the file, and print its notes on standard error."""
+        from pyimpute import files
+
+        rows = values.names(self.drop_rows or (), ())
+        parsed = {
+            "na": [_codes(text) for text in self.na or () if "=" in text]
+            + values.names([text for text in self.na or () if "=" not in text], ()),
+            "sep": "\t" if self.sep in ("tab", r"\t") else self.sep,
+            "drop_rows": tuple(values.number("drop_rows", row) for row in rows),
+        }
+        source = files.load(path, **vars(self) | parsed)
+        for note in () if quiet else source.notes:
+            tell(f"Note: {note}")
+        return source
+
+
+def _codes(text: str) -> dict[str, list[str]]:
+    name, _, codes = text.rpartition("=")
+    return {name: values.split(codes)}
+
+
+@dataclass(frozen=True)
+class TypeOptions:
+    ordinal: Annotated[
+        Texts, option("COLUMNS", "Ordinal columns; or COLUMN=LEVELS, from lowest to highest.")
+    ] = None
+    nominal: Annotated[Texts, option("COLUMNS", "Columns of unordered categories.")] = None
+    continuous: Annotated[Texts, option("COLUMNS", "Columns of measurements.")] = None
+    ignore: Annotated[Texts, option("COLUMNS", "Columns to carry through, unmodelled.")] = None
+
+    def resolve(self, data: "pd.DataFrame") -> dict[str, Any]:
+        """The keyword arguments that `impute` takes for these."""
+        known = list(data.columns)
+        ordinal: dict[str, Any] = {}
+        for text in self.ordinal or ():
+            if "=" in text and text not in known:
+                name, levels = values.assignment("ordinal", text, known)
+                ordinal[name] = [values.level("ordinal", data[name], each) for each in levels]
+            else:
+                ordinal = dict.fromkeys(values.names([text], known)) | ordinal
+        others = {kind: values.names(texts or (), known) for kind, texts in vars(self).items()}
+        return others | {"ordinal": ordinal}
+
+
+@dataclass(frozen=True)
+class DesignOptions:
+    weights: Annotated[str | None, option("COLUMN", "The sampling weights.")] = None
+    strata: Annotated[str | None, option("COLUMN", "The sampling strata.")] = None
+    cluster: Annotated[str | None, option("COLUMN", "The primary sampling units.")] = None
