@@ -50,7 +50,7 @@ def advance(
     Return -1, or a column with no variance left.
     """
     precision, filled, regressions = state
-    factor = np.empty(precision.shape)
+    factor, values = np.empty(precision.shape), np.empty(len(precision))
     patterns, stored = len(data.counts), 0
     while start < stop:
         first, stage = start % patterns, 0
@@ -58,7 +58,7 @@ def advance(
             stage += 1
         last = min(stages.ends[stage], first + stop - start)
         start += last - first
-        failed = augment(data, gaps, precision, filled, stream, first, last)
+        failed = augment(data, gaps, precision, filled, factor, values, stream, first, last)
         if failed >= 0:
             return failed
         if last < stages.ends[stage]:

@@ -5,7 +5,6 @@
 regressions' regressions, so that [1, row] precision [1, row]' is the row's squared distance.
 """
 
-
 from pyimpute.arrays import Floats
 from pyimpute.kernels import kernel
 from pyimpute.kernels.cholesky import factorise, solve_transposed
@@ -62,7 +61,7 @@ def moments(regressions: Floats, theta: Floats) -> None:
 
 @kernel
 def maximise(known: Floats, filled: Floats, extra_df: float, theta: Floats) -> None:
-    """The M-step, from the cross-products known + filled + filled'; `extra_df` joins the divisor."""
+    """The M-step, from cross-products known + filled + filled'; `extra_df` joins the divisor."""
     size = theta.shape[1]
     for j in range(size):
         theta[0, j] = (known[j + 1, 0] + filled[j + 1, 0]) / known[0, 0]

@@ -6,10 +6,14 @@ Columns are numbered from 1 here: place 0 of a row holds the constant 1, and a g
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import kernel
 from pyimpute.kernels.cholesky import SINGULAR
+
+# Unsigned indices spare the inner loops a test for negative ones.
+Places = NDArray[np.uint32]
 
 _BLOCK = 128
 
@@ -20,8 +24,8 @@ class Gaps(NamedTuple):
     A cell prior gives its gap a precision and a pull, which is the precision times the mean.
     """
 
-    starts: Ints
-    columns: Ints
+    starts: Places
+    columns: Places
     precisions: Floats
     pulls: Floats
 
@@ -29,7 +33,7 @@ class Gaps(NamedTuple):
 class Condensed(NamedTuple):
     """`rows[starts[g]:starts[g + 1]]` have the cross-products of pattern g's `counts[g]` rows."""
 
-    starts: Ints
+    starts: Places
     rows: Floats
     counts: Floats
 
@@ -111,7 +115,7 @@ def condense(
     products = np.empty((width, width))
     rows = into.rows
     for pattern in range(first, last):
-        target, size = into.starts[pattern], 1
+        target, size = np.int64(into.starts[pattern]), 1
         for column in range(width - 1):
             places[size] = column + 1
             size += not np.isnan(columns[column, order[starts[pattern]]])

@@ -96,7 +96,7 @@ def read_sample(data: pd.DataFrame) -> Sample:
 
 
 def _standardise(column: Column, values: Floats) -> tuple[int, float, float]:
-    """In place, by the observed mean and SD (divisor n, as in R). Returns n, the mean and the SD."""
+    """In place, by the observed mean and SD (divisor n, as in R). Returns n, mean and SD."""
     observed = (~np.isnan(values)).nonzero()[0]
     seen = values[observed]
     if column.categorical:

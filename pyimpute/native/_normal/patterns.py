@@ -47,8 +47,13 @@ class Patterns:
         places = ranked.argsort()
         normal_patterns.sort_rows(numbers, self.starts[places], self.order)
 
-        lacking = self.missing.nonzero()[1] + 1
-        self.gaps = Gaps(_starts(self.sizes), lacking, *np.zeros((2, len(lacking))))
+        lacking = self.missing.nonzero()[1].astype(np.uint32) + 1
+        self.gaps = Gaps(
+            _starts(self.sizes).astype(np.uint32),
+            lacking,
+            np.zeros(len(lacking)),
+            np.zeros(len(lacking)),
+        )
         self.slot_starts = _starts(self.sizes * self.row_counts)
         self.cell_count = int(self.slot_starts[-1])
         if cell_priors is not None:
@@ -88,7 +93,9 @@ class Patterns:
         present = np.add.reduceat(ordered > 0, self.starts[:-1], dtype=np.int64)
         starts = _starts(np.minimum(present, self.p + 1 - self.sizes))
         counts = np.add.reduceat(ordered, self.starts[:-1])
-        into = Condensed(starts, np.zeros((starts[-1], self.width)), counts)
+        into = Condensed(
+            starts.astype(np.uint32), aligned_zeros(int(starts[-1]), self.width), counts
+        )
         roots = np.sqrt(weights)
         for run in self.runs():
             normal_patterns.condense(self.columns, self.order, self.starts, roots, into, *run)
@@ -131,6 +138,13 @@ def require_regular(status: int) -> None:
     """Turn a kernel's failed column into an error."""
     if status >= 0:
         raise SingularError(status)
+
+
+def aligned_zeros(rows: int, width: int) -> Floats:
+    """Starting on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(rows * width + 7)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + rows * width].reshape(rows, width)
 
 
 def _starts(sizes: Ints) -> Ints:

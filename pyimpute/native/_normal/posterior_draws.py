@@ -8,7 +8,7 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import cholesky, normal_chain
 from pyimpute.kernels.normal_chain import Stages, State
 from pyimpute.native._normal.em import Posterior, cross_products, invert
-from pyimpute.native._normal.patterns import Patterns, require_regular
+from pyimpute.native._normal.patterns import Patterns, aligned_zeros, require_regular
 from pyimpute.normal_draws import SingularError, residual_dfs
 from pyimpute.workers import slices
 
@@ -39,7 +39,8 @@ def chain(
     """The thetas of `steps` steps, a batch at a time."""
     patterns = posterior.patterns
     regressions, precision = invert(start, patterns.width)
-    state = State(precision, np.zeros(precision.shape), regressions)
+    state = State(aligned_zeros(*precision.shape), aligned_zeros(*precision.shape), regressions)
+    state.precision[:] = precision
     for begin, end in slices(steps * patterns.count, patterns.run_length):
         thetas = np.empty((end // patterns.count - begin // patterns.count, *start.shape))
         require_regular(
