@@ -1,5 +1,6 @@
 """A long-lived process that holds R. A crash or hang there is an exception here."""
 
+import atexit
 import multiprocessing
 import os
 import shutil
@@ -32,6 +33,7 @@ class RProcess:
 
     def __init__(self) -> None:
         self._executor: Any = None
+        atexit.register(self.stop)
 
     def run(self, function: str, arguments: Mapping[str, Any]) -> Any:
         timeout = float(os.environ.get(TIMEOUT_VARIABLE, _DEFAULT_TIMEOUT_SECONDS))

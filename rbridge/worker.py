@@ -15,7 +15,7 @@ _NA_INTEGER = np.iinfo(np.int32).min
 
 def run(function: str, arguments: Mapping[str, Any]) -> Any:
     r, functions = _start()
-    return _to_python(r, functions["guarded_call"](functions[function], _to_r(r, arguments)))
+    return _to_python(r, functions["guarded_call"](functions.find(function), _to_r(r, arguments)))
 
 
 @functools.cache

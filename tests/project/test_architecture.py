@@ -1,0 +1,95 @@
+import ast
+import importlib
+import inspect
+import pkgutil
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+
+import pyimpute
+import pyimpute.native
+import rbridge
+
+ROOT = Path(__file__).parents[2]
+LAYERS = ["pyimpute", "rbridge", "validation", "pyimpute_cli"]
+MODELS = [m.name for m in pkgutil.iter_modules(pyimpute.native.__path__) if m.name[0] != "_"]
+
+
+def imports(folder):
+    """The modules that a folder's code imports, by statement or as an extra."""
+    found = set()
+    for path in (ROOT / folder).rglob("*.py"):
+        source = path.read_text()
+        found |= set(re.findall(r'import_extra\(\s*"([\w.]+)"', source))
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                found.add(node.module)
+    return found
+
+
+def top_level(modules):
+    return {module.partition(".")[0] for module in modules}
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_imports_point_one_way(layer):
+    assert not top_level(imports(layer)) & set(LAYERS[LAYERS.index(layer) + 1 :])
+
+
+def test_kernels_import_only_numpy_numba_and_each_other():
+    outside = {
+        module
+        for module in imports("pyimpute/kernels")
+        if not module.startswith(("numpy", "numba", "pyimpute.kernels", "pyimpute.arrays"))
+    }
+    assert top_level(outside) <= sys.stdlib_module_names
+
+
+def test_declared_dependencies_are_exactly_those_imported():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"] + extras}
+    modules = top_level(set().union(*map(imports, LAYERS))) - sys.stdlib_module_names - set(LAYERS)
+    installed = packages_distributions() | {"rpy2": ["rpy2"], "sklearn": ["scikit-learn"]}
+    used = {installed.get(name, [name])[0].lower().replace("_", "-") for name in modules}
+    assert used == declared
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_both_engines_have_the_same_functions(model):
+    def functions(package):
+        module = importlib.import_module(f"{package}.{model}")
+        return {
+            name: list(inspect.signature(function).parameters)
+            for name, function in inspect.getmembers(module, inspect.isfunction)
+            if function.__module__ == module.__name__ and name[0] != "_"
+        }
+
+    assert functions("pyimpute.native") == functions("rbridge.backend") != {}
+
+
+def test_rbridge_serves_every_public_name_with_r_as_the_engine():
+    def computing(module):
+        members = {name: getattr(module, name) for name in module.__all__ if name != "Imputer"}
+        for name, member in members.items():
+            if inspect.ismodule(member):
+                yield from computing(member)
+            elif callable(member) and "engine" in getattr(inspect.unwrap(member), "__annotations__", ()):
+                yield name, member
+
+    functions = list(computing(rbridge))
+    assert [name for name, _ in functions] == [name for name, _ in computing(pyimpute)]
+    assert {function.keywords["engine"].name for _, function in functions} == {"r"}
+
+
+def test_start_up_loads_no_heavy_library():
+    script = "import sys, pyimpute, rbridge, validation, pyimpute_cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert not top_level(loaded.stdout.split()) & {"numpy", "pandas", "scipy", "numba", "rpy2"}
