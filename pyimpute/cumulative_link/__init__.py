@@ -1,0 +1,1 @@
+"""Cumulative link models for an ordered response: `polr` and what follows from a fit."""

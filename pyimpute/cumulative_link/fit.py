@@ -1,0 +1,129 @@
+"""`polr`: proportional odds and the other cumulative link models (McCullagh 1980)."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats
+from pyimpute.columns import as_frame
+from pyimpute.cumulative_link.problem import Estimate, Link, Problem, with_pseudo_rows
+from pyimpute.cumulative_link.result import PolrResult
+from pyimpute.cumulative_link.sample import Sample, read_offset, read_sample
+from pyimpute.cumulative_link.separation import SeparationError, separating_columns
+from pyimpute.design import Design, read_design
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.errors import ConvergenceWarning, FitError, InputError, listed, require_choice
+from pyimpute.formulas import Formula, read_formula
+from pyimpute.survey import degrees_of_freedom
+
+
+def polr(
+    formula: str | Formula,
+    data: pd.DataFrame,
+    *,
+    link: Link = "logistic",
+    weights: Any = None,
+    offset: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    survey: bool = False,
+    augment: bool = False,
+    engine: Engine = NATIVE,
+) -> PolrResult:
+    """Fit P(Y <= k | x) = F(threshold_k - x'slopes - offset) to the rows that have no gap.
+
+    Args:
+        formula: As in R, such as "Q39 ~ Q44 + log(age)". Factors get treatment contrasts.
+        link: F is "logistic", "probit", "loglog", "cloglog" or "cauchit".
+        weights: Frequencies, as in R; sampling weights in a survey fit.
+        offset: Added to the linear predictor, as is any `offset(x)` in the formula.
+        strata, cluster: The survey's design. Either makes this a survey fit, whose covariance is
+            design-based. These, `weights` and `offset` name a column or give a value per row.
+        survey: Make a survey fit from `weights` alone.
+        augment: Add a few light pseudo-rows, which keep the estimates finite under separation.
+    """
+    require_choice("link", link, get_args(Link))
+    frame = as_frame(data)
+    if not isinstance(formula, Formula):
+        named = [part for part in (weights, offset, strata, cluster) if isinstance(part, Hashable)]
+        formula = read_formula(formula, frame.columns, reserved=named)
+    design = read_design(frame, weights, strata, cluster) or Design(None, None, None)
+    survey = survey or strata is not None or cluster is not None
+    if survey and augment:
+        raise InputError("augment= has no design-based variance. Merge sparse levels instead.")
+    sample = read_sample(formula, frame, link, design.weights, read_offset(frame, offset))
+    rows = len(sample.groups)
+    if survey:
+        sample, design = _with_mean_weight_one(sample, design, len(frame))
+
+    problem = with_pseudo_rows(sample.problem) if augment else sample.problem
+    estimate = engine.polr.fit(problem)
+    _require_maximum(sample, problem, estimate)
+    covariance, notes = estimate.covariance, sample.notes()
+    nobs = rows if survey or weights is None else float(sample.problem.weights.sum())
+    df_resid = nobs - len(estimate.params)
+    if survey:
+        source = np.full(len(frame), -1)
+        source[sample.model.rows] = sample.groups
+        df_resid = degrees_of_freedom(design)
+        covariance = engine.polr.survey_covariance(problem, estimate, source, design)
+    elif design.weights is not None and (design.weights % 1).any():
+        notes.append("Fractional weights were taken as frequencies; see survey=True.")
+    if augment:
+        notes.append(f"Penalised by pseudo-rows with a total weight of {problem.slopes + 1}.")
+
+    names = pd.Index(sample.names)
+    change = sample.scaling.to_original(len(names))
+    return PolrResult(
+        params=pd.Series(change @ estimate.params, names, copy=False),
+        covariance=change @ covariance @ change.T,
+        llf=engine.polr.log_likelihood(sample.problem, estimate.params)
+        if augment
+        else estimate.loglik,
+        nobs=nobs,
+        df_resid=df_resid,
+        converged=estimate.converged,
+        survey=survey,
+        augmented=augment,
+        notes=notes,
+        sample=sample,
+        estimate=estimate,
+        offset=offset,
+        engine=engine,
+    )
+
+
+def _with_mean_weight_one(sample: Sample, design: Design, rows: int) -> tuple[Sample, Design]:
+    """Rows that were dropped stay in the design, as a subpopulation's outsiders, with no weight."""
+    used = sample.model.rows
+    weights: Floats = np.zeros(rows)
+    weights[used] = 1 if design.weights is None else design.weights[used]
+    mean = weights.sum() / len(used)
+    problem = replace(sample.problem, weights=sample.problem.weights / mean)
+    return replace(sample, problem=problem), replace(design, weights=weights / mean)
+
+
+def _require_maximum(sample: Sample, problem: Problem, estimate: Estimate) -> None:
+    response, row_weight = sample.response.name, sample.problem.weights.sum() / len(sample.groups)
+    if len(columns := separating_columns(problem, estimate, row_weight)):
+        names = sample.names
+        raise SeparationError(
+            f"The levels of {response} are separated by {listed(names[at] for at in columns)}: "
+            "some are predicted perfectly, so no finite estimate exists. Merge sparse levels, "
+            "drop that predictor, or pass augment=True for a weakly penalised fit."
+        )
+    if not (estimate.covariance.diagonal() > 0).all():
+        raise FitError(
+            f"No maximum was found for {response} with the {problem.link} link. Check the offset "
+            "and the predictors for extreme values, or try the logistic link."
+        )
+    if not estimate.converged:
+        warnings.warn(
+            f"The fit of {response} stopped before it converged; do not rely on it.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,121 @@
+"""From a formula and a table to the arrays of a `Problem`, noting what was set aside."""
+
+import itertools
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.columns import Column, column_names
+from pyimpute.cumulative_link.problem import Link, Problem, Scaling, standardise
+from pyimpute.errors import InputError, listed
+from pyimpute.formulas import Formula, ModelFrame, model_frame
+from pyimpute.formulas.variables import Coding, as_factor
+from pyimpute.table import encode_column
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The data of one fit. Row i of `model` is row `groups[i]` of `problem`."""
+
+    model: ModelFrame
+    response: Coding
+    problem: Problem
+    scaling: Scaling
+    groups: Ints
+    incomplete: int
+
+    @property
+    def levels(self) -> pd.Index:
+        assert self.response.levels is not None
+        return self.response.levels
+
+    @property
+    def names(self) -> list[str]:
+        """The slopes' names, then the thresholds'."""
+        columns, labels = self.model.names, self.levels.tolist()
+        return [columns[kept] for kept in self.scaling.kept] + [
+            f"{low}|{high}" for low, high in itertools.pairwise(labels)
+        ]
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.incomplete:
+            notes.append(f"Rows dropped for their gaps: {self.incomplete:,}.")
+        for coding in (self.response, *self.model.codings.values()):
+            if coding.unused:
+                notes.append(f"{coding.name}: no row has {listed(coding.unused)}; level dropped.")
+            if coding.levels is not None and len(coding.levels) == 1:
+                notes.append(f"{coding.name}: holds one level, so it has no slope.")
+        if len(self.scaling.kept) < len(self.model.names):
+            aliased = np.delete(self.model.names, self.scaling.kept).tolist()
+            notes.append(
+                f"Dropped as constant, or collinear with earlier terms: {listed(aliased)}."
+            )
+        return notes
+
+
+def read_sample(
+    formula: Formula, frame: pd.DataFrame, link: Link, weights: Floats | None, offset: Floats | None
+) -> Sample:
+    """Rows with a gap or no weight are left out, and identical rows are merged."""
+    weighed = np.ones(len(frame), bool) if weights is None else weights > 0
+    usable = weighed if offset is None else weighed & ~np.isnan(offset)
+    # The thresholds are the intercept, whatever the formula says.
+    model = model_frame(replace(formula, intercept=True), frame, usable)
+    response, y = _ordered_response(model)
+    shift = model.offset if offset is None else model.offset + offset[model.rows]
+    counts = np.ones(len(y)) if weights is None else weights[model.rows]
+
+    if merged := model.identical_rows(y, *([shift] if shift.any() else [])):
+        groups, members = merged
+        matrix, y, shift = model.matrix(members), y[members], shift[members]
+        counts = np.bincount(groups, counts)
+    else:
+        groups, matrix = np.arange(len(y)), model.matrix()
+    x, scaling = standardise(matrix)
+    incomplete = np.count_nonzero(weighed) - len(model.rows)
+    return Sample(model, response, Problem(x, y, counts, shift, link), scaling, groups, incomplete)
+
+
+def read_offset(frame: pd.DataFrame, offset: Any) -> Floats | None:
+    """From a column's name or one value per row; NaN is a gap."""
+    if offset is None:
+        return None
+    if isinstance(offset, Hashable) and not isinstance(offset, tuple):
+        series = frame[column_names("offset", offset, frame.columns)[0]]
+    elif np.shape(offset) != (len(frame),):
+        raise InputError(
+            f"offset= needs a column's name or one value for each of {len(frame)} rows."
+        )
+    elif isinstance(offset, pd.Series) and not offset.index.equals(frame.index):
+        raise InputError("offset= has another index than the data. Align it, or name a column.")
+    else:
+        series = pd.Series(offset, frame.index, name="offset")
+    return encode_column(series, Column(series.name, "continuous", "offset"))
+
+
+def _ordered_response(model: ModelFrame) -> tuple[Coding, Ints]:
+    name, series = model.formula.response.name, model.response
+    assert series is not None
+    if (model.formula.response,) in model.formula.terms:
+        raise InputError(f"{name} is both the response and a predictor. Take it off the right.")
+    coding, codes = as_factor(name, series)
+    levels = coding.levels
+    assert levels is not None
+    if len(levels) < 2:
+        raise InputError(
+            f"The response {name} is {listed(levels)} in every row used, so there is nothing to "
+            "model. It needs two levels or more."
+        )
+    ordered = getattr(series.dtype, "ordered", False)
+    numeric = pd.api.types.is_any_real_numeric_dtype(levels.infer_objects())
+    if len(levels) > 2 and not ordered and not (numeric and levels.is_monotonic_increasing):
+        raise InputError(
+            f"The order of the response {name} cannot be known from {listed(levels)}. Make it an "
+            f"ordered categorical, or write ordered({name}, levels=[lowest, ..., highest])."
+        )
+    return coding, codes

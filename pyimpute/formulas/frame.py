@@ -1,0 +1,189 @@
+"""A formula's variables on the complete rows, and the model matrix that they expand to."""
+
+import copy
+import functools
+import itertools
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.errors import InputError, listed
+from pyimpute.formulas.parsing import Formula, Term, Variable
+from pyimpute.formulas.variables import Coding, Value, as_numbers, compute, learn
+from pyimpute.limits import MAX_COLUMNS, require_storage
+
+# Rows are not worth merging when a variable's first values are mostly distinct.
+_SAMPLE, _MOST_DISTINCT = 256, 64
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """The rows that a model can use.
+
+    Attributes:
+        rows, index: Their positions and labels in the data.
+        response: Its values as the formula gives them; None for new rows.
+        values: For each predictor, level codes (rows,) or numbers (columns, rows).
+        offset: The sum of the formula's offsets.
+    """
+
+    formula: Formula
+    rows: Ints
+    index: pd.Index
+    response: pd.Series | None
+    codings: Mapping[Variable, Coding]
+    values: Mapping[Variable, NDArray]
+    offset: Floats
+    state: dict[str, Any]
+
+    @functools.cached_property
+    def terms(self) -> dict[str, list[str]]:
+        """Each term's column names. In an interaction the first variable moves fastest, as in R."""
+        return {
+            ":".join(variable.name for variable in term): [
+                ":".join(reversed(parts))
+                for parts in itertools.product(*(names for names, _ in reversed(blocks)))
+            ]
+            for term, blocks in self._blocks.items()
+        }
+
+    @property
+    def names(self) -> list[str]:
+        """The matrix's column names. The intercept is left to the model."""
+        return [name for names in self.terms.values() for name in names]
+
+    def matrix(self, rows: Ints | None = None) -> Floats:
+        """A new (rows, names) array in Fortran order, for all of this frame's rows or for some."""
+        count, width = len(self.rows if rows is None else rows), len(self.names)
+        require_storage(count * width, "the model matrix", "Use fewer terms, or merge levels.")
+        matrix, at = np.empty((width, count)), 0
+        for term, blocks in self._blocks.items():
+            product = None
+            for variable, (_, table) in zip(term, blocks, strict=True):
+                values = self.values[variable]
+                block = values if rows is None else values.take(rows, axis=-1)
+                block = block if table is None else table.take(block, axis=1)
+                if product is not None:
+                    block = (block[:, None] * product).reshape(len(block) * len(product), count)
+                product = block
+            assert product is not None
+            matrix[at : at + len(product)] = product
+            at += len(product)
+        return matrix.T
+
+    def identical_rows(self, *others: NDArray) -> tuple[Ints, Ints] | None:
+        """Each row's group and one row from each group, where rows agree on `others` too.
+
+        None if the rows are too varied for merging them to pay.
+        """
+        parts = [
+            part for values in (*self.values.values(), *others) for part in np.atleast_2d(values)
+        ]
+        numbers = [part for part in parts if part.dtype.kind == "f"]
+        if any(len(pd.unique(part[:_SAMPLE])) > _MOST_DISTINCT for part in numbers):
+            return None
+        key, span = np.zeros(len(self.rows), np.int64), 1
+        for part in parts:
+            codes = pd.factorize(part)[0] if part.dtype.kind == "f" else part
+            count = int(codes.max()) + 1
+            if span * count >= 2**62:
+                key, span = pd.factorize(key)[0], len(key)
+            key *= count
+            key += codes
+            span *= count
+        groups, keys = pd.factorize(key)
+        members = np.empty(len(keys), np.int64)
+        members[groups] = np.arange(len(groups))
+        return groups, members
+
+    def for_new_rows(self, frame: pd.DataFrame, usable: Bools | None = None) -> "ModelFrame":
+        """Other data's complete rows under the same levels and transforms, with no response."""
+        formula, state = self.formula, copy.deepcopy(self.state)
+        columns, rows = _complete_rows([*formula.predictors, *formula.offsets], frame, usable)
+        index = frame.index[rows]
+        values = {
+            variable: coding.encode(compute(variable, columns, rows, state), index)
+            for variable, coding in self.codings.items()
+        }
+        offset = _offset(formula, columns, rows, index, state)
+        return replace(self, rows=rows, index=index, response=None, values=values, offset=offset)
+
+    @functools.cached_property
+    def _blocks(self) -> dict[Term, list[tuple[list[str], Floats | None]]]:
+        """R's rule: a factor loses a column if an earlier term holds the rest of its term."""
+        earlier: list[set[Variable]] = []
+        spans_constant = self.formula.intercept
+        blocks = {}
+        for term in self.formula.terms:
+            reduced = [any(set(term) - {each} <= other for other in earlier) for each in term]
+            if len(term) == 1:
+                reduced = [spans_constant]
+                spans_constant |= self.codings[term[0]].levels is not None
+            blocks[term] = [
+                self.codings[each].columns(less) for each, less in zip(term, reduced, strict=True)
+            ]
+            earlier.append(set(term))
+        width = sum(math.prod(len(names) for names, _ in parts) for parts in blocks.values())
+        if width > MAX_COLUMNS:
+            raise InputError(
+                f"The formula gives {width:,} columns, past the limit of {MAX_COLUMNS:,}. Use "
+                "fewer interactions, or merge levels."
+            )
+        return blocks
+
+
+def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = None) -> ModelFrame:
+    """Evaluate the formula on the `usable` rows that have no gap in any of its columns."""
+    variables = [formula.response, *formula.predictors, *formula.offsets]
+    columns, rows = _complete_rows(variables, frame, usable)
+    if not len(rows):
+        emptiest = min(columns, key=lambda name: columns[name].count())
+        raise InputError(
+            f"No row is complete on {listed(columns)}; {emptiest!r} has the most gaps. Leave it "
+            "out of the formula, or impute first."
+        )
+    subset = None if len(rows) == len(frame) else rows
+    index = frame.index if subset is None else frame.index[rows]
+    state: dict[str, Any] = {}
+    response: Value = compute(formula.response, columns, subset, state)
+    if not isinstance(response, pd.Series):
+        raise InputError(f"The response {formula.response.name} must be a single column.")
+    codings, values = {}, {}
+    for variable in formula.predictors:
+        value = compute(variable, columns, subset, state)
+        codings[variable], values[variable] = learn(variable.name, value, index)
+    offset = _offset(formula, columns, subset, index, state)
+    return ModelFrame(formula, rows, index, response, codings, values, offset, state)
+
+
+def _complete_rows(
+    variables: Iterable[Variable], frame: pd.DataFrame, usable: Bools | None
+) -> tuple[dict[Hashable, pd.Series], Ints]:
+    # Gaps go before any transform, since `x > 2` would turn one into False.
+    names = dict.fromkeys(name for variable in variables for name in variable.columns)
+    if absent := [name for name in names if name not in frame.columns]:
+        raise InputError(f"The formula needs {listed(absent)}, which these rows lack.")
+    columns = {name: frame[name] for name in names}
+    complete = np.ones(len(frame), bool) if usable is None else usable.copy()
+    for series in columns.values():
+        complete &= ~np.asarray(series.array.isna())
+    return columns, complete.nonzero()[0]
+
+
+def _offset(
+    formula: Formula,
+    columns: Mapping[Hashable, pd.Series],
+    rows: Ints | None,
+    index: pd.Index,
+    state: dict[str, Any],
+) -> Floats:
+    total = np.zeros(len(index))
+    for variable in formula.offsets:
+        total += as_numbers(variable.name, compute(variable, columns, rows, state), index)[0]
+    return total

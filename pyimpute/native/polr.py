@@ -1,0 +1,140 @@
+"""Cumulative link models by Newton's method, with the analytic information."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+from typing import get_args
+
+import numpy as np
+
+from pyimpute.arrays import Floats, Ints
+from pyimpute.cumulative_link.problem import MOST_ITERATIONS, Estimate, Link, Problem
+from pyimpute.design import Design
+from pyimpute.kernels import cumulative_link as kernels
+from pyimpute.survey import total_covariance
+from pyimpute.workers import slices
+
+# The squared length of the last Newton step, in standard errors of a single observation.
+_TOLERANCE = 1e-16
+_PRODUCTS_A_SLICE = 2e8
+
+
+def fit(problem: Problem) -> Estimate:
+    """The maximum likelihood estimate, with weights as frequencies."""
+    return _maximise(problem, kernels.sparse_rows(problem.x.T), problem.start())
+
+
+def survey_covariance(problem: Problem, estimate: Estimate, source: Ints, design: Design) -> Floats:
+    """The sandwich of Binder (1983). `source` is each design row's row in the problem, or -1."""
+    chance, lower_density, upper_density = _observed_intervals(problem, estimate.params)
+    down, up = lower_density / chance, upper_density / chance
+    rows, slopes = np.arange(len(chance)), problem.slopes
+    by_bound = np.zeros((len(rows), problem.y.max() + 2))
+    by_bound[rows, problem.y], by_bound[rows, problem.y + 1] = -down, up
+    scores = np.empty((len(rows), len(estimate.params)))
+    scores[:, :slopes], scores[:, slopes:] = problem.x * (down - up)[:, None], by_bound[:, 1:-1]
+    assert design.weights is not None
+    meat = total_covariance(scores[source] * design.weights[:, None], design)
+    return estimate.covariance @ meat @ estimate.covariance
+
+
+def log_likelihood(problem: Problem, params: Floats) -> float:
+    with np.errstate(divide="ignore"):
+        return float(problem.weights @ np.log(_observed_intervals(problem, params)[0]))
+
+
+def probabilities(predictor: Floats, thresholds: Floats, link: Link) -> Floats:
+    """(rows, levels), from each row's linear predictor."""
+    bounds = _padded(thresholds) - predictor[:, None]
+    found = kernels.intervals(bounds[:, :-1].flatten(), bounds[:, 1:].flatten(), _code(link))
+    return found[0].reshape(len(predictor), len(thresholds) + 1)
+
+
+def profile_intervals(problem: Problem, estimate: Estimate, alpha: float) -> Floats:
+    """(slopes, 2): where the root of the profile deviance reaches the normal quantile."""
+    reach = -NormalDist().inv_cdf(alpha / 2)
+    limits = np.empty((problem.slopes, 2))
+    for slope in range(problem.slopes):
+        rest = replace(problem, x=np.asfortranarray(np.delete(problem.x, slope, axis=1)))
+        design = kernels.sparse_rows(rest.x.T)
+        limits[slope] = [
+            _profile_limit(problem, estimate, slope, rest, design, root) for root in (-reach, reach)
+        ]
+    return limits
+
+
+def draw_levels(shares: Floats, count: int, streams: Sequence[np.random.Generator]) -> Ints:
+    """(streams, count) level codes, each placed by one uniform among the cumulative shares."""
+    bounds = shares.cumsum()[:-1]
+    return np.array([bounds.searchsorted(stream.random(count), "right") for stream in streams])
+
+
+def _maximise(problem: Problem, design: kernels.SparseRows, start: Floats) -> Estimate:
+    params, size = start.copy(), len(start)
+    factor = np.zeros((size, size))
+    data = (design, problem.y, problem.weights, problem.offset, _code(problem.link))
+    tolerance = _TOLERANCE * problem.weights.sum()
+    products = len(problem.y) * (len(design[2]) / len(problem.y) + 8) ** 2 + size**3
+    for first, last in slices(MOST_ITERATIONS, first=int(_PRODUCTS_A_SLICE / products)):
+        status, _, loglik = kernels.newton(
+            *data, np.zeros(size), problem.slopes, params, factor, tolerance, last - first
+        )
+        if status != kernels.RUNNING:
+            break
+    if status == kernels.STALLED:
+        return Estimate.failed(params)
+    root = np.linalg.inv(factor)
+    return Estimate(params, root.T @ root, loglik, status == kernels.CONVERGED)
+
+
+def _profile_limit(
+    problem: Problem,
+    estimate: Estimate,
+    slope: int,
+    rest: Problem,
+    design: kernels.SparseRows,
+    root: float,
+) -> float:
+    """Newton's method on the signed root, which is nearly linear in the slope, inside a bracket."""
+    column, variance = problem.x[:, slope], estimate.covariance[slope, slope]
+    unit = np.sign(root) * np.sqrt(variance)
+    trend = np.delete(estimate.covariance[slope], slope) / variance * unit
+    params, solved_at = np.delete(estimate.params, slope), 0.0
+    inside, outside, distance = 0.0, np.inf, abs(root)
+    for _ in range(MOST_ITERATIONS):
+        value = estimate.params[slope] + distance * unit
+        held = replace(rest, offset=problem.offset + value * column)
+        best = _maximise(held, design, params + (distance - solved_at) * trend)
+        if not best.converged:
+            best = _maximise(held, design, held.start())
+        if not best.converged:
+            distance = (solved_at + distance) / 2
+            continue
+        params, solved_at = best.params, distance
+        reached = np.sqrt(2 * max(estimate.loglik - best.loglik, 0))
+        inside, outside = (distance, outside) if reached < abs(root) else (inside, distance)
+        chance, lower_density, upper_density = _observed_intervals(held, params)
+        fall = unit * (held.weights * column) @ ((upper_density - lower_density) / chance)
+        step = (abs(root) - reached) * reached / fall if fall > 0 else np.inf
+        if abs(step) < 1e-5:
+            return float(value + step * unit)
+        distance += step
+        if not inside < distance < min(outside, 4 * solved_at):
+            distance = min((inside + outside) / 2, 4 * solved_at)
+    return np.nan
+
+
+def _observed_intervals(problem: Problem, params: Floats) -> Floats:
+    predictor = problem.x @ params[: problem.slopes] + problem.offset
+    bounds = _padded(params[problem.slopes :])
+    return kernels.intervals(
+        bounds[problem.y] - predictor, bounds[problem.y + 1] - predictor, _code(problem.link)
+    )
+
+
+def _padded(thresholds: Floats) -> Floats:
+    return np.concatenate([[-np.inf], thresholds, [np.inf]])
+
+
+def _code(link: Link) -> int:
+    return get_args(Link).index(link)
