@@ -23,7 +23,8 @@ _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key)$|^(row|record|index|(case|resp|respondent|subject)(id)?)$)|[a-z]I[Dd]$"
 )
-_NUMBER_TEXT = r"\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*"
+_DIGITS = "\\d([\\d.,]|[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]\\d{3})*"
+_NUMBER_TEXT = rf"\s*[-+−]?[$€£]?\s?({_DIGITS}|[.,]\d+)([eE][-+]?\d+)?\s?[%€]?\s*"
 _DATE_TEXT = r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?"
 
 
@@ -172,9 +173,9 @@ def _refuse_misread_numbers(name: Hashable, counts: pd.Series) -> None:
             "If that means no answer, make it a gap (na= when reading a file). If the column is "
             "really labels, list it in nominal=, ordinal= or ignore=."
         )
-    if (fractions := counts.index[counts.index.str.contains("[.,]")]).size:
+    if (formatted := counts.index[~counts.index.str.fullmatch(r"\s*-?\d+\s*")]).size:
         raise InputError(
-            f"Column {name!r} holds numbers stored as text, such as {fractions[0]!r}. Convert it "
+            f"Column {name!r} holds numbers stored as text, such as {formatted[0]!r}. Convert it "
             "(decimal= or thousands= when reading a file), or list it in nominal= or ignore=."
         )
 
@@ -205,7 +206,7 @@ def _levels(series: pd.Series, kind: Kind, order: Sequence[Any] | None) -> pd.In
         and levels.inferred_type not in _NUMBERS
     ):
         raise InputError(
-            f"Column {series.name!r} holds text, whose order cannot be known. Give it, as in "
-            f"ordinal={{{series.name!r}: [lowest, ..., highest]}}. Its levels are {listed(levels)}."
+            f"Column {series.name!r} holds text, whose order cannot be known. List its levels "
+            f"from lowest to highest in ordinal=. They are {listed(levels)}."
         )
     return levels

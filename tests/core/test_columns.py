@@ -40,6 +40,8 @@ def test_types_follow_the_documented_rules(name, values, kind):
         (["1", "2", "3", "refused"] * 15, {}, "mostly numbers, but also 'refused'"),
         ([*(f"{row}.5" for row in range(59)), "n/a"], {}, "mostly numbers, but also 'n/a'"),
         ([f"{row},5" for row in ROWS], {}, "numbers stored as text"),
+        (["45%", "12%"] * 30, {}, "numbers stored as text"),
+        ([f"$1 {row:03}" for row in ROWS], {}, "numbers stored as text"),
         (["lo", "mid", "hi"], {"ordinal": "x"}, "order cannot be known"),
         (["lo", "mid", "hi"], {"ordinal": {"x": ["lo", "hi"]}}, "lacks or repeats 'mid'"),
         (["lo", "mid"], {"continuous": "x"}, "not numeric"),
