@@ -35,8 +35,9 @@ def type_cells(
         raise InputError(f"decimal= and thousands= are both {decimal!r}. Set each to its own mark.")
     codes = codes_by_column(options.na, grid.names)
     columns, gap = {}, ""
-    for name, cells in zip(grid.names, grid.cells.T, strict=True):
-        positions, words = pd.factorize(cells)
+    for name, cells in zip(grid.names, grid.codes.T, strict=True):
+        positions, distinct = pd.factorize(cells)
+        words = grid.words[distinct]
         gaps = {"", *codes[name]}
         values = _numbers(words, gaps | _GAPS_AMONG_NUMBERS, decimal, options.thousands)
         if values is None:

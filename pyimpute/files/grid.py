@@ -1,9 +1,10 @@
 """Finding the header and the data among the rows of a text file or a sheet."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,15 @@ _ABOVE = "If the header is further down, set skip_rows= to the number of rows ab
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`cells` is (rows, names) of stripped text. `rows` and `columns` place them in the file."""
+    """`cells` is (rows, names) of stripped text, which is `words[codes]`.
+
+    `rows` and `columns` place the cells in the file.
+    """
 
     names: list[str]
     cells: NDArray
+    words: NDArray
+    codes: NDArray
     rows: Ints
     columns: Ints
     notes: list[str]
@@ -37,7 +43,9 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     top, header = next((row for row in wanted if "".join(row[1]).strip()), (0, []))
     width = len(header)
     numbers: list[int] = []
-    flat: list[str] = []
+    # Answers repeat, and a long file repeats whole rows, so each distinct word is held once.
+    code_of: dict[str, int] = defaultdict(count().__next__)
+    flat: list[int] = []
     for number, row in wanted:
         if len(row) != width:
             # In a file of one column, a blank line is all that a gap can be.
@@ -47,17 +55,19 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
                 raise _ragged(top, header, number, row)
             row = row[:width] or [""]
         numbers.append(number)
-        flat.extend(map(str.strip, row))
-    if not any(flat):
+        flat.extend(map(code_of.__getitem__, row))
+    words = np.array(list(map(str.strip, code_of)), dtype=object)
+    if not any(words):
         raise InputError("The file has no rows of data. It needs a header, then a row per case.")
 
-    cells = np.array(flat, dtype=object).reshape(-1, width)
-    filled = cells.astype(bool)
+    codes = np.fromiter(flat, np.int32, len(flat)).reshape(-1, width)
+    filled = words.astype(bool)[codes]
     titles = np.array([name.strip() for name in header], dtype=object)
     columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
     names = _check_names(titles[columns].tolist(), columns, top)
-    kept, notes = _rows_to_keep(cells, filled, options)
-    grid = Grid(names, cells[np.ix_(kept, columns)], np.array(numbers)[kept], columns, notes)
+    kept, notes = _rows_to_keep(words[codes[:, columns[0]]], filled, options)
+    codes = codes[np.ix_(kept, columns)]
+    grid = Grid(names, words[codes], words, codes, np.array(numbers)[kept], columns, notes)
     _refuse_other_rows(grid, filled[kept])
     return grid
 
@@ -81,7 +91,7 @@ def _check_names(names: list[str], columns: Ints, top: int) -> list[str]:
             f"Column {columns[names.index('')] + 1} has data but no name in row {top}, which "
             f"begins {names[0][:40]!r}. {_ABOVE} Otherwise name the column."
         )
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
         remedy = "Add a header if there is none." if numeric else "Rename them."
         raise InputError(
             f"More than one column is named {listed(repeated)} in row {top}. {remedy} {_ABOVE}"
@@ -90,20 +100,20 @@ def _check_names(names: list[str], columns: Ints, top: int) -> list[str]:
 
 
 def _rows_to_keep(
-    cells: NDArray, filled: NDArray, options: ReadOptions
+    first_column: NDArray, filled: NDArray, options: ReadOptions
 ) -> tuple[NDArray, list[str]]:
     """A row of empty cells is a spacer, or someone who answered nothing."""
     answered = filled.any(axis=1)
     everyone = np.ones_like(answered)
     if answered.all() or options.empty_rows:
         return (answered if options.empty_rows == "drop" else everyone), []
-    count = int((~answered).sum())
-    first = cells[answered, filled.any(axis=0).argmax()].tolist()
+    empty = int((~answered).sum())
+    first = first_column[answered].tolist()
     numbered = all(first) and len(set(first)) == len(first) and not re.search("[.,]", first[0])
-    if numbered or answered[:-count].all():
-        return answered, [f"Empty rows left out: {count:,}. To keep them, set empty_rows=."]
+    if numbered or answered[:-empty].all():
+        return answered, [f"Empty rows left out: {empty:,}. To keep them, set empty_rows=."]
     return everyone, [
-        f"Empty rows kept as cases with no answers: {count:,}. If they are only spacing, set "
+        f"Empty rows kept as cases with no answers: {empty:,}. If they are only spacing, set "
         "empty_rows= to 'drop'."
     ]
 
@@ -115,8 +125,8 @@ def _refuse_other_rows(grid: Grid, filled: NDArray) -> None:
     again = [row for row in same if grid.cells[row, 1:].tolist() == grid.names[1:]]
     if again and len(grid.names) > 1 and not _NUMBER.fullmatch(grid.names[-1]):
         raise InputError(f"Row {grid.rows[again[0]]} repeats the header. {remedy}")
-    *above, last = grid.cells[:, 0]
-    if last in above or _NUMBER.fullmatch(last):
+    last = grid.cells[-1, 0]
+    if _NUMBER.fullmatch(last) or last in grid.cells[:-1, 0]:
         return
     if _TOTAL.fullmatch(last):
         raise InputError(f"Row {grid.rows[-1]} begins {last!r}, like a row of totals. {remedy}")
