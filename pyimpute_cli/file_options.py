@@ -1,5 +1,6 @@
 """The options that say how to read a file, what its columns are, and how it was sampled."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -76,8 +77,10 @@ class TypeOptions:
     continuous: Annotated[Texts, option("COLUMNS", "Columns of measurements.")] = None
     ignore: Annotated[Texts, option("COLUMNS", "Columns to carry through, unmodelled.")] = None
 
-    def resolve(self, data: "pd.DataFrame") -> dict[str, Any]:
-        """The keyword arguments that `impute` takes for these."""
+    def resolve(
+        self, data: "pd.DataFrame", needed: Collection[Hashable] | None = None
+    ) -> dict[str, Any]:
+        """The keyword arguments that `impute` takes for these. Columns not `needed` are ignored."""
         known = list(data.columns)
         ordinal: dict[str, Any] = {}
         for text in self.ordinal or ():
@@ -87,7 +90,11 @@ class TypeOptions:
             else:
                 ordinal = dict.fromkeys(values.names([text], known)) | ordinal
         others = {kind: values.names(texts or (), known) for kind, texts in vars(self).items()}
-        return others | {"ordinal": ordinal}
+        chosen: dict[str, Any] = others | {"ordinal": ordinal}
+        if needed is not None:
+            typed = set(needed).union(*chosen.values())
+            chosen["ignore"] += [name for name in known if name not in typed]
+        return chosen
 
 
 @dataclass(frozen=True)

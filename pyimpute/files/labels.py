@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyimpute.columns import Column
 from pyimpute.errors import listed
 from pyimpute.files.missing_codes import codes_by_column, mask_codes
 from pyimpute.files.source import Source
@@ -56,6 +57,16 @@ def labelled_source(
             )
     described = {name: label for name, label in column_labels.items() if label}
     return Source(path, pd.DataFrame(columns), notes, value_labels=kept, column_labels=described)
+
+
+def as_categorical(series: pd.Series, column: Column) -> pd.Series:
+    """The column with its levels, and their order if it is ordinal, in its dtype."""
+    levels = column.levels
+    codes = levels.get_indexer(series)
+    if levels.dtype.kind == "f" and not (levels % 1).any():
+        levels = levels.astype(np.int64)
+    values = pd.Categorical.from_codes(codes, levels, ordered=column.kind == "ordinal")
+    return pd.Series(values, series.index, name=series.name)
 
 
 def as_codes(frame: pd.DataFrame, source: Source | None) -> tuple[pd.DataFrame, ValueLabels]:

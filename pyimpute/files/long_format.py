@@ -9,6 +9,7 @@ import pandas as pd
 from pyimpute.arrays import Ints
 from pyimpute.columns import Column, Names, OrdinalNames, as_frame, column_names, decide_columns
 from pyimpute.errors import InputError, listed
+from pyimpute.files.labels import as_categorical
 from pyimpute.imputation.fills import Fill
 from pyimpute.imputation.result import Imputations
 
@@ -41,8 +42,8 @@ def from_long(
     Args:
         imp: The column that numbers the imputations; by default `.imp`, or its usual name in
             Amelia, SPSS, Stata or SAS.
-        ordinal, nominal, continuous, ignore: Override a column's type, as in `impute`. Text that
-            is made ordinal comes back as an ordered categorical.
+        ordinal, nominal, continuous, ignore: Override a column's type, as in `impute`. A column
+            that is made ordinal or nominal comes back as a categorical.
     """
     long = as_frame(data).reset_index(drop=True)
     imp = _imputation_key(long, imp)
@@ -68,7 +69,8 @@ def from_long(
         if isinstance(ordinal, Mapping) and name in ordinal:
             own["ordinal"] = {name: ordinal[name]}
         (column,) = decide_columns(series.iloc[np.r_[completed[0], cells]].to_frame(), **own)
-        series = _ordered_as_asked(series, column)
+        if own and column.categorical:
+            series = as_categorical(series, column)
         first = series.iloc[completed[0]].reset_index(drop=True)
         if imputed.size:
             first = first.astype("boolean") if first.dtype == bool else first
@@ -132,12 +134,6 @@ def _imputed_rows(name: Hashable, completed: Ints, reference: Ints) -> Ints:
             f"{uneven.argmax() + 1}). If the incomplete data are among them, number those 0."
         )
     return np.flatnonzero((completed != reference).any(axis=0) & ~gaps[0])
-
-
-def _ordered_as_asked(series: pd.Series, column: Column) -> pd.Series:
-    if column.kind == "ordinal" and series.dtype.kind == "O":
-        return series.astype(object).astype(pd.CategoricalDtype(column.levels, ordered=True))
-    return series
 
 
 def _fill(values: pd.Series, column: Column, rows: Ints) -> Fill:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pyimpute.files.labels import as_categorical
 from pyimpute.files.source import Source
 from pyimpute.imputation.result import Imputations
 from pyimpute.limits import require_storage
@@ -34,8 +35,7 @@ class Output:
         frame = pd.concat(blocks, ignore_index=True)
         for column in imps.columns:
             if column.kind == "ordinal" and frame[column.name].dtype.kind == "O":
-                ordered = pd.CategoricalDtype(column.levels, ordered=True)
-                frame[column.name] = frame[column.name].astype(object).astype(ordered)
+                frame[column.name] = as_categorical(frame[column.name], column)
         if self.keys:
             rows = np.arange(len(imps.data)) + 1
             frame = frame.copy()

@@ -173,7 +173,7 @@ def test_observed_cells_are_written_as_they_were_read(saved, tmp_path, hot_deck,
     )
     path = saved(text.replace("|", sep).replace(".", decimal))
     source = files.load(path)
-    imps = hot_deck(source.data, ignore=["long"], nominal=["id"])
+    imps = hot_deck(source.data, ignore=["long"])
     (out,) = files.write(imps, tmp_path / "long.csv", source=source)
     header, *given_rows = rows_of(path, sep)
     written_header, *written = rows_of(out, sep)
@@ -186,7 +186,7 @@ def test_observed_cells_are_written_as_they_were_read(saved, tmp_path, hot_deck,
             else:
                 assert (after in ("", "NA")) == (imp == "0")
     assert {row[-2] for row in written if row[1] == "2"} <= {"", "1", "3"}
-    assert_frame_equal(files.read_imputations(out, nominal="id").long(), imps.long())
+    assert_frame_equal(files.read_imputations(out).long(), imps.long())
 
 
 def test_a_column_edited_after_reading_is_not_given_its_old_spelling(saved, tmp_path, hot_deck):
