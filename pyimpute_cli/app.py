@@ -1,5 +1,6 @@
 """The command's entry point: its subcommands, and how errors end it."""
 
+import gc
 import importlib
 import pkgutil
 import signal
@@ -21,10 +22,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(
-        getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
-    )
+for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command()(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -49,8 +52,12 @@ def main() -> None:
     # Unwinding on SIGTERM lets half-written drafts be removed and R be stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    # Searching the imported libraries for garbage, then and at exit, takes a fifth of a short run.
+    gc.set_threshold(200_000)
     try:
         app()
     except (PyimputeError, OSError, MemoryError) as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -1,0 +1,3 @@
+from pyimpute_cli import main
+
+main()
