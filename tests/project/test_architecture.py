@@ -81,7 +81,9 @@ def test_rbridge_serves_every_public_name_with_r_as_the_engine():
         for name, member in members.items():
             if inspect.ismodule(member):
                 yield from computing(member)
-            elif callable(member) and "engine" in getattr(inspect.unwrap(member), "__annotations__", ()):
+            elif callable(member) and "engine" in getattr(
+                inspect.unwrap(member), "__annotations__", ()
+            ):
                 yield name, member
 
     functions = list(computing(rbridge))
@@ -91,5 +93,7 @@ def test_rbridge_serves_every_public_name_with_r_as_the_engine():
 
 def test_start_up_loads_no_heavy_library():
     script = "import sys, pyimpute, rbridge, validation, pyimpute_cli; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert not top_level(loaded.stdout.split()) & {"numpy", "pandas", "scipy", "numba", "rpy2"}
