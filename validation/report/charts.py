@@ -42,6 +42,27 @@ def intervals(
 
 
 @house_style
+def forest(panels: Mapping[str, tuple[pd.Series, pd.Series, float | None]]) -> Figure:
+    """A panel for each quantity: its values by method, their half-widths, and its ideal if any."""
+    across = min(len(panels), 3)
+    down = -(-len(panels) // across)
+    methods = list(dict.fromkeys(name for values, *_ in panels.values() for name in values.index))
+    figure = Figure(figsize=(1.5 + 2.9 * across, down * (0.7 + 0.22 * len(methods))))
+    for place, (title, (values, half_widths, ideal)) in enumerate(panels.items()):
+        axes = figure.add_subplot(down, across, place + 1, title=_label(title))
+        rows = [methods.index(name) for name in values.index]
+        axes.errorbar(values, rows, xerr=half_widths, fmt="o", color=BLUE, markersize=4)
+        if ideal is not None:
+            axes.axvline(ideal, color=GREY, linewidth=0.8)
+        axes.set_yticks(
+            range(len(methods)), [_label(name) * (place % across == 0) for name in methods]
+        )
+        axes.set_ylim(len(methods) - 0.4, -0.6)
+        axes.locator_params(axis="x", nbins=5)
+    return figure
+
+
+@house_style
 def normal_qq(samples: Mapping[str, Floats], label: str) -> Figure:
     """Each sample's quantiles against the standard normal's."""
     figure = Figure(figsize=(1 + 2.6 * len(samples), 3))

@@ -1,0 +1,60 @@
+from typing import Annotated, Any, Literal
+
+import typer
+
+from pyimpute_cli import option_values as values
+from pyimpute_cli.file_options import (
+    DataFile,
+    DesignOptions,
+    FileOptions,
+    Texts,
+    TypeOptions,
+    option,
+)
+from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.study_options import StudyOptions
+
+
+@with_groups
+def compare(
+    file: DataFile,
+    *,
+    methods: Annotated[Texts, option("NAMES", "The methods to try; by default all.")] = None,
+    engine: Annotated[
+        Literal["python", "r", "both"], typer.Option(help="Run them natively, in R, or both.")
+    ] = "python",
+    formula: Annotated[str | None, option("TEXT", "Your analysis, to pool under each.")] = None,
+    m: Annotated[int, typer.Option("--m", help="How many imputations.")] = 10,
+    replicates: Annotated[int, typer.Option(help="How many times to hide cells afresh.")] = 20,
+    max_rows: Annotated[int, typer.Option(help="Rank on a sample of at most this many.")] = 5000,
+    study: StudyOptions,
+    types: TypeOptions,
+    design: DesignOptions,
+    reading: FileOptions,
+) -> None:
+    """Rank the methods on your own data, by hiding known cells.
+
+    \b
+    Examples:
+      pyimpute compare survey.csv --out report
+      pyimpute compare survey.csv --formula "Q39 ~ Q44 + Q30"
+      pyimpute compare survey.csv --methods norm,emb --engine both
+    """
+    import validation
+
+    data = reading.load(file).data
+    chosen: Any = values.names(methods or (), ())
+    result = validation.compare(
+        data,
+        methods=chosen,
+        engine=engine,
+        formula=formula,
+        m=m,
+        replicates=replicates,
+        max_rows=max_rows,
+        seed=study.seed,
+        execution=study.execution(),
+        **types.resolve(data),
+        **vars(design),
+    )
+    study.finish(result)

@@ -1,0 +1,1 @@
+"""Which method suits these data? Hide known cells, impute them, and see."""

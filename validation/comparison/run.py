@@ -1,0 +1,228 @@
+"""`compare`: try every method on the user's own data, where the answers are known."""
+
+import importlib
+import time
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from pyimpute.arrays import Bools, Floats
+from pyimpute.columns import Names, OrdinalNames, as_frame, column_names, decide_columns
+from pyimpute.design import read_design
+from pyimpute.errors import InputError, PyimputeError, listed, require_choice, require_count
+from pyimpute.imputation.result import Imputations
+from pyimpute.imputation.screening import screen
+from pyimpute.limits import require_storage
+from pyimpute.methods import Method
+from pyimpute.table import Table, encode_column
+from rbridge import session
+from rbridge.doctor import PACKAGES
+from validation.comparison.features import features_of
+from validation.comparison.hiding import Hider, learn_hider
+from validation.comparison.ranking import by_column, rank
+from validation.comparison.result import Comparison
+from validation.comparison.scoring import score
+from validation.simulation.runner import Execution, replicate
+from validation.versions import python_versions
+
+Engines = Literal["python", "r", "both"]
+
+
+def compare(
+    data: pd.DataFrame,
+    *,
+    methods: Sequence[Method] | Mapping[str, Mapping[str, Any]] | None = None,
+    engine: Engines = "python",
+    formula: str | None = None,
+    m: int = 10,
+    replicates: int = 20,
+    max_rows: int = 5000,
+    seed: int = 1,
+    ordinal: OrdinalNames = None,
+    nominal: Names = None,
+    continuous: Names = None,
+    ignore: Names = None,
+    weights: Hashable | None = None,
+    strata: Hashable | None = None,
+    cluster: Hashable | None = None,
+    execution: Execution | None = None,
+) -> Comparison:
+    """Hide observed cells in the data's own patterns, impute them, and rank the methods.
+
+    Args:
+        methods: Names, by default all; or labels mapped to `impute`'s options, `method` included.
+        formula: The user's own analysis, pooled under each method beside complete cases.
+        replicates: How many times to hide cells afresh.
+        max_rows: Larger data are ranked on a random sample of this many rows.
+
+    The other options are those of `impute`.
+    """
+    require_count("m", m, least=2)
+    require_count("replicates", replicates, least=4)
+    require_count("max_rows", max_rows, least=20)
+    require_count("seed", seed, least=0)
+    frame = as_frame(data)
+    given = {"weights": weights, "strata": strata, "cluster": cluster}
+    design = {part: name for part, name in given.items() if name is not None}
+    read_design(frame, **design)
+    ignore = [*column_names("ignore", ignore, frame.columns), *design.values()]
+    types = {"ordinal": ordinal, "nominal": nominal, "continuous": continuous, "ignore": ignore}
+    contenders = _contenders(methods, engine, m, design)
+    # First, so that a mistake in the formula costs no waiting.
+    analyses = (
+        {"complete cases": pyimpute.analyze(frame, formula, **design).table} if formula else {}
+    )
+
+    sample = frame if len(frame) <= max_rows else frame.sample(max_rows, random_state=seed % 2**32)
+    table = screen(sample, decide_columns(frame, **types)).varying
+    if not table.columns:
+        raise InputError("No column varies, so there is nothing to impute or compare.")
+    features = features_of(table)
+    stored = 2 * len(features.column) ** 2 * replicates * len(contenders)
+    require_storage(stored, "the associations", "List some columns in ignore=.")
+    trial = _Trial(
+        _typed_frame(table, sample[list(design.values())]), learn_hider(features), contenders
+    )
+    outcomes = replicate(trial, {"data": None}, replicates, seed=seed, block=1, execution=execution)
+
+    sums, failures = _separate(outcomes["data"], contenders)
+    if not sums:
+        raise InputError(
+            "No method could run. " + " ".join(f"{k}: {v}" for k, v in failures.items())
+        )
+    for label in sums if formula else ():
+        try:
+            imputations = contenders[label].impute(frame, seed=seed, **types)
+            analyses[label] = contenders[label].library.analyze(imputations, formula).table
+        except PyimputeError as error:
+            failures[f"{label}, for the formula"] = str(error)
+
+    def per_column(name: str, per: str) -> pd.DataFrame:
+        ratios = {label: by_column(each, name, per) for label, each in sums.items()}
+        return pd.DataFrame(ratios, index=pd.Index(table.names, name="column")).dropna(how="all")
+
+    return Comparison(
+        table=rank(sums, features),
+        coverage=100 * per_column("covered", "intervals"),
+        scores=per_column("score", "cells"),
+        failures=failures,
+        formula=formula,
+        analysis=pd.concat(analyses, names=["method", "term"]) if formula else None,
+        settings={
+            "rows": len(frame),
+            "rows_used": len(sample),
+            "hidden_cells": round(next(iter(sums.values()))["cells"].sum(axis=1).mean()),
+            "m": m,
+            "replicates": replicates,
+        },
+        versions=python_versions() | ({} if engine == "python" else session.versions(*PACKAGES)),
+        seed=seed,
+    )
+
+
+@dataclass(frozen=True)
+class _Contender:
+    package: str
+    options: Mapping[str, Any]
+
+    @property
+    def library(self) -> Any:
+        return importlib.import_module(self.package)
+
+    def impute(self, frame: pd.DataFrame, **more: Any) -> Imputations:
+        return self.library.impute(frame, **{**self.options, **more})
+
+
+def _contenders(methods: Any, engine: Engines, m: int, design: Mapping) -> dict[str, _Contender]:
+    require_choice("engine", engine, get_args(Engines))
+    if not isinstance(methods, Mapping):
+        names = [methods] if isinstance(methods, str) else methods or get_args(Method)
+        methods = {name: {"method": name} for name in names}
+    for options in methods.values():
+        require_choice("method", options.get("method", "chained"), get_args(Method))
+    return {
+        label + suffix: _Contender(package, {**design, **options, "m": m})
+        for name, package, suffix in (("python", "pyimpute", ""), ("r", "rbridge", " (R)"))
+        if engine in (name, "both")
+        for label, options in methods.items()
+    }
+
+
+def _typed_frame(table: Table, design: pd.DataFrame) -> pd.DataFrame:
+    """Each type is held in the dtype, so that hiding cells cannot change it."""
+    columns = {
+        column.name: pd.Categorical.from_codes(
+            np.nan_to_num(values, nan=-1).astype(int), column.levels, column.kind == "ordinal"
+        )
+        if column.categorical
+        else values
+        for column, values in zip(table.columns, table.values.T, strict=True)
+    }
+    return pd.concat([pd.DataFrame(columns), design.reset_index(drop=True)], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    frame: pd.DataFrame
+    hider: Hider
+    contenders: Mapping[str, _Contender]
+
+    def __call__(self, _: None, rng: np.random.Generator) -> dict[str, Any]:
+        features = self.hider.features
+        hidden, seed = self.hider.hide(rng), int(rng.integers(2**31 - 1))
+        design_columns = self.frame.shape[1] - hidden.shape[1]
+        frame = self.frame.mask(np.pad(hidden, [(0, 0), (0, design_columns)]))
+        continuous = [column.name for column in features.table.columns if not column.categorical]
+        outcomes = {}
+        for position, contender in enumerate(self.contenders.values()):
+            began, failure = time.perf_counter(), ""
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    imputations = contender.impute(
+                        frame, seed=seed, continuous=continuous, workers=1, progress=False
+                    )
+                seconds = time.perf_counter() - began
+                draws = _hidden_draws(imputations, features.table, hidden)
+            except PyimputeError as error:
+                failure, seconds = str(error), np.nan
+                draws = [np.zeros((2, count)) for count in hidden.sum(axis=0)]
+            sums = score(features, hidden, draws) | {"seconds": seconds, "failure": failure}
+            outcomes |= {f"{position} {name}": value for name, value in sums.items()}
+        return outcomes
+
+
+def _hidden_draws(imputations: Imputations, table: Table, hidden: Bools) -> list[Floats]:
+    wanted = [name for name, cells in zip(table.names, hidden.T, strict=True) if cells.any()]
+    if left := [name for name in wanted if name not in imputations.fills]:
+        raise InputError(f"It leaves the gaps of {listed(left)} unfilled.")
+    draws = []
+    for column, cells in zip(table.columns, hidden.T, strict=True):
+        if cells.any():
+            fill = imputations.fills[column.name]
+            values = encode_column(pd.Series(fill.values(slice(None))), column)
+            draws.append(values.reshape(len(imputations), -1)[:, cells[fill.rows]])
+        else:
+            draws.append(np.empty((len(imputations), 0)))
+    return draws
+
+
+def _separate(
+    outcomes: Mapping[str, Floats], labels: Mapping[str, _Contender]
+) -> tuple[dict[str, dict[str, Floats]], dict[str, str]]:
+    """The sums of each method that always ran, and why each other did not."""
+    sums, failures = {}, {}
+    for position, label in enumerate(labels):
+        prefix = f"{position} "
+        own = {k.removeprefix(prefix): v for k, v in outcomes.items() if k.startswith(prefix)}
+        if reasons := [str(reason) for reason in own["failure"] if reason]:
+            runs = len(own["failure"])
+            partly = f" (In {len(reasons)} of {runs} replicates.)" if len(reasons) < runs else ""
+            failures[label] = reasons[0] + partly
+        else:
+            sums[label] = own
+    return sums, failures

@@ -1,0 +1,79 @@
+"""One method's errors on one set of hidden cells, as sums that add up over replicates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from pyimpute.arrays import Bools, Floats
+from validation.comparison.features import Features, scale_of
+
+
+def score(features: Features, hidden: Bools, draws: Sequence[Floats]) -> dict[str, Floats]:
+    """`draws[j]` is (m, hidden cells of column j). Each result has a row per column or feature."""
+    table, count = features.table, len(draws)
+    sums = {name: np.zeros(count) for name in ("intervals", "covered", "score")}
+    errors = []
+    for position, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
+        truth, drawn = values[hidden[:, position]], draws[position]
+        scale = scale_of(column, values, by_level=column.categorical)
+        misses = scale(drawn).sum(axis=1) - scale(truth).sum(axis=0)
+        errors.append(misses.mean(axis=0))
+        if truth.size:
+            sums["intervals"][position] = misses.shape[1]
+            sums["covered"][position] = _covered(misses).sum()
+            nominal = column.kind == "nominal"
+            ignorant = _mean_distance(values[~np.isnan(values), None], nominal)[0] / 2
+            sums["score"][position] = _proper_score(drawn, truth, nominal).sum() / ignorant
+    true_products, product_errors = _cross_products(features, hidden, draws)
+    return sums | {
+        "cells": hidden.sum(axis=0).astype(float),
+        "margin_errors": np.concatenate(errors),
+        "true_products": true_products,
+        "product_errors": product_errors,
+    }
+
+
+def _covered(misses: Floats) -> Bools:
+    """The truth is the sample's own, so only the between-imputation variance applies.
+
+    See Vink and van Buuren (2014), "Pooling multiple imputations when the sample happens to be
+    the population".
+    """
+    m = len(misses)
+    half_width = stdtrit(m - 1, 0.975) * np.sqrt((1 + 1 / m) * misses.var(axis=0, ddof=1))
+    return np.abs(misses.mean(axis=0)) <= half_width + 1e-9
+
+
+def _proper_score(drawn: Floats, truth: Floats, nominal: bool) -> Floats:
+    """The ranked probability score, or if nominal Brier's; unbiased at any m (Ferro 2014)."""
+    distance = drawn != truth if nominal else np.abs(drawn - truth)
+    return distance.mean(axis=0) - _mean_distance(drawn, nominal) / 2
+
+
+def _mean_distance(values: Floats, nominal: bool) -> Floats:
+    """Between two different entries along the first axis."""
+    count = len(values)
+    if nominal:
+        tallies = np.array([(values == level).sum(axis=0) for level in np.unique(values)])
+        return 1 - (tallies * (tallies - 1)).sum(axis=0) / (count * (count - 1))
+    return (2 * np.arange(count) - count + 1) @ np.sort(values, axis=0) * 2 / (count * (count - 1))
+
+
+def _cross_products(
+    features: Features, hidden: Bools, draws: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """Of each feature's hidden cells with the other columns: the truth, and the imputed less it."""
+    rows = hidden.any(axis=1)
+    values, hidden = features.values[rows], hidden[rows]
+    mask = hidden[:, features.column]
+    true = (values * mask).T @ values
+    imputed = np.zeros_like(true)
+    for imputation in range(len(draws[0])):
+        for position, (scale, drawn) in enumerate(zip(features.scales, draws, strict=True)):
+            values[np.ix_(hidden[:, position], features.column == position)] = scale(
+                drawn[imputation]
+            )
+        imputed += (values * mask).T @ values / len(draws[0])
+    across = features.column[:, None] != features.column
+    return true * across, (imputed - true) * across
