@@ -1,5 +1,9 @@
 from .agreement.result import Validation as Validation
 from .agreement.run import validate as validate
+from .comparison.result import Comparison as Comparison
+from .comparison.run import compare as compare
+from .coverage.result import Coverage as Coverage
+from .coverage.study import coverage_study as coverage_study
 from .simulation.runner import Execution as Execution
 from .simulation.runner import replicate as replicate
 from .simulation.study import Simulation as Simulation

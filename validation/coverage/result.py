@@ -1,0 +1,118 @@
+"""The coverage study's table, its targets, and its report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pyimpute.display import Part
+from validation.report.page import Block, Folded, Heading, Page, Plot, Reportable
+
+COVERAGE = (92.5, 97.5)
+STANDARDISED_BIAS = 40
+SHARE_BIAS = 0.02
+
+_TARGETS = (
+    f"Targets: for chained and cat, coverage from {COVERAGE[0]}% to {COVERAGE[1]}% and "
+    f"standardised bias under {STANDARDISED_BIAS}%; for norm and emb, shares within {SHARE_BIAS} "
+    "of the truth under MCAR."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Coverage(Reportable):
+    """`table` is that of `simulate`; `absent` names R packages that were wanted but not live."""
+
+    table: pd.DataFrame
+    failures: pd.DataFrame
+    settings: Mapping[str, Any]
+    absent: Sequence[str]
+    versions: Mapping[str, str]
+    seed: int
+
+    @property
+    def met(self) -> pd.Series:
+        """For each row of the table that has a target, whether it was met."""
+        valid = self.table.query("method in ['chained', 'cat']")
+        normal = self.table.query("method in ['norm', 'emb'] and estimand != 'slope'")
+        normal = normal[normal.index.get_level_values("scenario").str.startswith("MCAR")]
+        unbiased = valid["standardised_bias"].abs() < STANDARDISED_BIAS
+        return pd.concat(
+            [valid["coverage"].between(*COVERAGE) & unbiased, normal["bias"].abs() <= SHARE_BIAS]
+        )
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.met.all())
+
+    @property
+    def headline(self) -> str:
+        verdict = "PASS" if self.passed else "MISSED"
+        return f"{verdict}: {self.met.sum()} of {len(self.met)} estimands meet their targets."
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each method's extremes over the estimands."""
+        groups = ["method", "scenario"]
+        table = self.table.groupby(groups, sort=False)
+        shares = self.table.drop("slope", level="estimand").groupby(groups, sort=False)
+        slope = self.table.xs("slope", level="estimand").swaplevel()
+        summary = pd.DataFrame(
+            {
+                "replicates": table["replicates"].min(),
+                "lowest coverage": table["coverage"].min(),
+                "highest coverage": table["coverage"].max(),
+                "largest std. bias": table["standardised_bias"]
+                .agg(lambda x: x.abs().max())
+                .round(),
+                "largest share bias": shares["bias"].agg(lambda x: x.abs().max()).round(4),
+                "slope bias (%)": slope["percentage_bias"].round(1),
+            }
+        )
+        return summary.loc[self.table.index.unique("method")]
+
+    def record(self) -> dict[str, Any]:
+        return {"passed": self.passed, **vars(self)}
+
+    def page(self) -> Page:
+        title = "Do the default settings give valid inference?"
+        return Page(title, self.headline, self.passed, self._blocks(), self.versions, self.seed)
+
+    def _parts(self) -> Iterator[Part]:
+        yield from self._findings()
+        yield self.headline
+
+    def _findings(self) -> Iterator[Part]:
+        hidden, cause, *_ = self.settings["items"]
+        yield (
+            f"Samples of {self.settings['rows']:,} from {self.settings['population']:,} complete "
+            f"rows; {hidden} hidden, under MAR by {cause}; m = {self.settings['m']}.\n{_TARGETS}"
+        )
+        yield self.summary
+        if self.absent:
+            yield f"Not run, for want of live R: {', '.join(self.absent)}."
+        if len(self.failures):
+            yield self.failures
+        if not self.passed:
+            yield "These missed. Their Monte Carlo errors show which may be chance:"
+            shown = [
+                "bias",
+                "standardised_bias",
+                "standardised_bias_mcse",
+                "coverage",
+                "coverage_mcse",
+            ]
+            yield self.table.loc[self.met.index[~self.met], shown]
+
+    def _blocks(self) -> Iterator[Block]:
+        from validation.report import charts
+
+        yield from self._findings()
+        yield Heading("Coverage of 95% intervals")
+        coverage = self.table["coverage"].unstack("estimand").swaplevel().loc[self.summary.index]
+        yield Plot(
+            charts.coverage_map(coverage[self.table.index.unique("estimand")]),
+            "The Monte Carlo error at 95% is 21.8 points over the square root of the replicates.",
+        )
+        yield Folded("Every measure, with its Monte Carlo error", self.table)

@@ -1,0 +1,144 @@
+"""Sampling from a survey's complete rows, hiding part of one item, and judging the intervals."""
+
+import functools
+import importlib
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit
+
+import pyimpute
+from pyimpute.columns import as_frame, column_names, decide_columns
+from pyimpute.errors import InputError, require_count
+from rbridge import session
+from validation.coverage.result import Coverage
+from validation.simulation.runner import Execution
+from validation.simulation.study import simulate
+from validation.versions import python_versions
+
+ITEMS = ("Q39", "Q44", "Q30", "Q12", "Q59")
+
+_NATIVE = {name: {"method": name} for name in ("chained", "cat", "norm", "emb")}
+_R_DEFAULTS: dict[str, dict[str, Any]] = {
+    "mice": {"method": "chained"},
+    "cat": {"method": "cat", "margins": "saturated", "prior": 0.5},
+    "Amelia": {"method": "emb", "ordinal_rule": "binomial"},
+}
+
+
+def coverage_study(
+    data: pd.DataFrame,
+    *,
+    items: Sequence[str] = ITEMS,
+    rows: int = 1540,
+    hidden: Sequence[float] = (0.3, 0.5),
+    m: int = 20,
+    replicates: int = 500,
+    r_replicates: int = 40,
+    seed: int = 1,
+    execution: Execution | None = None,
+) -> Coverage:
+    """Bias and coverage of each method's defaults, with R's defaults beside them.
+
+    Args:
+        items: Ordinal columns. The first is hidden, completely at random and at random given the
+            second. The estimands are its shares, and the second's slope in a polr of the first on
+            the second and third as scores.
+        rows: The size of each sample, drawn with replacement from the rows complete on `items`.
+        hidden: The shares of the first item to hide.
+        r_replicates: R runs on this many of the same samples; 0 leaves it out.
+    """
+    require_count("rows", rows, least=50)
+    require_count("m", m, least=2)
+    require_count("replicates", replicates, least=2)
+    require_count("r_replicates", r_replicates, least=0)
+    if not all(0 < share < 1 for share in hidden):
+        raise InputError(f"hidden= takes shares between 0 and 1, not {hidden!r}.")
+    population = _population(as_frame(data), items)
+    shares = population.iloc[:, 0].value_counts(normalize=True, sort=False)
+    truth = dict(zip(_estimands(population), [*shares, _fit(population).params["x1"]], strict=True))
+    scenarios = {
+        f"{mechanism} {share:.0%}": {"chance": _chance(population, share, slope)}
+        for mechanism, slope in (("MCAR", 0.0), ("MAR", 1.0))
+        for share in hidden
+    }
+    run = functools.partial(
+        simulate,
+        functools.partial(_sample, population, rows),
+        truth=truth,
+        scenarios=scenarios,
+        seed=seed,
+        execution=execution,
+    )
+    studies = [run(_estimators("pyimpute", _NATIVE, m), replicates=replicates)]
+
+    installed = session.versions(*_R_DEFAULTS) if r_replicates else {}
+    if in_r := {f"R {name}": each for name, each in _R_DEFAULTS.items() if name in installed}:
+        studies.append(run(_estimators("rbridge", in_r, m), replicates=r_replicates, block=2))
+    return Coverage(
+        table=pd.concat([study.table for study in studies]),
+        failures=pd.concat([study.failures for study in studies], ignore_index=True),
+        settings={"population": len(population), "rows": rows, "m": m, "items": list(items)},
+        absent=[name for name in _R_DEFAULTS if r_replicates and name not in installed],
+        versions=python_versions() | installed,
+        seed=seed,
+    )
+
+
+def _population(frame: pd.DataFrame, items: Sequence[str]) -> pd.DataFrame:
+    complete = frame[column_names("items", items, frame.columns)].dropna()
+    if complete.shape[1] < 3 or len(complete) < 50:
+        raise InputError("items= needs at least 3 ordinal columns, with 50 rows complete on all.")
+    types = {
+        column.name: pd.CategoricalDtype(np.arange(len(column.levels)) + 1, ordered=True)
+        for column in decide_columns(complete, ordinal=items)
+    }
+    codes = complete.apply(lambda values: pd.factorize(values, sort=True)[0] + 1)
+    return codes.astype(types).reset_index(drop=True)
+
+
+def _chance(population: pd.DataFrame, share: float, slope: float) -> np.ndarray:
+    """Each row's chance of losing the first item: `slope` log odds per SD of the second."""
+    cause = population.iloc[:, 1].astype(float).to_numpy()
+    push = slope * (cause - cause.mean()) / cause.std()
+    return expit(push + brentq(lambda level: expit(level + push).mean() - share, -30, 30))
+
+
+def _sample(
+    population: pd.DataFrame, rows: int, rng: np.random.Generator, chance: np.ndarray
+) -> pd.DataFrame:
+    drawn = rng.integers(len(population), size=rows)
+    sample = population.iloc[drawn].reset_index(drop=True)
+    sample.iloc[rng.random(rows) < chance[drawn], 0] = np.nan
+    return sample
+
+
+def _estimators(package: str, methods: Mapping[str, Mapping[str, Any]], m: int) -> dict[str, Any]:
+    return {
+        name: functools.partial(_estimate, package, {**options, "m": m})
+        for name, options in methods.items()
+    }
+
+
+def _estimate(package: str, options: Mapping, data: pd.DataFrame, seed: int) -> pd.DataFrame:
+    impute = importlib.import_module(package).impute
+    with warnings.catch_warnings(action="ignore"):
+        imputations = impute(data, seed=seed, workers=1, progress=False, **options)
+    slope = pyimpute.pool(_fit(frame) for frame in imputations).table.loc[["x1"]]
+    shares = pyimpute.shares(imputations, data.columns[0]).table
+    return pd.concat([shares.reindex(data.iloc[:, 0].cat.categories), slope]).set_axis(
+        _estimands(data)
+    )
+
+
+def _fit(frame: pd.DataFrame) -> pyimpute.PolrResult:
+    y, x1, x2 = (frame[name].array for name in frame.columns[:3])
+    return pyimpute.polr("y ~ x1 + x2", pd.DataFrame({"y": y, "x1": x1.codes, "x2": x2.codes}))
+
+
+def _estimands(frame: pd.DataFrame) -> list[str]:
+    return [*(f"share {level}" for level in frame.iloc[:, 0].cat.categories), "slope"]
