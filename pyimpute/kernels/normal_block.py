@@ -9,7 +9,7 @@ import numpy as np
 
 from pyimpute.arrays import Floats
 from pyimpute.kernels.cholesky import SINGULAR
-from pyimpute.kernels.normal_inline import inlined
+from pyimpute.kernels.normal_inline import inlined, unsigned
 from pyimpute.kernels.normal_patterns import Gaps
 
 
@@ -49,8 +49,8 @@ def factorise(
         if not rest > SINGULAR * whole:
             return column - 1
         factor[b, b] = inverse = 1 / np.sqrt(rest)
-        _dot_rows(factor, np.uint32(b + 1), size, b, b, dots)
-        for a in range(np.uint32(b + 1), size):
+        _dot_rows(factor, unsigned(b + 1), size, b, b, dots)
+        for a in range(unsigned(b + 1), size):
             factor[a, b] = (precision[column, columns[begin + a]] - dots[a]) * inverse
     return -1
 
@@ -80,7 +80,7 @@ def whitened_mean(
 def unwhiten(factor: Floats, values: Floats, size: int) -> None:
     """Overwrite `values` with L'^-1 values."""
     for step in range(size):
-        a = np.uint32(size - 1 - step)
+        a = unsigned(size - 1 - step)
         values[a] = value = values[a] * factor[a, a]
         for c in range(a):
             values[c] -= factor[a, c] * value
@@ -113,16 +113,16 @@ def add_covariance(
 ) -> None:
     """Add `count` times (L L')^-1, which is built in `inverse` from its last row up."""
     for step in range(size):
-        b = np.uint32(size - 1 - step)
+        b = unsigned(size - 1 - step)
         column, scale = gaps.columns[begin + b], factor[b, b]
         # Rows and columns of `inverse` run backwards, so that the part known so far comes first.
         for c in range(step):
-            inverse[size, c] = -scale * factor[np.uint32(size - 1 - c), b]
+            inverse[size, c] = -scale * factor[unsigned(size - 1 - c), b]
         diagonal = scale * scale
-        _dot_rows(inverse, np.uint32(0), np.uint32(step), np.int64(size), step, inverse[step])
+        _dot_rows(inverse, unsigned(0), unsigned(step), size, step, inverse[step])
         for a in range(step):
             inverse[a, step] = total = inverse[step, a]
             diagonal += total * inverse[size, a]
-            filled[column, gaps.columns[np.uint32(begin + size - 1 - a)]] += count * total
+            filled[column, gaps.columns[unsigned(begin + size - 1 - a)]] += count * total
         inverse[step, step] = diagonal
         filled[column, column] += 0.5 * count * diagonal

@@ -8,8 +8,8 @@ import numpy as np
 from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import kernel
 from pyimpute.kernels import normal_block as block
-from pyimpute.kernels.normal_inline import inlined
-from pyimpute.kernels.normal_patterns import Condensed, Gaps
+from pyimpute.kernels.normal_inline import inlined, unsigned
+from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
 
 # Rows fetched together, so that their cache misses overlap.
 _HELD = 16
@@ -31,9 +31,9 @@ def expect(
     """
     factor, inverse = np.empty(precision.shape), np.empty(precision.shape)
     values, failed = np.empty(len(precision)), -1
-    for pattern in range(np.uint32(first), np.uint32(last)):
+    for pattern in range(unsigned(first), unsigned(last)):
         begin, count = gaps.starts[pattern], data.counts[pattern]
-        size = np.uint32(gaps.starts[pattern + 1] - begin)
+        size = unsigned(gaps.starts[pattern + 1] - begin)
         if count == 0:
             continue
         failed = block.factorise(precision, gaps, begin, size, factor, values)
@@ -68,9 +68,9 @@ def augment(
 
     The rows that condensing removed had only noise left, so a Wishart draw stands for them.
     """
-    for pattern in range(np.uint32(first), np.uint32(last)):
+    for pattern in range(unsigned(first), unsigned(last)):
         begin = gaps.starts[pattern]
-        size = np.uint32(gaps.starts[pattern + 1] - begin)
+        size = unsigned(gaps.starts[pattern + 1] - begin)
         failed = block.factorise(precision, gaps, begin, size, factor, values)
         if failed >= 0:
             return failed
@@ -84,7 +84,7 @@ def augment(
             block.add_square(filled, gaps, begin, size, values)
             removed -= 1
         for taken in range(min(removed, size)):
-            length = np.uint32(size - taken)
+            length = unsigned(size - taken)
             for b in range(length - 1):
                 values[b] = stream.standard_normal()
             values[length - 1] = np.sqrt(2 * stream.standard_gamma((removed - taken) / 2))
@@ -98,7 +98,7 @@ def fill(
     columns: Floats,
     order: Ints,
     starts: Ints,
-    slots: Ints,
+    slots: Places,
     slot_starts: Ints,
     gaps: Gaps,
     precision: Floats,
@@ -111,7 +111,7 @@ def fill(
     held, failed = np.zeros((_HELD, len(precision))), -1
     for pattern in range(first, last):
         begin, slot = gaps.starts[pattern], slot_starts[pattern]
-        size = np.uint32(gaps.starts[pattern + 1] - begin)
+        size = unsigned(gaps.starts[pattern + 1] - begin)
         if size == 0:
             continue
         failed = block.factorise(precision, gaps, begin, size, factor, values)
@@ -124,7 +124,7 @@ def fill(
                 for column in range(columns.shape[0]):
                     value = columns[column, source]
                     held[row, column + 1] = 0.0 if np.isnan(value) else value
-            for row in range(np.uint32(count)):
+            for row in range(unsigned(count)):
                 block.whitened_mean(precision, gaps, begin, size, factor, held, row, values)
                 for a in range(size):
                     values[a] += cells[slots[slot + a]]

@@ -12,7 +12,6 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import kernel
 from pyimpute.kernels.cholesky import SINGULAR
 
-# Unsigned indices spare the inner loops a test for negative ones.
 Places = NDArray[np.uint32]
 
 _BLOCK = 128
@@ -83,7 +82,7 @@ def sort_rows(patterns: Ints, cursors: Ints, order: Ints) -> None:
 
 
 @kernel
-def number_cells(columns: Floats, cursors: Ints, slots: Ints) -> None:
+def number_cells(columns: Floats, cursors: Places, slots: Places) -> None:
     """Write each row's cell numbers from its cursor on, counting down each column in turn."""
     cell = 0
     for column in range(columns.shape[0]):

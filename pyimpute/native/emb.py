@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from pyimpute.arrays import Floats, Ints
+from pyimpute.arrays import Bools, Floats
 from pyimpute.errors import ConvergenceWarning
 from pyimpute.imputation.job import Run
 from pyimpute.limits import require_storage
@@ -20,12 +20,13 @@ from pyimpute.normal_draws import (
 )
 from pyimpute.normal_prior import Ridge, flat
 from pyimpute.progress import track
-from pyimpute.workers import run_each
+from pyimpute.workers import run_each, usable_cores
 
 _MAX_ITER = 5_000
 # When this many resamples in a row fail, the few that pass are no sample of the uncertainty.
 _MOST_REDRAWS = 50
 _TYPICAL_ITERATIONS = 5
+_RESAMPLE_BYTES = 200 * 2**20
 
 
 def imputations(
@@ -44,7 +45,7 @@ def imputations(
     require_storage(run.m * y.shape[1] ** 2, "the estimated covariances", "Lower m.")
     patterns = Patterns(y, cell_priors)
     whole = _fit(_posterior(patterns, ridge), stack(None, patterns.p), tol)
-    informative = patterns.unit_weights().nonzero()[0]
+    informative = patterns.unit_weights() > 0
     cells = np.empty((run.m, patterns.cell_count))
 
     def impute_one(each: int) -> tuple[Fit, int, int]:
@@ -58,7 +59,7 @@ def imputations(
         results = run_each(
             impute_one,
             range(run.m),
-            workers=run.workers,
+            workers=run.workers or _affordable_workers(patterns),
             seconds_each=patterns.seconds * _TYPICAL_ITERATIONS,
             progress=progress,
         )
@@ -98,6 +99,13 @@ def em_path(
     return thetas[:, 0], thetas[:, 1:]
 
 
+def _affordable_workers(patterns: Patterns) -> int | None:
+    """Each thread holds a condensed resample, so very large tables get fewer than every core."""
+    rows = np.minimum(patterns.row_counts, patterns.p + 1 - patterns.sizes).sum()
+    most = max(1, _RESAMPLE_BYTES // int(8 * rows * patterns.width))
+    return most if most < usable_cores() else None
+
+
 def _posterior(patterns: Patterns, ridge: float, weights: Floats | None = None) -> Posterior:
     prior = Ridge(ridge).standardised() if ridge else flat(patterns.p)
     return Posterior(patterns, patterns.condense(weights), prior)
@@ -111,18 +119,16 @@ def _fit(posterior: Posterior, start: Floats, tol: float) -> Fit:
 
 def _fit_resample(
     patterns: Patterns,
-    rows: Ints,
+    informative: Bools,
     ridge: float,
     start: Floats,
     tol: float,
     stream: np.random.Generator,
 ) -> tuple[Fit, int]:
     """The estimate on the first resample that can be fitted, and how many could not."""
-    failures = []
+    failures: list[int] = []
     for _ in range(_MOST_REDRAWS):
-        chosen = rows[stream.integers(len(rows), size=len(rows))]
-        weights = np.bincount(chosen, minlength=len(patterns.order)).astype(float)
-        posterior = _posterior(patterns, ridge, weights)
+        posterior = _posterior(patterns, ridge, _resample(informative, stream))
         try:
             _require_spread(posterior, ridge)
             return _fit(posterior, start, tol), len(failures)
@@ -134,6 +140,13 @@ def _fit_resample(
         f"{_MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because of "
         f"the column at position {column}. Use a ridge prior, or drop that column.",
     )
+
+
+def _resample(informative: Bools, stream: np.random.Generator) -> Floats:
+    """How often each row is drawn; blank rows take no part."""
+    size, weights = np.count_nonzero(informative), np.zeros(len(informative))
+    weights[informative] = np.bincount(stream.integers(size, size=size), minlength=size)
+    return weights
 
 
 def _require_spread(posterior: Posterior, ridge: float) -> None:

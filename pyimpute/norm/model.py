@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.engine import NATIVE, Engine
-from pyimpute.errors import ConvergenceWarning, InputError, require_count
+from pyimpute.errors import ConvergenceWarning, InputError, listed, require_count
 from pyimpute.limits import require_storage
 from pyimpute.norm.results import Estimate, ParameterDraws
 from pyimpute.norm.sample import Sample, read_sample
@@ -45,6 +45,13 @@ def em(
         warnings.warn(
             f"EM had not converged after {mode.iterations:,} iterations. Raise max_iter or, if "
             "some columns are seldom observed together, use prior=norm.Ridge(df).",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    if prior is None and (pair := sample.pair_never_seen()):
+        warnings.warn(
+            f"Columns {listed(pair)} are never observed together, so their covariance depends on "
+            "the start alone. Use prior=norm.Ridge(df) to settle it.",
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -145,7 +152,7 @@ def _fitting_prior(
     sample: Sample, prior: Prior | None, default: NormalInverseWishart
 ) -> NormalInverseWishart:
     belief = default if prior is None else sample.scale.prior(prior)
-    sample.require_variation(None if prior is None or isinstance(prior, Ridge) else belief)
+    sample.require_information(belief, borrows_variances=isinstance(prior, Ridge))
     return belief
 
 

@@ -1,6 +1,6 @@
 """A table as the standardised matrix that the normal model reads, and its cells put back."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyimpute.arrays import Bools, Floats
 from pyimpute.columns import Column, as_frame, decide_columns
-from pyimpute.errors import InputError, listed
+from pyimpute.errors import FitError, InputError, listed
 from pyimpute.imputation.fills import make_fill
 from pyimpute.imputation.result import Imputations
 from pyimpute.norm.scale import Scale
@@ -40,19 +40,31 @@ class Sample:
         """What standardising added to the log-likelihood."""
         return float(self.counts @ np.log(self.scale.spreads))
 
-    def require_variation(self, prior: NormalInverseWishart | None) -> None:
-        """Only a prior with a scale of its own gives a constant column a variance."""
-        names = self.scale.names
+    def require_information(self, prior: NormalInverseWishart, *, borrows_variances: bool) -> None:
+        """Refuse columns that neither the data nor the standardised prior give a variance."""
+        names, p = self.scale.names, len(self.counts)
         if not self.counts.all():
+            empty = listed(names[self.counts == 0])
+            raise InputError(f"Column {empty} has no observed value. Drop it.")
+        unaided = prior.arrays(p)[1].diagonal() == 0
+        if (constant := self.constant & (unaided | borrows_variances)).any():
             raise InputError(
-                f"Column {listed(names[self.counts == 0])} has no observed value. Drop it."
-            )
-        unknown = self.constant & (prior is None or prior.arrays(len(names))[1].diagonal() == 0)
-        if unknown.any():
-            raise InputError(
-                f"Column {listed(names[unknown])} holds only one value, so it has no variance to "
+                f"Column {listed(names[constant])} holds only one value, so it has no variance to "
                 "estimate. Drop it, or give a NormalInverseWishart prior with a scale."
             )
+        if (sparse := unaided & (self.counts <= p)).any():
+            raise FitError(
+                f"Column {listed(names[sparse])} has no more observed values than the model has "
+                f"columns ({p}), so the others would fit it exactly. Drop it, or use "
+                "prior=norm.Ridge(df)."
+            )
+
+    def pair_never_seen(self) -> list[Hashable]:
+        """Two columns that no row has both of, if there are any."""
+        if np.sort(self.counts)[:2].sum() > len(self.y):
+            return []
+        seen = (~np.isnan(self.y)).astype(np.float32)
+        return list(self.scale.names[np.argwhere(seen.T @ seen == 0)[:1].ravel()])
 
     @contextmanager
     def naming_columns(self) -> Iterator[None]:
@@ -118,7 +130,7 @@ def _standardise(column: Column, values: Floats) -> tuple[int, float, float]:
     spread = (seen @ seen / seen.size) ** 0.5
     values -= centre
     values /= spread
-    return seen.size, centre, spread
+    return seen.size, float(centre), float(spread)
 
 
 def _require_order(column: Column) -> None:

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rbridge
-from pyimpute import FitError, InputError, norm
+from pyimpute import ConvergenceWarning, FitError, InputError, norm
 from rbridge.errors import RWarning
 from validation.synthetic import normal_data, with_gaps
 
@@ -77,6 +77,7 @@ def test_labelled_parameters_are_matched_by_name():
         ([np.inf, 1.0] * 20, InputError),
         ([1e200, 1.0] * 20, InputError),
         (list("abcd") * 10, InputError),
+        ([1.0, 4, 2] + [np.nan] * 37, FitError),
         (DATA["x1"] * 2, FitError),
         (DATA["x1"].mask(DATA.index < 15), FitError),
     ],
@@ -85,6 +86,13 @@ def test_labelled_parameters_are_matched_by_name():
 def test_a_useless_column_is_named(pi, function, odd, error):
     with pytest.raises(error, match="'odd'"):
         getattr(pi.norm, function)(DATA.assign(odd=odd))
+
+
+def test_a_covariance_that_the_data_cannot_tell_is_reported(pi):
+    data = normal_data(40, 3)
+    data.iloc[:20, 1] = data.iloc[20:, 2] = np.nan
+    with pytest.warns(ConvergenceWarning, match="'x2', 'x3' are never observed together"):
+        assert pi.norm.em(data).rate == pytest.approx(1, abs=1e-3)
 
 
 def test_a_loose_tolerance_does_not_hide_a_singularity(pi):

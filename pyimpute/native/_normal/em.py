@@ -97,7 +97,7 @@ class Posterior:
 
             bend = next_move - move
             ratio = np.vdot(move, move) / max(np.vdot(bend, bend), np.finfo(float).tiny)
-            length = min(max(ratio**0.5, 1.0), longest)
+            length = min(max(float(ratio) ** 0.5, 1.0), longest)
             theta = theta + 2 * length * move + length**2 * bend
             leap = self._step_if_better(theta, second)
             iterations += 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import normal_gaps, normal_patterns
-from pyimpute.kernels.normal_patterns import Condensed, Gaps
+from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
 from pyimpute.normal_draws import CellPriors, Constraints, SingularError
 from pyimpute.workers import slices
 
@@ -89,10 +89,9 @@ class Patterns:
     def condense(self, weights: Floats | None = None) -> Condensed:
         """No more rows for a pattern than its observed columns and the constant."""
         weights = self.unit_weights() if weights is None else weights
-        ordered = weights[self.order]
-        present = np.add.reduceat(ordered > 0, self.starts[:-1], dtype=np.int64)
+        present = np.add.reduceat((weights > 0)[self.order], self.starts[:-1], dtype=np.int64)
         starts = _starts(np.minimum(present, self.p + 1 - self.sizes))
-        counts = np.add.reduceat(ordered, self.starts[:-1])
+        counts = np.add.reduceat(weights[self.order], self.starts[:-1])
         into = Condensed(
             starts.astype(np.uint32), aligned_zeros(int(starts[-1]), self.width), counts
         )
@@ -102,11 +101,12 @@ class Patterns:
         return into
 
     @cached_property
-    def slots(self) -> Ints:
+    def slots(self) -> Places:
         """The cell number of each gap, row by row in sorted order."""
-        cursors = np.empty(len(self.order), np.int64)
-        cursors[self.order] = _starts(self.sizes.repeat(self.row_counts))[:-1]
-        slots = np.empty(self.cell_count, np.int64)
+        cursors = np.empty(len(self.order), np.uint32)
+        sizes = self.sizes.astype(np.uint32).repeat(self.row_counts)
+        cursors[self.order] = sizes.cumsum(dtype=np.uint32) - sizes
+        slots = np.empty(self.cell_count, np.uint32)
         normal_patterns.number_cells(self.columns, cursors, slots)
         return slots
 
