@@ -112,7 +112,7 @@ class Domains:
         units = self.sums(np.sign(self.weights))[:, :, 0]
         if self.design.clusters is not None:
             strata = self.blocks[1]
-            units = sum_by(strata, np.sign(units), strata.max() + 1)
+            units = sum_by(strata, np.sign(units), int(strata.max()) + 1)
         total = units.sum(axis=0)
         return np.where(total > 1, np.maximum(total - np.count_nonzero(units, axis=0), 1), 0.0)
 

@@ -1,8 +1,10 @@
 """Completed data however they are held: imputations, a sequence of frames, or one frame."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from pyimpute.analysis.estimates import require_several
@@ -14,7 +16,7 @@ from pyimpute.imputation.result import Imputations
 from pyimpute.limits import MAX_LEVELS
 from pyimpute.table import encode_column
 
-Data = Imputations | Iterable[pd.DataFrame] | pd.DataFrame
+Data: TypeAlias = Imputations | Iterable[pd.DataFrame] | pd.DataFrame
 
 
 class Completed:
@@ -36,15 +38,35 @@ class Completed:
             return [read_design(self.imps.data, **parts)] * len(self.frames)
         return [read_design(frame, **parts) for frame in self.frames]
 
-    def declared(self, name: Hashable) -> Column | None:
-        """The column as `impute` typed it, if it has levels."""
+    @property
+    def names(self) -> pd.Index:
+        return (self.imps.data if self.imps else self.frames[0]).columns
+
+    def typed(self, name: Hashable) -> Column | None:
+        """The column as `impute` typed it, if it was modelled."""
         columns = self.imps.columns if self.imps else ()
-        return next((each for each in columns if each.name == name and each.categorical), None)
+        return next((c for c in columns if c.name == name and c.kind != "ignored"), None)
+
+    def frames_of(self, names: Collection[Hashable]) -> Sequence[pd.DataFrame]:
+        """Frames with at least those columns, which keep what `impute` was told of their levels."""
+        if not self.imps:
+            return self.frames
+        data = self.imps.data[[name for name in self.names if name in names]]
+        fills = {name: fill for name, fill in self.imps.fills.items() if name in names}
+        frames = list(replace(self.imps, data=data, fills=fills))
+        for name, series in data.items():
+            if (column := self.typed(name)) and (dtype := _factor_dtype(column, series)):
+                for frame in frames:
+                    codes = encode_column(frame[name], column)
+                    frame[name] = pd.Categorical.from_codes(
+                        np.nan_to_num(codes, nan=-1).astype(int), dtype=dtype
+                    )
+        return frames
 
     def leveled(self, option: str, name: Hashable) -> Column:
         """The column with its distinct values as levels, in order."""
-        if (declared := self.declared(name)) is not None:
-            return declared
+        if (typed := self.typed(name)) and typed.categorical:
+            return typed
         values = self.every_value(option, name)
         categorical = isinstance(values.dtype, pd.CategoricalDtype)
         levels = values.cat.categories if categorical else pd.factorize(values, sort=True)[1]
@@ -95,3 +117,14 @@ def _frames(data: Data) -> list[pd.DataFrame]:
     if not all(isinstance(frame, pd.DataFrame) for frame in frames):
         raise InputError("Give the result of impute, a sequence of frames, or one frame.")
     return [as_frame(frame) for frame in frames]
+
+
+def _factor_dtype(column: Column, series: pd.Series) -> pd.CategoricalDtype | None:
+    """For codes that were declared nominal, and for levels in an order that was given."""
+    if not column.categorical or series.dtype.kind == "b":
+        return None
+    plain_numbers = series.dtype.kind in "iuf" and column.levels.is_monotonic_increasing
+    if column.kind == "ordinal" and plain_numbers:
+        return None
+    dtype = pd.CategoricalDtype(column.levels, ordered=column.kind == "ordinal")
+    return None if series.dtype == dtype and column.levels.equals(series.cat.categories) else dtype

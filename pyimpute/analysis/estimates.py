@@ -1,8 +1,7 @@
 """Reading each imputation's estimates, and lining their terms up by name."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -12,15 +11,15 @@ import pandas as pd
 from pyimpute.arrays import Floats, Ints
 from pyimpute.errors import InputError, listed
 
-# Intercepts, and thresholds as polr ("1|2") and statsmodels ("1/2") name them.
-_BASELINE = re.compile(r"Intercept|\(Intercept\)|const|[^\[\]]+\|[^\[\]]+|[\w.]+/[\w.]+")
+_INTERCEPTS = ("Intercept", "(Intercept)", "const")
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
     """`values` and `variances` are (m, terms); `covariances` is (m, terms, terms) where known.
 
-    `df_complete` is one number, or one for each term.
+    `df_complete` is one number, or one for each term. The last `thresholds` terms are a
+    cumulative model's. `log_odds` is False where the values are known to be something else.
     """
 
     terms: pd.Index
@@ -28,11 +27,24 @@ class Estimates:
     variances: Floats
     covariances: Floats | None = None
     df_complete: float | Floats = np.inf
+    thresholds: int = 0
+    log_odds: bool = True
 
     @property
     def slopes(self) -> list[Hashable]:
         """The terms that are neither an intercept nor a threshold."""
-        return [term for term in self.terms if not _BASELINE.fullmatch(str(term))]
+        terms = self.terms[: len(self.terms) - self.thresholds]
+        return list(terms[~terms.get_level_values(-1).isin(_INTERCEPTS)])
+
+    def df(self, given: float | None) -> float:
+        """The complete-data df that was given, or else the estimates' own."""
+        df = float(np.min(self.df_complete)) if given is None else given
+        if not (isinstance(df, Real) and df > 0):
+            raise InputError(
+                f"The complete-data df must be a positive number, not {df!r}. Give df_complete=, "
+                "which may be infinite, or fit fewer terms."
+            )
+        return float(df)
 
 
 def read_fits(fits: Iterable[Any]) -> Estimates:
@@ -52,7 +64,21 @@ def read_fits(fits: Iterable[Any]) -> Estimates:
         values.append(np.asarray(fit.params, dtype=float).ravel(order="F"))
         covariances.append(np.asarray(covariance, dtype=float))
         dfs.append(getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf)))
-    return _lined_up(names, values, covariances, float(min(dfs, default=np.inf)))
+    estimates = _lined_up(names, values, covariances)
+    levels = getattr(fit, "levels", None)
+    count = getattr(getattr(fit, "model", None), "k_levels", 1) if levels is None else len(levels)
+    return replace(
+        estimates, df_complete=float(min(dfs)), thresholds=count - 1, log_odds=_is_logistic(fit)
+    )
+
+
+def _is_logistic(fit: Any) -> bool:
+    """By polr's link, or the link, distribution or class of a statsmodels model."""
+    if (model := getattr(fit, "model", None)) is None:
+        return getattr(fit, "link", "logistic") == "logistic"
+    if hasattr(model, "distr"):
+        return model.distr.name == "logistic"
+    return type(model.family.link if hasattr(model, "family") else model).__name__.endswith("Logit")
 
 
 def term_names(fit: Any, covariance: Any) -> pd.Index:
@@ -84,7 +110,7 @@ def read_numbers(estimates: Any, variances: Any) -> Estimates:
         pd.RangeIndex(len(value)) if name is None else name
         for name, value in zip(names, values, strict=True)
     ]
-    return _lined_up(terms, values, spreads, np.inf)
+    return _lined_up(terms, values, spreads)
 
 
 def positions(terms: pd.Index, names: pd.Index, holder: str) -> Ints:
@@ -98,15 +124,6 @@ def positions(terms: pd.Index, names: pd.Index, holder: str) -> Ints:
             "every imputation; if a rare level is absent from some, merge it with a neighbour."
         )
     return order
-
-
-def checked_df(df_complete: float) -> float:
-    if not (isinstance(df_complete, Real) and df_complete > 0):
-        raise InputError(
-            f"The complete-data df must be a positive number, not {df_complete!r}. Give "
-            "df_complete=, which may be infinite, or fit fewer terms."
-        )
-    return float(df_complete)
 
 
 def require_several(m: int) -> None:
@@ -131,9 +148,10 @@ def _rows(given: Any, what: str) -> tuple[list[Any], list[Floats]]:
 
 
 def _lined_up(
-    names: Sequence[pd.Index], values: Sequence[Floats], spreads: Sequence[Floats], df: float
+    names: Sequence[pd.Index], values: Sequence[Floats], spreads: Sequence[Floats]
 ) -> Estimates:
-    require_several(len(names))
+    if not names:
+        require_several(0)
     terms = max(names, key=len)
     orders = [
         positions(terms, own, f"imputation {each + 1} of {len(names)}")
@@ -152,4 +170,4 @@ def _lined_up(
             f"{variances[each, term]:g} in imputation {each + 1} of {len(names)}. Both must be "
             "finite and the variance not negative: check that fit."
         )
-    return Estimates(terms, estimates, variances, covariances, df)
+    return Estimates(terms, estimates, variances, covariances)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyimpute.analysis.estimates import Estimates, checked_df, read_fits, require_several
+from pyimpute.analysis.estimates import Estimates, read_fits, require_several
 from pyimpute.analysis.likelihoods import read_likelihood
 from pyimpute.analysis.pooling import Pooled
 from pyimpute.arrays import Floats
@@ -64,7 +64,7 @@ def d1(
     estimates = _estimates(fits)
     tested = _tested(estimates, null, terms)
     values, covariances = _standardised(estimates, tested)
-    df = checked_df(np.min(estimates.df_complete) if df_complete is None else df_complete)
+    df = estimates.df(df_complete)
     return _result("D1", tested, len(tested), engine.pooling.d1(values, covariances, df))
 
 
@@ -103,6 +103,7 @@ def d3(fits: Fits, null: Fits, *, engine: Engine = NATIVE) -> JointTest:
     larger, smaller = read_fits(full), read_fits(reduced)
     if sizes[0] != sizes[1]:
         raise InputError("Both models must be fitted to the same rows of the same imputations.")
+    require_several(len(full))
     tested = _dropped(larger, smaller)
     found = engine.pooling.d3(
         [read_likelihood(fit, larger.terms) for fit in full],
@@ -147,7 +148,7 @@ def _tested(estimates: Estimates, null: Fits | None, terms: Names) -> list[Hasha
         tested = estimates.slopes
     else:
         several = isinstance(terms, Iterable) and not isinstance(terms, str | tuple)
-        names = list(terms) if several else [terms]  # type: ignore[arg-type]
+        names: Any = terms if several else [terms]
         tested = [term for name in names for term in _matching(name, estimates.terms)]
     if not tested:
         raise InputError(f"No term to test. Name some of {listed(estimates.terms)} in terms=.")

@@ -29,13 +29,16 @@ def read_likelihood(fit: Any, terms: pd.Index) -> Likelihood:
         raise InputError(
             "A likelihood ratio is not valid with design-based or robust variances. Use d1."
         )
+    if getattr(fit, "augmented", False):
+        raise InputError("A penalised fit does not maximise the likelihood. Use d1.")
     order = positions(terms, term_names(fit, fit.cov_params()), "a fit")
     own_order = order.argsort()
     coefficients = np.asarray(fit.params, dtype=float).ravel(order="F")
     model = getattr(fit, "model", fit)
 
-    if hasattr(model, "wexog"):
-        return _linear(model.wendog, model.wexog[:, order], coefficients[order])
+    if hasattr(fit, "arrays") or hasattr(model, "wexog"):
+        response, matrix = fit.arrays() if hasattr(fit, "arrays") else (model.wendog, model.wexog)
+        return _linear(response, matrix[:, order], coefficients[order])
     if hasattr(model, "family") and type(model.family).__name__ not in _FIXED_DISPERSION:
         dispersion = _likeliest_dispersion(model, coefficients, fit.scale)
         return Likelihood(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from pyimpute.analysis.estimates import Estimates, checked_df, read_fits, read_numbers
+from pyimpute.analysis.estimates import Estimates, read_fits, read_numbers, require_several
 from pyimpute.analysis.rubin import Combined, centred, leaving_each_out
 from pyimpute.arrays import Floats
 from pyimpute.display import Part, Printable
@@ -32,7 +32,6 @@ class Pooled(Printable):
         title: What was estimated.
         notes: What a reader of the table should know.
         fits: Each imputation's fitted model, where `analyze` made them.
-        log_odds: False where the estimates are known not to be log odds ratios.
     """
 
     table: pd.DataFrame
@@ -41,7 +40,6 @@ class Pooled(Printable):
     title: str = "Estimates"
     notes: Sequence[str] = ()
     fits: Sequence[Any] = ()
-    log_odds: bool = True
 
     @property
     def m(self) -> int:
@@ -68,8 +66,8 @@ class Pooled(Printable):
 
     def odds_ratios(self) -> pd.DataFrame:
         """exp of each slope and of its interval, for a model with the logistic link."""
-        if not self.log_odds:
-            raise InputError(f"{self.title}: these are not log odds. Fit with the logistic link.")
+        if not self.estimates.log_odds:
+            raise InputError("These estimates are not log odds. Fit with the logistic link.")
         slopes = self.table.loc[self.estimates.slopes]
         ratios = np.exp(slopes[["estimate", "ci_low", "ci_high"]])
         return ratios.rename(columns={"estimate": "odds_ratio"}).assign(p_value=slopes["p_value"])
@@ -123,9 +121,7 @@ def pool(
             smallest residual df.
         level: The confidence level.
     """
-    estimates = read_fits(fits)
-    df = checked_df(estimates.df_complete if df_complete is None else df_complete)  # type: ignore[arg-type]
-    return combine(replace(estimates, df_complete=df), level, engine)
+    return _pool_several(read_fits(fits), df_complete, level, engine)
 
 
 def pool_estimates(
@@ -144,8 +140,14 @@ def pool_estimates(
         df_complete: The df that the analysis would have with no gaps; by default infinite.
         level: The confidence level.
     """
-    df = checked_df(np.inf if df_complete is None else df_complete)
-    return combine(replace(read_numbers(estimates, variances), df_complete=df), level, engine)
+    return _pool_several(read_numbers(estimates, variances), df_complete, level, engine)
+
+
+def _pool_several(
+    estimates: Estimates, df_complete: float | None, level: float, engine: Engine
+) -> Pooled:
+    require_several(len(estimates.values))
+    return combine(replace(estimates, df_complete=estimates.df(df_complete)), level, engine)
 
 
 def combine(estimates: Estimates, level: float, engine: Engine) -> Pooled:

@@ -48,7 +48,10 @@ class TippingPoint(Printable):
 
     def _parts(self) -> Iterator[Part]:
         column, unit = self.shifted.column.name, self.shifted.unit
-        yield f"{self.term} as the imputed values of {column} shift by delta ({unit})"
+        yield (
+            f"{self.results[0.0].title}\n"
+            f"Row {self.term}, as the imputed values of {column} shift by delta ({unit})"
+        )
         yield self.table[["estimate", "std_error", "ci_low", "ci_high", "p_value", "conclusion"]]
         changes = " and ".join(f"{at:.3g}" for at in (self.below, self.above) if at is not None)
         start, end = self.table.index[[0, -1]]
@@ -105,9 +108,10 @@ def tipping_point(
     results = {delta: run(shifted(delta)) if delta else at_random for delta in grid}
     table = pd.DataFrame([each.table.loc[term] for each in results.values()], index=grid)
     table = table.rename_axis("delta").assign(conclusion=[*map(conclusion, results.values())])
+    conclusions = table["conclusion"]
     below, above = (
         _first_change(outward, lambda delta: conclusion(run(shifted(delta))))
-        for outward in (table["conclusion"].loc[:0.0].iloc[::-1], table["conclusion"].loc[0.0:])
+        for outward in (conclusions[table.index <= 0].iloc[::-1], conclusions[table.index >= 0])
     )
     return TippingPoint(term, null, table, results, below, above, shifted)
 

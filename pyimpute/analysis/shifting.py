@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit, ndtri, softmax
 
 from pyimpute.analysis.estimates import require_several
 from pyimpute.arrays import Bools, Floats, Ints
@@ -14,12 +15,14 @@ from pyimpute.errors import InputError
 from pyimpute.imputation.fills import Fill, make_fill
 from pyimpute.imputation.job import Run
 from pyimpute.imputation.result import Imputations
-from pyimpute.limits import require_storage
 from pyimpute.seeds import resolve_seed
 from pyimpute.table import encode_column
 
 # Apart from the stages that the imputation methods draw from under the same seed.
 _STAGE = 2**16
+
+_PROPENSITIES = 64
+_WIDEST_SPREAD = 16.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,36 +96,47 @@ def _log_odds_move(
 ) -> Callable[[float], Floats]:
     """Adds delta to every cumulative log odds of each cell's own predictive distribution.
 
-    That distribution is drawn from its Dirichlet posterior given the cell's m imputations, so
-    any method's imputations serve. The imputed level is then a logistic variate between two of
-    its cuts; the variate is drawn there, moved by delta, and cut again.
+    A cell's m imputations are read as its propensity plus logistic noise, cut into levels, so
+    any method's imputations serve. Each such sum is drawn given those levels, moved by delta, and
+    cut again.
     """
     levels = np.union1d(draws, observed)
-    require_storage(4 * draws.size * len(levels), "the shift's cuts", "Lower m.")
-    at_level = draws[..., None] == levels
-    counts = at_level.sum(axis=0)
-    observed_shares = np.bincount(observed, minlength=levels[-1] + 1)[levels] / len(observed)
-    centre = (counts.sum(axis=0) / len(draws) + observed_shares) / (len(counts) + 1)
-    prior = _concentration(counts) * centre
-    mass = stream.standard_gamma(prior + counts, at_level.shape)
+    codes = levels.searchsorted(draws)
+    counts = np.column_stack([(codes == code).sum(axis=0) for code in range(len(levels))])
+    # One cell's worth of the observed shares keeps a level that was never imputed in reach.
+    answered = np.bincount(levels.searchsorted(observed), minlength=len(levels))
+    margin = counts.sum(axis=0) / len(draws) + answered / len(observed)
+    propensities, cuts = _random_intercepts(counts, margin.cumsum()[:-1] / margin.sum())
+    edges = np.concatenate([[-np.inf], cuts, [np.inf]])
+    cumulative = expit(edges - propensities[:, None])
+    posterior = softmax(counts @ np.log(np.diff(cumulative).clip(1e-300)).T, axis=1).cumsum(axis=1)
 
-    below, above = mass.cumsum(axis=2), mass[..., ::-1].cumsum(axis=2)[..., ::-1]
-    own = mass[at_level].reshape(draws.shape)
-    part = stream.random(draws.shape) * own
-    under = (mass * (levels < draws[..., None])).sum(axis=2) + part
-    over = (mass * (levels > draws[..., None])).sum(axis=2) + (own - part)
-    with np.errstate(divide="ignore"):
-        cuts = np.log(below[..., :-1]) - np.log(above[..., 1:])
-    distances = cuts - np.log(under / over)[..., None]
-    return lambda delta: levels[(distances < delta).sum(axis=2)].astype(float)
+    latent = np.empty(draws.shape)
+    for sums, own in zip(latent, codes, strict=True):
+        at = (posterior[:, :-1] < stream.random((len(own), 1))).sum(axis=1)
+        chance = stream.uniform(cumulative[at, own], cumulative[at, own + 1])
+        sums[:] = propensities[at] + logit(chance.clip(1e-16, 1 - 1e-16))
+        sums.clip(np.nextafter(edges[own], np.inf), edges[own + 1], out=sums)
+    return lambda delta: levels[cuts.searchsorted(latent + delta)].astype(float)
 
 
-def _concentration(counts: Ints) -> float:
-    """The Dirichlet's total, from how far a cell's imputations agree (intraclass correlation)."""
+def _random_intercepts(counts: Ints, margin: Floats) -> tuple[Floats, Floats]:
+    """Equally likely normal propensities, and cuts, from the (cells, levels) counts.
+
+    The cuts give the cumulative `margin`; the spread, found by bisection, makes two imputations of
+    a cell fall on opposite sides of a cut as often as they do.
+    """
     m = counts[0].sum()
     lower = counts.cumsum(axis=1)[:, :-1] / m
-    within = (lower * (1 - lower)).mean(axis=0).sum() * m / (m - 1)
-    overall = (lower.mean(axis=0) * (1 - lower.mean(axis=0))).sum()
-    # The two are equal when all the cells share one distribution.
-    correlation = np.clip(1 - within / overall, 1e-3, 1 - 1e-3) if overall else 0.5
-    return float(1 / correlation - 1)
+    disagreement = (lower * (1 - lower)).mean(axis=0).sum() * m / (m - 1)
+    quantiles = ndtri((np.arange(_PROPENSITIES) + 0.5) / _PROPENSITIES)
+    narrow, wide = 0.0, _WIDEST_SPREAD
+    for _ in range(10):
+        spread = (narrow + wide) / 2
+        propensities = spread * quantiles
+        tried = np.linspace(-1, 1, 300) * (propensities[-1] + 25)
+        cuts = np.interp(margin, expit(tried - propensities[:, None]).mean(axis=0), tried)
+        chances = expit(cuts - propensities[:, None])
+        too_narrow = (chances * (1 - chances)).mean(axis=0).sum() > disagreement
+        narrow, wide = (spread, wide) if too_narrow else (narrow, spread)
+    return propensities, cuts

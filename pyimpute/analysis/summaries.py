@@ -96,7 +96,7 @@ class _Found:
     def pooled(self, title: str, level: float, engine: Engine) -> Pooled:
         title += f" (design-based: {', '.join(self.design)})" if self.design else ""
         pooled = combine(self.estimates, level, engine)
-        return replace(pooled, title=title, notes=self.notes, log_odds=False)
+        return replace(pooled, title=title, notes=self.notes)
 
 
 def _averaged(data: Completed, name: Hashable) -> Column:
@@ -151,7 +151,9 @@ def _by_group(
     kept = np.repeat(df > 0, width)
     values, variances = np.reshape(results, (len(results), 2, -1)).swapaxes(0, 1)[:, :, kept]
     terms = _product(groups_index if within is None else [*groups_index, within])[kept]
-    estimates = Estimates(terms, values, variances, None, np.repeat(df, width)[kept])
+    estimates = Estimates(
+        terms, values, variances, None, np.repeat(df, width)[kept], log_odds=False
+    )
     return _Found(estimates, np.repeat(np.mean(sizes, axis=0), width)[kept], design, notes)
 
 

@@ -59,11 +59,10 @@ pooling_d3 <- function(full, null) {
 }
 
 # mice's own D3 of y ~ x + z against y ~ x, which validation sets beside Meng and Rubin's.
-pooling_mice_d3 <- function(frames, logistic) {
-  fits <- function(formula) mice::as.mira(lapply(frames, function(columns) {
-    data <- as.data.frame(columns)
-    if (logistic) stats::glm(formula, stats::binomial, data) else stats::lm(formula, data)
-  }))
+pooling_mice_d3 <- function(frames) {
+  fits <- function(formula) {
+    mice::as.mira(lapply(frames, function(columns) stats::lm(formula, as.data.frame(columns))))
+  }
   unname(mice::D3(fits(y ~ x + z), fits(y ~ x))$result[1])
 }
 

@@ -1,0 +1,139 @@
+"""Rubin's rules against mice, joint tests against mitml, and where mice's D3 departs."""
+
+from functools import cache, partial
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from pyimpute.analysis.joint_tests import JointTest
+from pyimpute.analysis.pooling import Pooled
+from pyimpute.arrays import Floats
+from rbridge import session
+from validation.agreement.case import Case, Margin, Values
+from validation.completed_samples import hot_deck, survey_sample
+from validation.synthetic import normal_data, with_gaps
+
+_EXACT = Margin(absolute=1e-10)
+_COLUMNS = (
+    "estimate",
+    "std_error",
+    "df",
+    "statistic",
+    "p_value",
+    "ci_low",
+    "ci_high",
+    "riv",
+    "fmi",
+)
+# A df or an interval's limit can be in the millions, where doubles are coarser than 1e-10.
+_TABLE = dict.fromkeys(_COLUMNS, _EXACT) | dict.fromkeys(
+    ("df", "ci_low", "ci_high"), Margin(1e-10, 1e-12)
+)
+_TEST = dict.fromkeys(("statistic", "p_value", "riv"), _EXACT) | {"df2": Margin(units=1e-10)}
+
+
+def _table(pooled: Pooled) -> Values:
+    return {name: column.to_numpy() for name, column in pooled.table.items()}
+
+
+def _test(test: JointTest) -> Values:
+    return {name: getattr(test, name) for name in _TEST}
+
+
+def _raw(m: int, df_complete: float, pi: ModuleType, seed: int) -> Values:
+    """From no missing information to nearly all."""
+    stream = np.random.default_rng(m)
+    spread = np.array([0.0, 0.003, 0.1, 0.5, 1.0, 4.0])
+    estimates = np.arange(-2.0, 4.0) + spread * stream.normal(size=(m, len(spread)))
+    variances = stream.gamma(5.0, 0.2, estimates.shape)
+    return _table(pi.pool_estimates(estimates, variances, df_complete=df_complete))
+
+
+@cache
+def _tyrbs_fit() -> Pooled:
+    """Both engines pool the same fits, since polr's own agreement is looser than pooling's."""
+    return pyimpute.analyze(hot_deck(pyimpute.datasets.tyrbs(), 5), "Q39 ~ Q44 + Q12")
+
+
+@cache
+def _linear_fit(formula: str, m: int) -> Pooled:
+    return pyimpute.analyze(hot_deck(survey_sample(60), m), formula)
+
+
+def _d1(m: int, df_complete: float | None, pi: ModuleType, seed: int) -> Values:
+    fits = _linear_fit("y ~ x + group", m)
+    return _test(pi.d1(fits, terms="group", df_complete=df_complete))
+
+
+def _d3(m: int, pi: ModuleType, seed: int) -> Values:
+    return _test(pi.d3(_linear_fit("y ~ x + group", m), _linear_fit("y ~ x", m)))
+
+
+def _g2(pi: ModuleType, seed: int) -> Values:
+    imps = hot_deck(pyimpute.datasets.tyrbs(), 5)
+    return {"g2": [pi.g2_distance(imps, name).statistics for name in ("Q39", "Q59")]}
+
+
+def _small_frames() -> list[pd.DataFrame]:
+    data = normal_data(30, 3, correlation=0.7).set_axis(["x", "z", "y"], axis=1)
+    return list(hot_deck(with_gaps(data, 0.25), 5))
+
+
+def _linear_d3(pi: ModuleType, seed: int) -> Values:
+    frames = _small_frames()
+    if pi is pyimpute:
+        fits = (pi.analyze(frames, formula) for formula in ("y ~ x + z", "y ~ x"))
+        return {"statistic": pi.d3(*fits).statistic}
+    columns = [{name: frame[name].to_numpy() for name in frame} for frame in frames]
+    return {"statistic": session.call("pooling_mice_d3", frames=columns)}
+
+
+def _meng_rubin() -> Values:
+    """Their definition: every parameter, the variance too, is fixed at its mean."""
+    frames = _small_frames()
+    m, y = len(frames), np.array([frame["y"] for frame in frames])
+
+    def deviances(predictors: list[str]) -> Floats:
+        x = np.array([frame.assign(one=1.0)[["one", *predictors]] for frame in frames])
+        slopes = np.linalg.pinv(x) @ y[..., None]
+        own = ((y - (x @ slopes)[..., 0]) ** 2).mean(axis=1)
+        at_mean = ((y - (x @ slopes.mean(axis=0))[..., 0]) ** 2).mean()
+        return y.shape[1] * np.array(
+            [np.log(own).mean() + 1, np.log(own.mean()) + at_mean / own.mean()]
+        )
+
+    own, pooled = deviances(["x"]) - deviances(["x", "z"])
+    return {"statistic": pooled / (1 + (m + 1) / (m - 1) * (own - pooled))}
+
+
+CASES = [
+    Case("pool: m = 5, large sample", "mice", partial(_raw, 5, np.inf), _TABLE, quick=True),
+    Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), _TABLE, quick=True),
+    Case("pool: m = 100, 97 complete-data df", "mice", partial(_raw, 100, 97), _TABLE),
+    Case(
+        "pool: polr fits to the TYRBS",
+        "mice",
+        lambda pi, seed: _table(pi.pool(_tyrbs_fit().fits)),
+        _TABLE,
+    ),
+    Case("D1: Reiter's df", "mitml", partial(_d1, 10, None), _TEST),
+    Case("D1: large sample", "mitml", partial(_d1, 10, np.inf), _TEST),
+    Case("D1: large sample, m = 3", "mitml", partial(_d1, 3, np.inf), _TEST),
+    Case(
+        "D1: a factor in polr fits to the TYRBS",
+        "mitml",
+        lambda pi, seed: _test(pi.d1(_tyrbs_fit(), terms="Q12")),
+        _TEST,
+    ),
+    Case(
+        "D2: Wald statistics",
+        "mitml",
+        lambda pi, seed: _test(pi.d2(_linear_fit("y ~ x + group", 10))),
+        _TEST,
+    ),
+    Case("D3: linear models", "mitml", partial(_d3, 10), _TEST),
+    Case("D3: every parameter fixed", "mice", _linear_d3, {"statistic": _EXACT}, truth=_meng_rubin),
+    Case("G² distance on the TYRBS", "stats", _g2, {"g2": _EXACT}),
+]

@@ -1,0 +1,101 @@
+"""Design-based shares, means and regressions against survey and mitools."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from pyimpute.analysis.pooling import Pooled
+from pyimpute.design import read_design
+from rbridge import session
+from validation.agreement.case import Case, Margin, Values
+from validation.completed_samples import hot_deck, survey_sample
+
+_DESIGN = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
+_EXACT = Margin(absolute=1e-10, units=1e-10)
+_POINT = dict.fromkeys(("estimate", "std_error"), _EXACT)
+_INTERVAL = dict.fromkeys(("df", "ci_low", "ci_high"), _EXACT)
+
+_ANALYSES: dict[str, Callable[..., Pooled]] = {
+    "shares": lambda pi, imps: pi.shares(imps, "item"),
+    "means": lambda pi, imps: pi.means(imps, "y", by="group"),
+    "linear": lambda pi, imps: pi.analyze(imps, "y ~ x + group"),
+    "logistic": lambda pi, imps: pi.analyze(imps, "flag ~ x + group"),
+}
+
+
+def _columns(table: pd.DataFrame) -> Values:
+    return {str(name): column.to_numpy() for name, column in table.items()}
+
+
+def _both_engines(analysis: str, design: Mapping[str, str], pi: ModuleType, seed: int) -> Values:
+    data = survey_sample(150)
+    # A stratum with one cluster, and one with one row.
+    data.loc[data["stratum"] == 0, "psu"] = 0
+    data.loc[0, "stratum"] = 9
+    return _columns(_ANALYSES[analysis](pi, hot_deck(data, 3, seed=0, **design)).table)
+
+
+def _with_mitools(analysis: str, pi: ModuleType, seed: int) -> Values:
+    imps = hot_deck(survey_sample(400, seed=1), 4, seed=0, **_DESIGN)
+    if pi is pyimpute:
+        return _columns(_ANALYSES[analysis](pi, imps).table)
+    frames = [{name: np.asarray(frame[name]) for name in frame} for frame in imps]
+    return session.call("survey_mitools", frames=frames, analysis=analysis)
+
+
+def _wilson(pi: ModuleType, seed: int) -> Values:
+    """The rarest group reaches only some clusters, so it has fewer df."""
+    data = survey_sample(200, missing=0, seed=2)
+    if pi is pyimpute:
+        return _columns(pi.shares(data, "flag", by="group", **_DESIGN).table.xs(1.0, level="flag"))
+    return session.call(
+        "survey_wilson",
+        flag=data["flag"].to_numpy(),
+        group=np.asarray(data["group"]),
+        design=vars(read_design(data, **_DESIGN)),
+    )
+
+
+_PARTS = {
+    "no design": (),
+    "weights and strata": ("weights", "strata"),
+    "clusters": ("cluster",),
+    "a full design with lonely clusters": tuple(_DESIGN),
+}
+
+CASES = [
+    *(
+        Case(
+            f"{analysis}: {label}",
+            "survey",
+            partial(_both_engines, analysis, {part: _DESIGN[part] for part in parts}),
+            _POINT | _INTERVAL,
+            needs=("mice",),
+        )
+        for analysis in ("shares", "means", "linear")
+        for label, parts in _PARTS.items()
+    ),
+    *(
+        Case(
+            f"{analysis}: survey with mitools",
+            "mitools",
+            partial(_with_mitools, analysis),
+            _POINT,
+            needs=("survey",),
+        )
+        for analysis in ("shares", "means", "linear")
+    ),
+    # Both sides iterate, so this has polr's margins.
+    Case(
+        "logistic: survey with mitools",
+        "mitools",
+        partial(_with_mitools, "logistic"),
+        {"estimate": Margin(absolute=1e-6), "std_error": Margin(units=1e-4)},
+        needs=("survey",),
+    ),
+    Case("shares: Wilson intervals and df by group", "survey", _wilson, _INTERVAL),
+]
