@@ -49,9 +49,7 @@ def type_cells(
         # Codes that are numbers match by value, and spare an identifier.
         columns[name] = mask_codes(pd.Series(values[positions], name=name), codes[name])
     data = pd.DataFrame(columns, copy=False)
-    if options.keep_na:
-        return Typed(data, gap, [])
-    return _settle_na(data, grid, gap, quoted)
+    return Typed(data, gap, []) if options.keep_na else _settle_na(data, grid, gap, quoted)
 
 
 def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None) -> NDArray | None:
@@ -91,7 +89,8 @@ def _settle_na(
         # R quotes every name and word, and leaves a gap bare.
         bare = quoted and all(map(quoted, [name, *others[:1]])) and not quoted("NA")
         only_before_imputing = ".imp" in data and not data[".imp"][found].any()
-        if bare or only_before_imputing or others[:100].str.fullmatch(r"[-+\d.,]+").all():
+        wordless = others[:100].str.fullmatch(r"[-+\d.,: ]+|TRUE|FALSE").all()
+        if bare or only_before_imputing or wordless:
             data[name] = data[name].mask(found)
         elif not gap and (".imp" in data or not grid.cells.astype(bool).all()):
             answers.append(name)

@@ -42,12 +42,13 @@ def read(path: Path, options: ReadOptions) -> Source:
     sep = options.sep or _sniff(text, options.skip_rows) or _usual_sep(path)
     decimal = options.decimal or ("," if sep == ";" and not _DECIMAL_POINT.search(text) else ".")
     grid = arrange(_rows(text, sep), options)
-    if len(grid.names) == 1 and not options.sep and set(grid.names[0]) & set(_DELIMITERS + " "):
+    typed = type_cells(grid, options, decimal, quoted=lambda word: f'"{word}"' in text)
+    unsplit = typed.data.dtypes.tolist() == ["str"] and set(grid.names[0]) & set(_DELIMITERS + " ")
+    if unsplit and not options.sep:
         raise InputError(
             f"The header reads as a single column, {grid.names[0][:60]!r}. Set sep= to the file's "
             "delimiter (to a comma if there really is one column)."
         )
-    typed = type_cells(grid, options, decimal, quoted=lambda word: f'"{word}"' in text)
     spelling: dict[Hashable, NDArray] = dict(zip(grid.names, grid.cells.T, strict=True))
     return Source(
         path,

@@ -66,6 +66,10 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
     names = _check_names(titles[columns].tolist(), columns, top)
     kept, notes = _rows_to_keep(words[codes[:, columns[0]]], filled, options)
+    if all(name.isdecimal() for name in titles[columns] if name):
+        notes.append(
+            f"Row {top} is read as names, though it holds numbers. If it is a case, add a header."
+        )
     codes = codes[np.ix_(kept, columns)]
     grid = Grid(names, words[codes], words, codes, np.array(numbers)[kept], columns, notes)
     _refuse_other_rows(grid, filled[kept])

@@ -51,14 +51,13 @@ def from_long(
     numbers, blocks = _blocks(long, imp, row_key)
     incomplete = blocks[0] if numbers[0] == 0 else None
     completed = blocks[numbers != 0]
-    long = long.drop(columns=[imp, row_key], errors="ignore")
     if not len(completed):
         raise InputError(f"Column {imp!r} is 0 throughout, so there are no imputations.")
 
     asked = {"ordinal": ordinal, "nominal": nominal, "continuous": continuous, "ignore": ignore}
     named = {option: column_names(option, names, long.columns) for option, names in asked.items()}
     columns, observed, fills, altered = [], {}, {}, []
-    for name, series in long.items():
+    for name, series in long.drop(columns=[imp, row_key], errors="ignore").items():
         codes = pd.factorize(series)[0]
         imputed = _imputed_rows(name, codes[completed], codes[blocks[0]])
         if incomplete is not None and (codes[incomplete[imputed]] >= 0).any():

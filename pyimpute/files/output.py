@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pyimpute.columns import Column
 from pyimpute.files.labels import as_categorical
 from pyimpute.files.source import Source
 from pyimpute.imputation.result import Imputations
@@ -26,7 +27,7 @@ class Output:
     source: Source | None
 
     def frame(self) -> pd.DataFrame:
-        """The file's rows. Text that was given an order becomes an ordered categorical."""
+        """The file's rows."""
         imps = self.imps
         require_storage(
             imps.data.size * len(self.numbers), "the long format", "Write CSV, or set separate=."
@@ -34,11 +35,23 @@ class Output:
         blocks = [imps[number - 1] if number else imps.data for number in self.numbers]
         frame = pd.concat(blocks, ignore_index=True)
         for column in imps.columns:
-            if column.kind == "ordinal" and frame[column.name].dtype.kind == "O":
-                frame[column.name] = as_categorical(frame[column.name], column)
+            frame[column.name] = _as_typed(frame[column.name], column)
         if self.keys:
             rows = np.arange(len(imps.data)) + 1
             frame = frame.copy()
             frame.insert(0, self.keys[0], np.repeat(self.numbers, len(rows)))
             frame.insert(1, self.keys[1], np.tile(rows, len(self.numbers)))
         return frame.rename(columns=str)
+
+
+def _as_typed(series: pd.Series, column: Column) -> pd.Series:
+    """Files keep an order for text levels, and numbers keep their own; nothing else has one."""
+    if column.kind == "ordinal" and series.dtype.kind == "O":
+        series = as_categorical(series, column)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = series.cat.categories
+        rising = levels.dtype.kind in "iuf" and levels.is_monotonic_increasing
+        return series if rising else series.cat.rename_categories(str)
+    return (
+        series.astype(float) if column.kind == "continuous" and series.dtype == object else series
+    )

@@ -31,7 +31,7 @@ def write(path: Path, output: Output) -> None:
     arrow = import_extra("pyarrow", "files")
     try:
         output.frame().to_parquet(path, index=False)
-    except (arrow.ArrowInvalid, arrow.ArrowTypeError) as error:
+    except arrow.ArrowException as error:
         raise InputError(f"Parquet cannot hold these data ({error}). Write CSV.") from error
 
 

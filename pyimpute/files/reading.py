@@ -1,7 +1,7 @@
 """Reading a file of any known kind."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ from pyimpute.files.long_format import IMPUTATION_KEYS, from_long
 from pyimpute.files.missing_codes import likely_code_notes
 from pyimpute.files.source import ROW_NAMES, FileWarning, ReadOptions, Source
 from pyimpute.imputation.result import Imputations
+from pyimpute.limits import MAX_LEVELS
 
 FilePath = str | PathLike[str]
 
@@ -46,7 +47,17 @@ def load(path: FilePath, **options: Any) -> Source:
         if option not in ("na", *kind.OPTIONS) and value != defaults[option]:
             raise InputError(f"{option}= does not apply to {path.suffix} files. Leave it out.")
     source = kind.read(path, ReadOptions(**options))
-    return replace(source, notes=[*source.notes, *likely_code_notes(as_frame(source.data))])
+    data = as_frame(source.data)
+    return replace(source, notes=[*source.notes, *likely_code_notes(data), *_case_notes(data)])
+
+
+def _case_notes(data: pd.DataFrame) -> Iterator[str]:
+    """`yes` and `Yes` would be modelled as two levels."""
+    for name, series in data.select_dtypes("str").items():
+        words = pd.Series(series.dropna().unique())
+        alike = words[words.str.lower().duplicated(keep=False)]
+        if len(alike) and len(words) <= MAX_LEVELS:
+            yield f"Column {name!r} has answers that differ only in case: {listed(alike, 6)}."
 
 
 def read_imputations(

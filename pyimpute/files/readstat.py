@@ -14,7 +14,7 @@ ENCODING_REMEDY = "Save it again, or set encoding= if its text is the cause."
 
 
 def require_names(
-    frame: pd.DataFrame, program: str, legal: Callable[[str], bool], rule: str
+    frame: pd.DataFrame, program: str, legal: Callable[[str], object], rule: str
 ) -> None:
     import_extra("pyreadstat", "files")
     if refused := [name for name in map(str, frame.columns) if not legal(name)]:

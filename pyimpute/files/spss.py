@@ -1,6 +1,7 @@
 """SPSS files, through pyreadstat."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -36,11 +37,13 @@ def read(path: Path, options: ReadOptions) -> Source:
 
 
 def check(frame: pd.DataFrame, rows: int) -> None:
+    uses = Counter(str(name).lower() for name in frame)
     require_names(
         frame,
         "SPSS",
-        lambda name: bool(_NAME.fullmatch(name)) and len(name.encode()) <= 64,
-        "start with a letter, have no spaces, fit in 64 bytes and not be a keyword",
+        lambda name: uses[name.lower()] == 1 and len(name.encode()) <= 64 and _NAME.fullmatch(name),
+        "start with a letter, have no spaces, fit in 64 bytes, not be a keyword, and differ from "
+        "the others by more than case",
     )
 
 

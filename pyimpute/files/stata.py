@@ -31,7 +31,7 @@ def check(frame: pd.DataFrame, rows: int) -> None:
     require_names(
         frame,
         "Stata",
-        lambda name: bool(_NAME.fullmatch(name)),
+        _NAME.fullmatch,
         "start with a letter, be up to 32 letters, digits and underscores, and not be a keyword",
     )
 

@@ -1,12 +1,17 @@
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from pyimpute.errors import InputError, listed
 from pyimpute_cli.engines import EngineName, library
 from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions, flag, option
 from pyimpute_cli.option_groups import with_groups
 from pyimpute_cli.output import AsJson, as_flags, show
+
+if TYPE_CHECKING:
+    from pyimpute import Imputations
 
 
 @with_groups
@@ -16,8 +21,12 @@ def analyze(
     ],
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x + factor(z)'.")],
     *,
-    model: Annotated[str | None, option("MODEL", "By default, what suits the response.")] = None,
-    link: Annotated[str, typer.Option(help="The link of an ordinal model.")] = "logistic",
+    model: Annotated[
+        Literal["auto", "polr", "logistic", "linear"], typer.Option(help="auto suits the response.")
+    ] = "auto",
+    link: Annotated[str, typer.Option(help="The link of polr or logistic.")] = "logistic",
+    augment: Annotated[bool, flag("--augment", "Keep a separated fit finite.")] = False,
+    level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
     odds_ratios: Annotated[bool, flag("--odds-ratios", "Add the slopes as odds ratios.")] = False,
     imp: Annotated[
         str | None, option("COLUMN", "What numbers the imputations, if not .imp.")
@@ -40,17 +49,18 @@ def analyze(
     """
     from pyimpute.files import from_long
     from pyimpute.files.reading import stack
-    from pyimpute.formulas.parsing import read_formula
+    from pyimpute.formulas import read_formula
 
     long = stack([reading.load(file, quiet=at > 0) for at, file in enumerate(files)], imp)
+    long = long.drop(columns=types.resolve(long)["ignore"])
     parsed = read_formula(formula, long.columns)
-    used = [
-        name
-        for variable in (parsed.response, *parsed.predictors, *parsed.offsets)
-        for name in variable.columns
-    ]
-    imps = from_long(long, imp=imp, **types.resolve(long, needed=used))
-    pooled = library(engine).analyze(imps, formula, model=model, link=link, **vars(design))
+    variables = (parsed.response, *parsed.predictors, *parsed.offsets)
+    used = [name for variable in variables for name in variable.columns]
+    imps = from_long(long, imp=imp, **replace(types, ignore=None).resolve(long, needed=used))
+    _require_order(imps, parsed.response.name)
+    pooled = library(engine).analyze(
+        imps, formula, model, link=link, augment=augment, level=level, **vars(design)
+    )
     ratios = pooled.odds_ratios() if odds_ratios else None
     show(
         as_flags(str(pooled))
@@ -65,3 +75,13 @@ def analyze(
         },
         as_json=as_json,
     )
+
+
+def _require_order(imps: "Imputations", response: str) -> None:
+    """CSV and Excel lose the order of text levels, which must never be taken as alphabetical."""
+    for column in imps.columns:
+        if column.name == response and column.kind == "nominal" and len(column.levels) > 2:
+            raise InputError(
+                f"The response {response!r} has no order ({listed(column.levels)}). Add --ordinal "
+                f"{response}=LOWEST,...,HIGHEST, or model one level against the rest."
+            )

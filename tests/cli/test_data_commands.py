@@ -201,7 +201,7 @@ def test_the_order_of_levels_survives_or_is_asked_for(survey, out):
     order, formula = ["--ordinal", "health=poor,fair,good"], "health ~ age + smokes"
     run("impute", "survey.csv", "--method", "norm", "--m", 3, "--seed", 1, "--out", out, *order)
     if out.endswith((".csv", ".xlsx")):
-        with pytest.raises(InputError, match="ordinal="):
+        with pytest.raises(InputError, match="--ordinal health="):
             run("analyze", out, formula)
     else:
         order = []

@@ -116,6 +116,14 @@ def test_grouped_digits_are_read_only_when_asked_for(saved):
         decide_columns(files.read(path))
 
 
+@pytest.mark.parametrize(
+    ("content", "note"), [("1,2,3\n4,5,6\n", "add a header"), ("q\nyes\nYes\n", "'yes', 'Yes'")]
+)
+def test_what_may_be_a_slip_gets_a_note(saved, content, note):
+    with pytest.warns(files.FileWarning, match=note):
+        files.read(saved(content))
+
+
 def test_someone_who_answered_nothing_is_kept_and_reported(saved):
     path = saved("a,b\n1,2\n,\n1,\n")
     with pytest.warns(files.FileWarning, match="empty_rows="):
@@ -157,6 +165,7 @@ def test_na_among_words_is_settled_by_the_file_or_by_an_option(saved):
     assert files.read(ambiguous, na="NA")["region"].isna().tolist() == [True, False]
     assert files.read(ambiguous, keep_na=True)["region"].tolist() == ["NA", "EU"]
 
+    assert files.read(saved("ok,x\nNA,1\nTRUE,NA\n"))["ok"].isna().tolist() == [True, False]
     from_r = saved('"","region","x"\n"1",NA,1\n"2","EU",NA\n')
     assert files.read(from_r).isna().sum().to_dict() == {"row": 0, "region": 1, "x": 1}
     with pytest.warns(files.FileWarning, match="'NA' is read as an answer"):

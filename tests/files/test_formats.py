@@ -66,6 +66,16 @@ def test_an_order_given_for_text_is_stored(tmp_path, hot_deck):
     assert files.read(path)["q"].cat.categories.tolist() == ["low", "mid", "high"]
 
 
+@pytest.mark.parametrize("suffix", [".parquet", ".sav"])
+def test_levels_of_any_kind_keep_their_order(tmp_path, hot_deck, suffix):
+    falling = pd.Categorical([1, 3, None, 2], [3, 2, 1], ordered=True)
+    data = pd.DataFrame({"falling": falling, "band": pd.cut([1, 7, 20, np.nan], [0, 5, 10, 50])})
+    (path,) = files.write(hot_deck(data), tmp_path / f"long{suffix}")
+    for name, series in files.read_imputations(path).data.items():
+        assert series.cat.ordered
+        assert series.cat.codes.equals(data[name].cat.codes)
+
+
 def test_spss_labels_missing_codes_and_measures(tmp_path, hot_deck):
     path = tmp_path / "survey.sav"
     pyreadstat.write_sav(
