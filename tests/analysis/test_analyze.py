@@ -128,3 +128,16 @@ def test_separation_names_the_imputation_and_has_a_remedy():
 def test_bad_requests_are_refused(imps, formula, options, message):
     with pytest.raises(InputError, match=message):
         pyimpute.analyze(imps, formula, **options)
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "object", "Int64"])
+def test_nullable_columns_with_awkward_names(pi, imps, dtype):
+    name, plain = 'fumé "daily"', hot_deck(imps.data[["flag", "x"]], 3)
+    flag = plain.data["flag"].astype("boolean").astype(dtype)
+    typed = hot_deck(pd.DataFrame({name: flag, "x": plain.data["x"]}), 3)
+    assert_same(pi.analyze(typed, f"`{name}` ~ x").table, pi.analyze(plain, "flag ~ x").table)
+    np.testing.assert_allclose(pi.means(typed, name).table, pi.means(plain, "flag").table)
+    np.testing.assert_allclose(pi.shares(typed, name).table, pi.shares(plain, "flag").table)
+    shifted = pyimpute.tipping_point(typed, name, f"x ~ `{name}`", [50]).shifted(50)
+    assert shifted[0][name].dtype == flag.dtype
+    assert shifted.imputed(name).astype(bool).all(axis=None)

@@ -152,3 +152,14 @@ def test_r_refuses_what_it_cannot_do(imps, linear):
         rbridge.d1(linear[0], terms="x")
     with pytest.raises(InputError, match="linear models only"):
         rbridge.d3(*fitted(pyimpute.polr, "item", imps))
+
+
+def test_d3_of_gamma_fits_maximises_the_dispersion_too(imps):
+    family = sm.families.Gamma(sm.families.links.Log())
+    full, null = fitted(lambda f, d: smf.glm(f, d, family=family).fit(), "y", [imps[0]] * 2)
+    larger, smaller = (
+        stats.gamma.logpdf(ratio, *stats.gamma.fit(ratio, floc=0)).sum() - np.log(fit.mu).sum()
+        for fit in (full[0], null[0])
+        for ratio in [imps[0]["y"] / fit.mu]
+    )
+    assert pyimpute.d3(full, null).statistic == pytest.approx(larger - smaller, rel=1e-5)

@@ -110,7 +110,7 @@ def _meng_rubin() -> Values:
 
 CASES = [
     Case("pool: m = 5, large sample", "mice", partial(_raw, 5, np.inf), _TABLE, quick=True),
-    Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), _TABLE, quick=True),
+    Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), _TABLE),
     Case("pool: m = 100, 97 complete-data df", "mice", partial(_raw, 100, 97), _TABLE),
     Case(
         "pool: polr fits to the TYRBS",
