@@ -1,5 +1,6 @@
 """The arrays that an engine fits: distinct rows, on columns that are scaled and independent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Literal
@@ -15,7 +16,7 @@ MOST_ITERATIONS = 200
 # A column is collinear when earlier ones leave less than this share of its variance.
 _COLLINEAR = 1e-11
 
-_QUANTILES = {
+_QUANTILES: dict[Link, Callable[[Floats], Floats]] = {
     "logistic": lambda share: np.log(share / (1 - share)),
     "probit": np.vectorize(NormalDist().inv_cdf),
     "loglog": lambda share: -np.log(-np.log(share)),
@@ -37,6 +38,10 @@ class Problem:
     @property
     def slopes(self) -> int:
         return self.x.shape[1]
+
+    def select(self, rows: Ints) -> "Problem":
+        x = np.asfortranarray(self.x[rows])
+        return Problem(x, self.y[rows], self.weights[rows], self.offset[rows], self.link)
 
     def start(self) -> Floats:
         """Slopes that cancel the offset as far as they can, and thresholds that fit the margin."""

@@ -77,7 +77,7 @@ def read_sample(
     else:
         groups, matrix = np.arange(len(y)), model.matrix()
     x, scaling = standardise(matrix)
-    incomplete = np.count_nonzero(weighed) - len(model.rows)
+    incomplete = int(weighed.sum()) - len(model.rows)
     return Sample(model, response, Problem(x, y, counts, shift, link), scaling, groups, incomplete)
 
 

@@ -49,7 +49,21 @@ def _as_numeric(x: Any) -> pd.Series:
     return series.cat.codes + 1.0 if series.dtype == "category" else series.astype(float)
 
 
-_FUNCTIONS = {name: found for name, found in TRANSFORMS.items() if name not in ("Q", "hashed")} | {
+_BORROWED = (
+    "np",
+    "I",
+    "contr",
+    "log",
+    "log2",
+    "log10",
+    "exp",
+    "center",
+    "scale",
+    "poly",
+    "bs",
+    "cr",
+)
+_FUNCTIONS = {name: TRANSFORMS[name] for name in _BORROWED} | {
     "C": _with_contrasts,
     "factor": _factor,
     "as_factor": _factor,

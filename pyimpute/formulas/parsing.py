@@ -77,7 +77,8 @@ def read_formula(
             "'y ~ x + z', with `backticks` round a name that holds spaces or symbols."
         ) from None
 
-    terms, offsets = [], []
+    terms: list[Term] = []
+    offsets: list[Variable] = []
     for codes in parsed:
         term = tuple(_variable(code, columns) for code in codes if code != "1")
         if any(code.startswith("offset(") for code in codes):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pyimpute.errors import InputError, listed
 from pyimpute.formulas.parsing import Variable
 from pyimpute.limits import MAX_LEVELS
 
-Value = pd.Series | NDArray
+Value: TypeAlias = pd.Series | NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +100,6 @@ def as_factor(name: str, series: pd.Series) -> tuple[Coding, Ints]:
         codes, levels = series.array.codes.astype(np.int64), series.dtype.categories
     else:
         codes, levels = pd.factorize(series, sort=True)
-    if levels.dtype.kind == "f" and all(abs(level) < 2**53 and level % 1 == 0 for level in levels):
-        # Gaps make pandas read whole numbers as floats, which must not rename the terms.
-        levels = levels.astype(np.int64)
     occurs = np.bincount(codes, minlength=len(levels)) > 0
     unused: tuple[Any, ...] = ()
     if not occurs.all():
@@ -112,6 +109,9 @@ def as_factor(name: str, series: pd.Series) -> tuple[Coding, Ints]:
             f"{name} has {len(levels):,} levels, past the limit of {MAX_LEVELS}. Merge its "
             "levels, or leave it out of the formula."
         )
+    if levels.dtype.kind == "f" and all(abs(level) < 2**53 and level % 1 == 0 for level in levels):
+        # Gaps make pandas read whole numbers as floats, which must not rename the terms.
+        levels = levels.astype(np.int64)
     return Coding(name, levels, unused, series.attrs.get("contrasts")), codes
 
 

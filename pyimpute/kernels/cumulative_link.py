@@ -24,20 +24,16 @@ SparseRows = tuple[NDArray[np.uint64], NDArray[np.uint32], Floats]
 def sparse_rows(matrix: Floats) -> SparseRows:
     """The (starts, columns, values) of a matrix that is given transposed: (columns, rows)."""
     width, rows = matrix.shape
-    filled = 0
-    for j in range(width):
-        for i in range(rows):
-            filled += matrix[j, i] != 0
     starts = np.zeros(rows + 1, np.uint64)
-    columns = np.empty(filled + 1, np.uint32)
-    values = np.empty(filled + 1)
+    # Room for every entry costs nothing until it is written, and saves a pass to count them.
+    columns, values = np.empty(matrix.size, np.uint32), np.empty(matrix.size)
     at = 0
     for i in range(rows):
         for j in range(width):
             columns[at], values[at] = j, matrix[j, i]
             at += matrix[j, i] != 0
         starts[i + 1] = at
-    return starts, columns, values
+    return starts, columns[:at], values[:at]
 
 
 @kernel

@@ -134,7 +134,8 @@ def _predictors(table: Table, names: Names) -> list[int]:
 
 def _model(table: Table, target: int, predictors: Sequence[int], engine: Engine) -> TargetModel:
     column, codes = table.columns[target], table.values[:, target]
-    cutpoints, statistics, dichotomies = {}, {}, {}
+    cutpoints, statistics = {}, {}
+    dichotomies: dict[Hashable, Floats] = {}
     for position in predictors:
         predictor, values = table.columns[position], table.values[:, position]
         if found := _best_cut(values, codes, engine):
@@ -153,7 +154,7 @@ def _model(table: Table, target: int, predictors: Sequence[int], engine: Engine)
     response = pd.Categorical.from_codes(
         np.nan_to_num(codes, nan=-1).astype(int), column.levels, ordered=True
     )
-    rows = pd.DataFrame({column.name: response, **dichotomies})
+    rows = pd.DataFrame({column.name: response} | dichotomies)
     formula = Formula.additive(column.name, list(dichotomies))
     try:
         fit = polr(formula, rows, engine=engine)

@@ -16,12 +16,20 @@ from pyimpute.workers import slices
 
 # The squared length of the last Newton step, in standard errors of a single observation.
 _TOLERANCE = 1e-16
-_PRODUCTS_A_SLICE = 2e8
+_PRODUCTS_A_SLICE = 5e8
+_PILOT_FROM_ROWS, _PILOT_EVERY, _PILOT_STEPS = 50_000, 23, 8
 
 
 def fit(problem: Problem) -> Estimate:
     """The maximum likelihood estimate, with weights as frequencies."""
-    return _maximise(problem, kernels.sparse_rows(problem.x.T), problem.start())
+    design, start = kernels.sparse_rows(problem.x.T), problem.start()
+    if len(problem.y) >= _PILOT_FROM_ROWS:
+        # A fit to a few of the rows saves about two passes over all of them.
+        few = problem.select(np.arange(0, len(problem.y), _PILOT_EVERY))
+        pilot = _maximise(few, kernels.sparse_rows(few.x.T), start, _PILOT_STEPS)
+        if pilot.converged and (estimate := _maximise(problem, design, pilot.params)).converged:
+            return estimate
+    return _maximise(problem, design, start)
 
 
 def survey_covariance(problem: Problem, estimate: Estimate, source: Ints, design: Design) -> Floats:
@@ -69,22 +77,27 @@ def draw_levels(shares: Floats, count: int, streams: Sequence[np.random.Generato
     return np.array([bounds.searchsorted(stream.random(count), "right") for stream in streams])
 
 
-def _maximise(problem: Problem, design: kernels.SparseRows, start: Floats) -> Estimate:
+def _maximise(
+    problem: Problem, design: kernels.SparseRows, start: Floats, steps: int = MOST_ITERATIONS
+) -> Estimate:
     params, size = start.copy(), len(start)
     factor = np.zeros((size, size))
     data = (design, problem.y, problem.weights, problem.offset, _code(problem.link))
     tolerance = _TOLERANCE * problem.weights.sum()
     products = len(problem.y) * (len(design[2]) / len(problem.y) + 8) ** 2 + size**3
-    for first, last in slices(MOST_ITERATIONS, first=int(_PRODUCTS_A_SLICE / products)):
+    for first, last in slices(steps, first=int(_PRODUCTS_A_SLICE / products)):
         status, _, loglik = kernels.newton(
             *data, np.zeros(size), problem.slopes, params, factor, tolerance, last - first
         )
         if status != kernels.RUNNING:
             break
     if status == kernels.STALLED:
-        return Estimate.failed(params)
+        return replace(Estimate.failed(params), loglik=loglik)
     root = np.linalg.inv(factor)
-    return Estimate(params, root.T @ root, loglik, status == kernels.CONVERGED)
+    # Under separation a variance may be infinite, which the caller explains.
+    with np.errstate(over="ignore", invalid="ignore"):
+        covariance = root.T @ root
+    return Estimate(params, covariance, loglik, status == kernels.CONVERGED)
 
 
 def _profile_limit(
@@ -105,9 +118,10 @@ def _profile_limit(
         value = estimate.params[slope] + distance * unit
         held = replace(rest, offset=problem.offset + value * column)
         best = _maximise(held, design, params + (distance - solved_at) * trend)
-        if not best.converged:
-            best = _maximise(held, design, held.start())
-        if not best.converged:
+        # The cauchit likelihood can have several peaks, and the warm start follows only one.
+        if not best.converged or problem.link == "cauchit":
+            best = max(best, _maximise(held, design, held.start()), key=lambda each: each.loglik)
+        if not np.isfinite(best.loglik):
             distance = (solved_at + distance) / 2
             continue
         params, solved_at = best.params, distance
@@ -118,6 +132,8 @@ def _profile_limit(
         step = (abs(root) - reached) * reached / fall if fall > 0 else np.inf
         if abs(step) < 1e-5:
             return float(value + step * unit)
+        if outside - inside < 1e-9:
+            return float(value)
         distance += step
         if not inside < distance < min(outside, 4 * solved_at):
             distance = min((inside + outside) / 2, 4 * solved_at)

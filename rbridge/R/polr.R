@@ -28,13 +28,22 @@ polr_model <- function(problem, start) {
       start = start, method = problem$link, Hess = TRUE, control = polr_control(length(start))
     )))
   }
-  frame$shift <- frame$shift * polr_clm_unit
-  frame$log_unit <- log(polr_clm_unit)
+  # Away from the maximum, clm finds its way only in the usual unit.
   thresholds_first <- c(utils::tail(start, max(problem$y)), utils::head(start, -max(problem$y)))
+  rough <- polr_clm(frame, problem$link, thresholds_first, 1)
+  polr_clm(frame, problem$link, stats::coef(rough), polr_clm_unit)
+}
+
+polr_clm <- function(frame, link, start, unit) {
+  frame$shift <- frame$shift * unit
+  frame$log_unit <- log(unit)
+  control <- list(
+    gradTol = 1e-9 / unit, relTol = 1e-9 * unit, maxIter = 200, maxModIter = 100,
+    convergence = "silent"
+  )
   do.call(ordinal::clm, list(
     polr_formula(frame), scale = ~ offset(log_unit), data = frame, weights = quote(w),
-    start = thresholds_first * polr_clm_unit, link = sub("logistic", "logit", problem$link),
-    control = list(gradTol = 1e-5, relTol = 1e-13, maxIter = 200, convergence = "silent")
+    start = start * unit, link = sub("logistic", "logit", link), control = control
   ))
 }
 
