@@ -1,0 +1,73 @@
+"""Method A against MASS::polr and base R's draws."""
+
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from validation.agreement.case import Case, Margin, Values, mean_of, variance_of
+from validation.synthetic import ordinal_data, with_gaps
+
+_MARGINS = {
+    "cutpoints": Margin(absolute=1e-8),
+    "G²": Margin(absolute=1e-8),
+    "estimates": Margin(absolute=1e-6),
+    "averaged probabilities": Margin(absolute=1e-6),
+    "imputed shares": Margin(absolute=0.01),
+    "between-imputation variance": Margin(units=0.15),
+}
+_M = 2000
+
+
+def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> pd.DataFrame:
+    complete = ordinal_data(rows, [5, 3, 4], correlation=0.6, seed=rows)
+    return with_gaps(complete, 0.3, mechanism, monotone=monotone, seed=rows)
+
+
+def _impute(
+    data: Callable[[], pd.DataFrame], library: ModuleType, seed: int, **options: Any
+) -> Values:
+    imputations = library.impute(data(), "method_a", m=_M, seed=seed, **options)
+    models = imputations.diagnostics.values()
+    shares = np.column_stack(
+        [
+            (imputations.fills[model.target].draws == code).mean(axis=1)
+            for model in models
+            for code in range(len(model.probabilities))
+        ]
+    )
+    return {
+        "cutpoints": np.concatenate([model.cutpoints for model in models]),
+        "G²": np.concatenate([model.statistics for model in models]),
+        "estimates": np.concatenate([model.fit.params for model in models]),
+        "averaged probabilities": np.concatenate([model.probabilities for model in models]),
+        "imputed shares": mean_of(shares),
+        "between-imputation variance": variance_of(shares, averaged=True),
+    }
+
+
+CASES = [
+    Case(
+        "method_a: Q39 in the TYRBS",
+        "MASS",
+        partial(_impute, pyimpute.datasets.tyrbs, target="Q39"),
+        _MARGINS,
+        quick=True,
+    ),
+    Case(
+        "method_a: each column in turn, MAR",
+        "MASS",
+        partial(_impute, partial(_simulated, 1000, "mar")),
+        _MARGINS,
+    ),
+    Case(
+        "method_a: 150 rows, monotone MCAR, one predictor",
+        "MASS",
+        partial(_impute, partial(_simulated, 150, "mcar", True), target="x3", predictors="x1"),
+        _MARGINS,
+    ),
+]
