@@ -1,6 +1,6 @@
 """From an engine's standardised draws back to the table's numbers and levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,8 +81,9 @@ def complete(
             f"{draws.clamped:,} draws kept falling outside the bounds and were set to one."
         )
     fit = NormalFit(model.names, draws.means, draws.covs, model.centre, model.scale)
-    findings = {"parameters": fit, "converged": draws.converged, "rate": draws.rate}
-    diagnostics = {**findings, "redraws": draws.redraws, "clamped": draws.clamped}
+    diagnostics: dict[Hashable, Any] = {"parameters": fit}
+    for finding in ("converged", "rate", "redraws", "clamped"):
+        diagnostics[finding] = getattr(draws, finding)
     return Draws(cells[:, :filled], settings, notes, diagnostics, _traces(model, draws))
 
 

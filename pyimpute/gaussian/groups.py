@@ -70,7 +70,7 @@ def draw_effects(
     """
     codes = grouping.codes[observed]
     sizes = np.bincount(codes, minlength=grouping.codes.max() + 1)
-    rows, seen = len(codes), np.count_nonzero(sizes)
+    rows, seen = len(codes), int(np.count_nonzero(sizes))
     means = np.bincount(codes, residuals, len(sizes)) / np.maximum(sizes, 1)
     if seen < 2 or seen == rows:
         return np.zeros(len(grouping.codes)), 1.0

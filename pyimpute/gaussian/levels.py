@@ -19,4 +19,4 @@ def clipped(dummies: Floats, stream: np.random.Generator) -> Floats:
     reached = dummies.clip(0, 1).cumsum(axis=0)
     reached /= np.maximum(reached[-1], 1)
     passed = (reached <= stream.random(dummies.shape[1])).sum(axis=0)
-    return (passed + 1.0) % (len(dummies) + 1)
+    return ((passed + 1) % (len(dummies) + 1)).astype(float)

@@ -4,31 +4,15 @@ Each column in turn is predicted from the rest of its row under one imputation's
 a row has several such gaps, a few sweeps let them settle together.
 """
 
-from dataclasses import dataclass
-from statistics import NormalDist
-
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.gaussian.beliefs import Beliefs
+from pyimpute.gaussian.calibration import Calibration
 from pyimpute.gaussian.groups import draw_effects
 from pyimpute.gaussian.model import Block, Model
 
 _SWEEPS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class _Levels:
-    """A calibrated column's observed `counts`, each level's `terms`, and priors for its gaps.
-
-    `quantiles` cut a standard normal in the observed shares. `log_prior` is (gaps, levels), or has
-    no rows.
-    """
-
-    counts: Floats
-    terms: Floats
-    quantiles: Floats
-    log_prior: Floats
 
 
 class Refinement:
@@ -36,7 +20,7 @@ class Refinement:
 
     def __init__(self, model: Model, beliefs: Beliefs, calibrated: list[Block]) -> None:
         self._model, self._beliefs = model, beliefs
-        self._levels = {block: self._describe(block) for block in calibrated}
+        self._levels = {block: Calibration(model, beliefs, block) for block in calibrated}
         self._blocks = [
             block
             for block in model.blocks
@@ -55,7 +39,9 @@ class Refinement:
         completed.put(self._gaps, cells)
         precision = np.linalg.inv(cov)
         regressions = [_regression(block, mean, precision) for block in self._blocks]
-        fits = {block: self._start(block, completed, mean, cov) for block in self._levels}
+        fits = {block: levels.first_guess() for block, levels in self._levels.items()}
+        if self._sweeps > 1:
+            self._start_levels(completed, mean, cov)
         codes = {}
         for _ in range(self._sweeps):
             for block, (slopes, intercepts, spread) in zip(self._blocks, regressions, strict=True):
@@ -63,7 +49,7 @@ class Refinement:
                 if self._model.groupings:
                     spread = spread * self._add_effects(block, predicted, stream)
                 if block in fits:
-                    codes[block] = self._draw_levels(block, predicted, fits[block], stream)
+                    codes[block] = self._levels[block].draw(predicted, fits[block], stream)
                     drawn = self._levels[block].terms[:, codes[block]]
                 else:
                     drawn = self._draw_normal(block, predicted[:, block.rows], spread, stream)
@@ -71,32 +57,14 @@ class Refinement:
                 completed[block.span, block.rows] = drawn
         return codes
 
-    def _describe(self, block: Block) -> _Levels:
-        model, count = self._model, len(block.column.levels)
-        values = model.table.values[:, model.blocks.index(block)]
-        counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=count).astype(float)
-        codes = np.arange(float(count))
-        raw = np.eye(count)[:, 1:] if block.column.kind == "nominal" else codes[:, None]
-        terms = model.standardise(block, raw).T
-        shares = counts.cumsum()[:-1] / counts.sum()
-        quantiles = np.array([NormalDist().inv_cdf(share) for share in shares])
-        log_prior = np.zeros((0, count))
-        if block in self._beliefs.limits or self._beliefs.cell_priors is not None:
-            means, precisions = self._beliefs.normal_prior(block)
-            log_prior = -0.5 * precisions[:, None] * (terms[0] - means[:, None]) ** 2
-            low, high = self._beliefs.limits.get(block, (0, count))
-            log_prior[:, (codes < low) | (codes > high)] = -np.inf
-        return _Levels(counts, terms, quantiles, log_prior)
-
-    def _start(self, block: Block, completed: Floats, mean: Floats, cov: Floats) -> Floats:
-        """Cut the normal draws in the observed shares; return the calibration's first guess."""
-        levels, term = self._levels[block], block.span.start
-        if block.width == 1 and self._sweeps > 1:
-            cuts = mean[term] + np.sqrt(cov[term, term]) * levels.quantiles
-            codes = cuts.searchsorted(completed[term, block.rows])
-            completed[term, block.rows] = levels.terms[0, codes]
-        slopes = np.zeros(1 if block.width == 1 else len(levels.counts))
-        return np.concatenate([np.log(levels.counts), slopes])
+    def _start_levels(self, completed: np.ndarray, mean: Floats, cov: Floats) -> None:
+        """Normal draws lack an item's skew, which the first sweep's predictions should have."""
+        for block, levels in self._levels.items():
+            if block.width == 1:
+                term = block.span.start
+                draws = completed[term, block.rows]
+                codes = levels.cut_in_observed_shares(draws, mean[term], cov[term, term])
+                completed[term, block.rows] = levels.terms[0, codes]
 
     def _add_effects(self, block: Block, predicted: Floats, stream: np.random.Generator) -> Floats:
         """Add drawn group effects in place; return the factor that each term's noise keeps."""
@@ -110,21 +78,6 @@ class Refinement:
                 predicted[term] += effects
                 kept[term] *= np.sqrt(within)
         return kept
-
-    def _draw_levels(
-        self, block: Block, predicted: Floats, fit: Floats, stream: np.random.Generator
-    ) -> Ints:
-        from pyimpute.kernels.levels import draw_calibrated
-
-        levels = self._levels[block]
-        predicted *= self._model.scale[block.span, None]
-        if block.width > 1:
-            predicted = np.vstack([-predicted.sum(axis=0), predicted])
-        normals = stream.standard_normal(len(levels.counts))
-        uniforms = stream.random(len(block.rows))
-        return draw_calibrated(
-            predicted, block.rows, levels.counts, levels.log_prior, fit, normals, uniforms
-        )
 
     def _draw_normal(
         self, block: Block, predicted: Floats, spread: Floats, stream: np.random.Generator

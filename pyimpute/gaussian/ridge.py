@@ -12,6 +12,9 @@ from pyimpute.normal_draws import NormalDraws, SingularError
 
 _SHARE_OF_ROWS = 0.001
 _ATTEMPTS = 3
+_ROWS_PER_FIXED_TERM = 10
+# Where a column's observed rows have less of some time or design term's variance, it extrapolates.
+_LEAST_SPREAD = 0.1
 
 
 def fit_with_ridge(
@@ -60,21 +63,25 @@ def _small(model: Model) -> int:
 
 def _foreseen(model: Model) -> tuple[int, str]:
     """Cases that would give wild draws or an endless chain, rather than a clean failure."""
-    terms, sparsest = len(model.names), model.observed.argmin()
+    terms, sparsest = len(model.names), int(model.observed.argmin())
     if (fewest := model.observed[sparsest]) < 2 * terms:
         return terms, f"{model.names[sparsest]} has only {fewest} values for {terms} columns"
+    if fewest < _ROWS_PER_FIXED_TERM * model.fixed:
+        few = f"{fewest} values for {model.fixed} time or design terms"
+        return _small(model), f"{model.names[sparsest]} has only {few}"
     for name, rows in _telling_rows(model):
-        for term in np.flatnonzero(np.isnan(model.y[rows[0]])):
+        for term in np.flatnonzero(np.isnan(model.y[rows[0]])).tolist():
             if np.isnan(model.y[rows, term]).all():
                 return _small(model), f"{model.names[term]} is never observed where {name}"
     if model.fixed:
         fixed = model.y[:, -model.fixed :]
         products = fixed.T @ fixed
+        whiten = np.linalg.inv(np.linalg.cholesky(products / len(fixed)))
         for block in model.blocks:
             lost = fixed[block.rows]
             sums, seen = lost.sum(axis=0), len(fixed) - len(lost)
             cov = (products - lost.T @ lost - np.outer(sums, sums) / seen) / seen
-            if np.linalg.eigvalsh(cov)[0] < 1e-10:
+            if np.linalg.eigvalsh(whiten @ cov @ whiten.T)[0] < _LEAST_SPREAD:
                 return _small(model), f"{block.column.name} has too few values in some unit or time"
     return 0, ""
 

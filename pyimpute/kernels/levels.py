@@ -1,9 +1,9 @@
 """Levels calibrated to the observed rows, given the normal model's prediction for every row.
 
-Level k has log-odds a_k + b k z for an ordinal column, or a_k + b_k z_k for a nominal one, where z
-is the standardised prediction. `fit` holds a, then b. They solve two kinds of equation over the
-observed rows: each level has its observed count, and the levels regress on the prediction with
-slope 1. That is the minimum of a convex function, found by Newton's method.
+With z the standardised prediction, an ordinal column exceeds level k with log-odds a_k + b z, and
+a nominal one takes level k with odds exp(a_k + b_k z_k). `fit` holds a, then b. They solve two
+kinds of equation over the observed rows: each event has its observed count, and the levels regress
+on the prediction with slope 1. That is the minimum of a convex function, found by Newton's method.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from pyimpute.kernels.cholesky import factorise, solve_lower, solve_transposed
 _BINS_PER_SD = 8
 _BINS = 16 * _BINS_PER_SD
 # Weak normal priors, which keep slopes and drawn intercepts finite under separation.
-_SLOPE_PRECISION = 1 / 25
+_SLOPE_PRECISION = 1 / 100
 _INTERCEPT_PRECISION = 1 / 4
 _MOST_STEPS = 200
 # In log-likelihood units: the fit is then within a few hundredths of a standard error.
@@ -24,52 +24,36 @@ _TOLERANCE = 1e-3
 
 
 @kernel
-def draw_calibrated(
-    predicted: Floats,
-    gaps: Ints,
-    counts: Floats,
-    log_prior: Floats,
-    fit: Floats,
-    normals: Floats,
-    uniforms: Floats,
-) -> Ints:
-    """A code for each gap. `predicted` is (1 or levels, rows), and is standardised in place.
+def calibrate(
+    predicted: Floats, gaps: Ints, counts: Floats, fit: Floats, normals: Floats
+) -> Floats:
+    """Solve for `fit` in place, and return intercepts drawn around it, in place of `normals`.
 
-    `fit` is the start and becomes the solution; `normals` then draw the intercepts around it.
+    `predicted` is (1, rows) for an ordinal column or (levels, rows), and is standardised in place.
     """
-    levels = len(counts)
+    events = len(counts)
     observed = np.ones(predicted.shape[1])
     for row in gaps:
         observed[row] = 0.0
     targets = np.empty(len(fit))
-    for k in range(levels):
+    for k in range(events):
         targets[k] = counts[k]
     for d in range(len(predicted)):
-        targets[levels + d] = _standardise(predicted[d], observed)
-    points, weights = (
-        _pool(predicted[0], observed) if len(predicted) == 1 else (predicted, observed)
-    )
-    hessian = _calibrate(points, weights, targets, fit)
+        targets[events + d] = _standardise(predicted[d], observed)
 
-    for k in range(levels):
-        hessian[k, k] += _INTERCEPT_PRECISION
-    factorise(hessian, levels)
-    solve_transposed(hessian, normals, levels)
-    drawn = fit.copy()
-    for k in range(levels):
-        drawn[k] += normals[k]
-
-    codes, chances = np.empty(len(gaps), np.int64), np.empty(levels)
-    for gap in range(len(gaps)):
-        for k in range(levels):
-            chances[k] = log_prior[gap, k] if len(log_prior) else 0.0
-        _fill_chances(predicted, gaps[gap], drawn, chances)
-        code, reached = 0, chances[0]
-        while reached <= uniforms[gap] and code < levels - 1:
-            code += 1
-            reached += chances[code]
-        codes[gap] = code
-    return codes
+    if len(predicted) == 1:
+        points, weights = _pool(predicted[0], observed)
+        _minimise(points, weights, targets, fit)
+        _threshold_errors(points[0], weights, fit, normals)
+    else:
+        hessian = _minimise(predicted, observed, targets, fit)
+        for k in range(events):
+            hessian[k, k] += _INTERCEPT_PRECISION
+        factorise(hessian, events)
+        solve_transposed(hessian, normals, events)
+    for k in range(events):
+        normals[k] += fit[k]
+    return normals
 
 
 @kernel
@@ -104,53 +88,77 @@ def _pool(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _fill_chances(points: Floats, point: int, fit: Floats, chances: Floats) -> float:
-    """Turn prior log-odds into chances, in place; return the log of their normaliser."""
-    levels, top, total = len(chances), -np.inf, 0.0
-    for k in range(levels):
-        if len(points) == 1:
-            chances[k] += fit[k] + fit[levels] * k * points[0, point]
-        else:
-            chances[k] += fit[k] + fit[levels + k] * points[k, point]
-        top = max(top, chances[k])
-    for k in range(levels):
-        chances[k] = np.exp(chances[k] - top)
-        total += chances[k]
-    for k in range(levels):
-        chances[k] /= total
-    return top + np.log(total)
+def _threshold_errors(points: Floats, weights: Floats, fit: Floats, normals: Floats) -> None:
+    """Give `normals` the intercepts' sampling covariance: that of the counts, over their slopes."""
+    cuts = len(normals)
+    cov, above = np.zeros((cuts, cuts)), np.empty(cuts)
+    for point in range(len(points)):
+        if weights[point] == 0:
+            continue
+        for k in range(cuts):
+            above[k] = 1 / (1 + np.exp(-fit[k] - fit[cuts] * points[point]))
+            for lower in range(k + 1):
+                cov[k, lower] += weights[point] * above[k] * (1 - above[lower])
+    slopes = np.empty(cuts)
+    for k in range(cuts):
+        slopes[k] = cov[k, k] + _INTERCEPT_PRECISION
+        cov[k, k] += 1e-6 * slopes[k]
+    factorise(cov, cuts)
+    for k in range(cuts - 1, -1, -1):
+        error = 0.0
+        for lower in range(k + 1):
+            error += cov[k, lower] * normals[lower]
+        normals[k] = error / slopes[k]
 
 
 @kernel
-def _evaluate(
-    points: Floats, weights: Floats, targets: Floats, fit: Floats, gradient: Floats, hessian: Floats
+def _add_ordinal(
+    points: Floats, weights: Floats, fit: Floats, gradient: Floats, hessian: Floats
 ) -> float:
-    """The function to minimise; fills its gradient and the lower triangle of its Hessian."""
-    size, levels = len(fit), len(fit) - len(points)
-    value = 0.0
-    for i in range(size):
-        precision = _SLOPE_PRECISION if i >= levels else 0.0
-        value += (0.5 * precision * fit[i] - targets[i]) * fit[i]
-        gradient[i] = precision * fit[i] - targets[i]
-        for j in range(size):
-            hessian[i, j] = precision if i == j else 0.0
-    chances, expected = np.empty(levels), np.empty(size)
+    cuts, value = len(fit) - 1, 0.0
     for point in range(len(weights)):
-        weight = weights[point]
+        weight, z = weights[point], points[0, point]
         if weight == 0:
             continue
-        chances.fill(0.0)
-        expected.fill(0.0)
-        value += weight * _fill_chances(points, point, fit, chances)
+        for k in range(cuts):
+            log_odds = fit[k] + fit[cuts] * z
+            odds = np.exp(-abs(log_odds))
+            value += weight * (max(log_odds, 0.0) + np.log1p(odds))
+            count = weight * (1.0 if log_odds > 0 else odds) / (1 + odds)
+            variance = weight * odds / (1 + odds) ** 2
+            gradient[k] += count
+            gradient[cuts] += count * z
+            hessian[k, k] += variance
+            hessian[cuts, k] += variance * z
+            hessian[cuts, cuts] += variance * z * z
+    return value
+
+
+@kernel
+def _add_nominal(
+    points: Floats, weights: Floats, fit: Floats, gradient: Floats, hessian: Floats
+) -> float:
+    levels, value = len(points), 0.0
+    expected = np.empty(2 * levels)
+    for point in range(len(weights)):
+        weight, top, total = weights[point], -np.inf, 0.0
+        if weight == 0:
+            continue
         for k in range(levels):
-            slope = levels if len(points) == 1 else levels + k
-            score = k * points[0, point] if len(points) == 1 else points[k, point]
-            expected[k] = chances[k]
-            expected[slope] += chances[k] * score
-            hessian[k, k] += weight * chances[k]
-            hessian[slope, k] += weight * chances[k] * score
-            hessian[slope, slope] += weight * chances[k] * score * score
-        for i in range(size):
+            expected[k] = fit[k] + fit[levels + k] * points[k, point]
+            top = max(top, expected[k])
+        for k in range(levels):
+            expected[k] = np.exp(expected[k] - top)
+            total += expected[k]
+        value += weight * (top + np.log(total))
+        for k in range(levels):
+            slope, z = levels + k, points[k, point]
+            expected[k] /= total
+            expected[slope] = expected[k] * z
+            hessian[k, k] += weight * expected[k]
+            hessian[slope, k] += weight * expected[slope]
+            hessian[slope, slope] += weight * expected[slope] * z
+        for i in range(2 * levels):
             share = weight * expected[i]
             gradient[i] += share
             for j in range(i + 1):
@@ -159,7 +167,24 @@ def _evaluate(
 
 
 @kernel
-def _calibrate(points: Floats, weights: Floats, targets: Floats, fit: Floats) -> Floats:
+def _evaluate(
+    points: Floats, weights: Floats, targets: Floats, fit: Floats, gradient: Floats, hessian: Floats
+) -> float:
+    """The function to minimise; fills its gradient and the lower triangle of its Hessian."""
+    size, value = len(fit), 0.0
+    for i in range(size):
+        precision = _SLOPE_PRECISION if i >= size - len(points) else 0.0
+        value += (0.5 * precision * fit[i] - targets[i]) * fit[i]
+        gradient[i] = precision * fit[i] - targets[i]
+        for j in range(size):
+            hessian[i, j] = precision if i == j else 0.0
+    if len(points) == 1:
+        return value + _add_ordinal(points, weights, fit, gradient, hessian)
+    return value + _add_nominal(points, weights, fit, gradient, hessian)
+
+
+@kernel
+def _minimise(points: Floats, weights: Floats, targets: Floats, fit: Floats) -> Floats:
     """Minimise in place, halving steps that do not descend; return the last Hessian."""
     size = len(fit)
     gradient, hessian, step = np.empty(size), np.empty((size, size)), np.zeros(size)
@@ -173,7 +198,7 @@ def _calibrate(points: Floats, weights: Floats, targets: Floats, fit: Floats) ->
             continue
         best, factor = value, hessian.copy()
         for i in range(size):
-            # A shift of all intercepts changes nothing, which leaves the Hessian singular.
+            # A shift of all nominal intercepts changes nothing, so that Hessian is singular.
             factor[i, i] += 1e-4 + 1e-9 * factor[i, i]
             step[i] = gradient[i]
         factorise(factor, size)

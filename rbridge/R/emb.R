@@ -1,6 +1,6 @@
 # Bootstrap and EM through Amelia. `y` is a numeric matrix; priors and bounds are Amelia's matrices.
 
-# One Amelia run, with its estimate on y's scale and in y's order; `cov` may be singular.
+# One Amelia run, with its estimate on y's scale and in y's order; `completed` is NULL if it failed.
 emb_run <- function(y, ridge, tol, priors, bounds = NULL, start = NULL, ...) {
   # Amelia sorts columns by their gaps but keeps the old labels, so it is given them sorted.
   sorted <- order(colSums(is.na(y)))
@@ -25,8 +25,10 @@ emb_run <- function(y, ridge, tol, priors, bounds = NULL, start = NULL, ...) {
   if (!out$code %in% c(1, 2)) stop("Amelia returned code ", out$code, ": ", out$message)
   completed <- out$imputations[[1]]
   history <- out$iterHist[[1]]
+  # Rounding lets some singular estimates through with code 1.
+  usable <- out$code == 1 && is.matrix(completed) && rcond(out$covMatrices[, , 1]) > 1e-12
   list(
-    completed = if (out$code == 1 && is.matrix(completed)) completed[, back],
+    completed = if (usable) completed[, back],
     mean = unname(centre + scale * out$mu[, 1])[back],
     cov = unname(out$covMatrices[, , 1] * outer(scale, scale))[back, back],
     steps = NROW(history),

@@ -1,0 +1,134 @@
+"""`impute(method="norm")` against R's norm, under the same rules for levels and transforms."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from pyimpute.normal_prior import NormalInverseWishart, Ridge
+from validation.agreement.case import Case, Margin, Measure, Values, mean_of, measure, variance_of
+from validation.synthetic import normal_data, with_gaps
+
+# Means are in observed SDs; variances are relative.
+CONTINUOUS = {
+    "imputed means": Margin(0.1),
+    "variance of imputed values": Margin(units=0.1),
+    "correlations": Margin(0.03),
+    "between-imputation variance": Margin(units=0.15),
+}
+LEVELS = {
+    "imputed shares": Margin(0.02),
+    "correlations": Margin(0.01),
+    "between-imputation variance of shares": Margin(units=0.15),
+}
+
+
+def summarise(imputations: pyimpute.Imputations) -> Values:
+    """The quantities of CONTINUOUS and LEVELS, for whichever columns the data have."""
+    modelled = [column for column in imputations.columns if column.kind != "ignored"]
+    data = imputations.data[[column.name for column in modelled]].astype(float)
+    completed = np.tile(data.to_numpy(), (len(imputations), 1, 1))
+    means, variances, shares = [], [], []
+    for position, column in enumerate(modelled):
+        if (fill := imputations.fills.get(column.name)) is None:
+            continue
+        cells = np.asarray(fill.values(slice(None)), dtype=float).reshape(len(imputations), -1)
+        completed[:, fill.rows, position] = cells
+        if column.categorical:
+            shares += [(cells == level).mean(axis=1) for level in column.levels]
+        else:
+            observed = data[column.name]
+            cells = (cells - observed.mean()) / observed.std()
+            means.append(cells.mean(axis=1))
+            variances.append(cells.var(axis=1))
+
+    completed -= completed.mean(axis=1, keepdims=True)
+    completed /= np.linalg.norm(completed, axis=1, keepdims=True)
+    found = {
+        "correlations": mean_of((completed.mT @ completed)[:, *np.triu_indices(len(modelled), 1)])
+    }
+    if means:
+        found["imputed means"] = mean_of(np.transpose(means))
+        found["variance of imputed values"] = _relative(mean_of(np.mean(variances, axis=0)))
+        found["between-imputation variance"] = variance_of(np.transpose(means), averaged=True)
+    if shares:
+        found["imputed shares"] = mean_of(np.transpose(shares))
+        between = variance_of(np.transpose(shares), averaged=True)
+        found["between-imputation variance of shares"] = between
+    return found
+
+
+def imputed(
+    data: Callable[[], pd.DataFrame], method: str, m: int, **options: Any
+) -> Callable[[ModuleType, int], Values]:
+    """A case's computation: `summarise` m imputations by R, or twice as many by Python."""
+
+    def compute(pi: ModuleType, seed: int) -> Values:
+        count = 2 * m if pi is pyimpute else m
+        return summarise(pi.impute(data(), method, count, seed=seed, progress=False, **options))
+
+    return compute
+
+
+def small_sample() -> pd.DataFrame:
+    """So few rows that the parameters' uncertainty is much of the whole."""
+    return with_gaps(normal_data(40, 6, seed=3), 0.25, "mar", seed=3)
+
+
+def tyrbs_with_more_gaps() -> pd.DataFrame:
+    """The TYRBS reconstruction, with a fifth of the answers hidden."""
+    data = pyimpute.datasets.tyrbs()
+    return data.mask(np.random.default_rng(1).random(data.shape) < 0.2)
+
+
+def _relative(found: Measure) -> Measure:
+    return measure(found.value, found.error)
+
+
+def _monotone() -> pd.DataFrame:
+    return with_gaps(normal_data(40, 6, seed=4), 0.12, "mar", monotone=True, seed=4)
+
+
+def _skewed() -> pd.DataFrame:
+    data = with_gaps(normal_data(120, 5, seed=5), 0.3, seed=5)
+    return data.assign(x2=np.exp(data["x2"] / 8), x3=(data["x3"] + 12) ** 2)
+
+
+_INFORMATIVE = NormalInverseWishart(tau=8, df=12, mean=[1, 0, 3, 2, 6, 4], scale=[5, 60, 90] * 2)
+
+CASES = [
+    Case(
+        "impute norm: 40 rows, MAR",
+        "norm",
+        imputed(small_sample, "norm", 1400, steps=30),
+        CONTINUOUS,
+    ),
+    Case(
+        "impute norm: 40 monotone rows, informative prior",
+        "norm",
+        imputed(_monotone, "norm", 1800, prior=_INFORMATIVE),
+        CONTINUOUS,
+    ),
+    Case(
+        "impute norm: TYRBS reconstruction, calibrated levels",
+        "norm",
+        imputed(tyrbs_with_more_gaps, "norm", 300),
+        LEVELS,
+    ),
+    Case(
+        "impute norm: TYRBS reconstruction, ridge prior and rounding",
+        "norm",
+        imputed(tyrbs_with_more_gaps, "norm", 300, prior=Ridge(20), ordinal_rule="round"),
+        LEVELS,
+        quick=True,
+    ),
+    Case(
+        "impute norm: transforms and bounds",
+        "norm",
+        imputed(_skewed, "norm", 1200, logs="x2", sqrts="x3", bounds={"x4": (2, 6)}),
+        CONTINUOUS,
+    ),
+]
