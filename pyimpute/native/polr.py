@@ -17,6 +17,7 @@ from pyimpute.workers import slices
 # The squared length of the last Newton step, in standard errors of a single observation.
 _TOLERANCE = 1e-16
 _PRODUCTS_A_SLICE = 5e8
+_OFFSET_GROWTH = 1.2
 _PILOT_FROM_ROWS, _PILOT_EVERY, _PILOT_STEPS = 50_000, 23, 8
 
 
@@ -29,7 +30,16 @@ def fit(problem: Problem) -> Estimate:
         pilot = _maximise(few, kernels.sparse_rows(few.x.T), start, _PILOT_STEPS)
         if pilot.converged and (estimate := _maximise(problem, design, pilot.params)).converged:
             return estimate
-    return _maximise(problem, design, start)
+    estimate = _maximise(problem, design, start)
+    if estimate.converged or not problem.offset.any():
+        return estimate
+    # A wide offset can make a row impossible at the start, so it is brought in by stages.
+    params = None
+    for share in _OFFSET_GROWTH ** np.arange(-30, 1):
+        eased = replace(problem, offset=problem.offset * share)
+        estimate = _maximise(eased, design, eased.start() if params is None else params)
+        params = estimate.params * _OFFSET_GROWTH
+    return estimate
 
 
 def survey_covariance(problem: Problem, estimate: Estimate, source: Ints, design: Design) -> Floats:

@@ -161,6 +161,15 @@ def test_near_separation_and_near_collinearity_are_fitted(data):
     assert twins.llf == pytest.approx(pyimpute.polr("y ~ x + z", data).llf, rel=1e-10)
 
 
+def test_an_offset_that_makes_the_start_impossible():
+    dose = np.append(np.linspace(-1, 1, 40), [-30, 900])
+    rows = pd.DataFrame({"y": np.append(np.arange(40) % 3, [0, 2]), "dose": dose})
+    fit = pyimpute.polr("y ~ offset(dose)", rows, link="cloglog")
+    # The two extreme rows are certain, so they add nothing.
+    inner = pyimpute.polr("y ~ offset(dose)", rows[:40], link="cloglog")
+    assert_allclose(fit.params, inner.params, atol=1e-7)
+
+
 def test_a_fit_that_cannot_converge_is_refused_under_its_own_link(pi, data):
     with pytest.raises(FitError, match="No maximum was found for y with the cloglog link"):
         pi.polr("y ~ x + offset(1000 * z)", data, link="cloglog")
