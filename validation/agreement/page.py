@@ -1,11 +1,12 @@
 """The report of a validation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
 
+from validation.agreement.ranks import rank_plots
 from validation.agreement.verdict import ALPHA
 from validation.report import charts
 from validation.report.page import Block, Folded, Heading, Plot
@@ -27,6 +28,13 @@ def blocks(result: "Validation") -> Iterator[Block]:
     table = result.table
     if len(table):
         yield table.groupby("package")["verdict"].value_counts().unstack(fill_value=0)
+    if result.left_out:
+        yield Heading("Left out")
+        yield "Nothing here was checked, so the verdict says nothing about it."
+        yield _listing(result.left_out)
+    if result.chosen:
+        yield Heading("What each check ran on")
+        yield _listing(result.chosen)
     samples = {
         package: np.array(scores)
         for package, scores in result.scores.items()
@@ -58,3 +66,19 @@ def blocks(result: "Validation") -> Iterator[Block]:
         yield Heading("Where R is wrong")
         yield "Here each engine is judged against the mathematical truth, not against the other."
         yield result.truth_table
+    if result.calibration_checks:
+        yield Heading("Calibration of the samplers")
+        yield (
+            "Parameters are drawn from the prior, and data with non-monotone gaps from them. The "
+            "rank of the true value among a correct sampler's draws is uniform. This needs no R."
+        )
+        yield Plot(
+            rank_plots(result.ranks),
+            "How often the truth took each rank. A slope means bias, and a U a posterior that is "
+            "too narrow. About 99 bars in 100 should end inside the band.",
+        )
+        yield Folded("All calibration checks", result.calibration_table)
+
+
+def _listing(reasons: Mapping[str, str]) -> str:
+    return "\n".join(f"• {subject}: {reason}" for subject, reason in reasons.items())

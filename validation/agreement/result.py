@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from pyimpute.arrays import Ints
 from pyimpute.display import Part
 from validation.agreement.checks import Check
 from validation.report.page import Page, Reportable
@@ -20,6 +21,8 @@ class Validation(Reportable):
 
     `versions` are those that ran; `recorded_versions` made any recorded output that was used.
     `scores` holds, by package, random results' differences divided by their errors.
+    `calibration_checks` judge the samplers without R, from the counts in `ranks`.
+    On a user's data, `chosen` says what each case ran on, and `left_out` what was not checked.
     """
 
     checks: Sequence[Check]
@@ -30,11 +33,18 @@ class Validation(Reportable):
     seconds: Mapping[str, Mapping[str, float]]
     scores: Mapping[str, Sequence[float]]
     notes: Sequence[str] = ()
+    calibration_checks: Sequence[Check] = ()
+    ranks: Mapping[str, Ints] = field(default_factory=dict)
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def all_checks(self) -> list[Check]:
+        return [*self.checks, *self.truth_checks, *self.calibration_checks]
 
     @property
     def passed(self) -> bool:
-        checks = [*self.checks, *self.truth_checks]
-        return bool(checks) and all(check.verdict == "agree" for check in checks)
+        return {check.verdict for check in self.all_checks} == {"agree"}
 
     @property
     def table(self) -> pd.DataFrame:
@@ -48,20 +58,30 @@ class Validation(Reportable):
         return _table(self.truth_checks, columns)
 
     @property
+    def calibration_table(self) -> pd.DataFrame:
+        """How often the truth fell below a posterior quantile, at the one nearest to failing."""
+        table = _table(self.calibration_checks, ["verdict", "truth", "python", "error", "margin"])
+        return table.rename(columns={"truth": "quantile", "python": "share below"})
+
+    @property
     def false_alarm(self) -> float:
         """A bound on the chance that a correct build fails under a new seed."""
-        return sum(check.false_alarm for check in [*self.checks, *self.truth_checks])
+        return sum(check.false_alarm for check in self.all_checks)
 
     @property
     def headline(self) -> str:
-        verdicts = Counter(check.verdict for check in self.checks)
-        counts = f"{verdicts['agree']} of {len(self.checks)} checks agree with R"
-        for verdict in ("disagree", "inconclusive"):
-            counts += f", {verdicts[verdict]} {verdict}" if verdicts[verdict] else ""
-        if self.truth_checks:
-            right = sum(check.verdict == "agree" for check in self.truth_checks)
-            counts += f"; {right} of {len(self.truth_checks)} match the truth where R is wrong"
-        return f"{'PASS' if self.passed else 'FAIL'}: {counts}."
+        counts = [
+            _count(checks, claim)
+            for claim, checks in {
+                "checks agree with R": self.checks,
+                "match the truth where R is wrong": self.truth_checks,
+                "calibration checks hold": self.calibration_checks,
+            }.items()
+            if checks
+        ]
+        if self.left_out:
+            counts.append(f"{len(self.left_out)} listed as left out")
+        return f"{'PASS' if self.passed else 'FAIL'}: {'; '.join(counts)}."
 
     @property
     def sources(self) -> list[str]:
@@ -77,14 +97,14 @@ class Validation(Reportable):
     def failures(self) -> list[str]:
         return [
             f"{check.name}: {check.failure or check.verdict}"
-            for check in [*self.checks, *self.truth_checks]
+            for check in self.all_checks
             if check.verdict != "agree"
         ]
 
     def page(self) -> Page:
         from validation.agreement.page import blocks
 
-        title = "Does pyimpute agree with R?"
+        title = f"Does pyimpute agree with R{' on your data' * bool(self.chosen)}?"
         return Page(title, self.headline, self.passed, blocks(self), self.versions, self.seed)
 
     def record(self) -> dict[str, Any]:
@@ -96,6 +116,12 @@ class Validation(Reportable):
         if self.truth_checks:
             yield "Where R is wrong, each engine against the mathematical truth:"
             yield self.truth_table
+        if self.calibration_checks:
+            yield "Simulation-based calibration of the samplers, which needs no R:"
+            yield self.calibration_table
+        for title, reasons in (("Chosen", self.chosen), ("Left out, so unchecked", self.left_out)):
+            if reasons:
+                yield "\n".join([f"{title}:", *(f"- {key}: {why}" for key, why in reasons.items())])
         closing = [*self.notes, *self.sources, f"Seed {self.seed}.", *self.failures, self.headline]
         yield "\n".join(closing)
 
@@ -103,3 +129,9 @@ class Validation(Reportable):
 def _table(checks: Sequence[Check], columns: list[str]) -> pd.DataFrame:
     rows = pd.DataFrame(map(vars, checks), columns=["name", *columns])
     return rows.set_index("name").rename_axis(None)
+
+
+def _count(checks: Sequence[Check], claim: str) -> str:
+    verdicts = Counter(check.verdict for check in checks)
+    agreeing = f"{verdicts.pop('agree', 0)} of {len(checks)} {claim}"
+    return ", ".join([agreeing, *(f"{count} {verdict}" for verdict, count in verdicts.items())])

@@ -3,10 +3,11 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pyimpute
 import rbridge
-from pyimpute.errors import InputError, listed
+from pyimpute.errors import InputError, listed, require_choice, require_count
 from pyimpute.progress import track
 from pyimpute.seeds import resolve_seed
 from pyimpute.workers import run_each
@@ -16,9 +17,14 @@ from validation.agreement.case import Case
 from validation.agreement.checks import Check, Side, Source, checks_of, compute_side, scores_of
 from validation.agreement.recording import Recording, load_recording, save_recording
 from validation.agreement.result import Validation
-from validation.cases import cases_by_group
+from validation.calibration import calibrate
+from validation.cases import GROUPS, cases_by_group
 from validation.r_data import record_r_data
+from validation.simulation.runner import Execution
 from validation.versions import python_versions
+
+_CALIBRATION = "calibration"
+_RECONSTRUCTION = "The TYRBS rows are a reconstruction from published tables."
 
 
 def validate(
@@ -28,50 +34,54 @@ def validate(
     only: Sequence[str] = (),
     require_r: bool = False,
     record: bool = False,
-    progress: bool | None = None,
+    execution: Execution | None = None,
 ) -> Validation:
     """Check that pyimpute agrees with R: live where a package is installed, else as recorded.
 
     Args:
-        quick: Run a representative few.
-        only: Groups of checks to run, such as "norm"; by default all.
+        quick: Run a representative few, and no calibration.
+        only: Groups of checks to run, such as "norm" or "calibration"; by default all.
         require_r: Fail unless every R package is live.
         record: Refresh the recorded R output from live R.
     """
     if record and quick:
         raise InputError("record= needs every case of a group; leave out quick=.")
-    groups = cases_by_group([only] if isinstance(only, str) else only)
+    asked = [only] if isinstance(only, str) else list(only) or [*GROUPS, _CALIBRATION]
+    for group in asked:
+        require_choice("group of checks", group, [*GROUPS, _CALIBRATION])
+    groups = cases_by_group([group for group in asked if group != _CALIBRATION])
     cases = [case for group in groups.values() for case in group if case.quick or not quick]
+    calibrating = _CALIBRATION in asked and not quick
+    if not cases and not calibrating:
+        raise InputError(f"No check of {listed(asked)} is a quick one. Leave out quick=.")
     if record and not only:
         record_r_data()
-    result, sides = run_cases(cases, seed=seed, require_r=require_r or record, progress=progress)
+    result, sides = run_cases(cases, seed=seed, require_r=require_r or record, execution=execution)
     if record:
         for name, group in groups.items():
             save_recording(name, _recording(group, sides, result.versions), seed)
+    if calibrating:
+        found = calibrate(seed=result.seed, execution=execution)
+        result = replace(result, calibration_checks=found.checks, ranks=found.ranks)
     return result
 
 
 def run_cases(
-    cases: Sequence[Case], *, seed: int, require_r: bool, progress: bool | None = None
+    cases: Sequence[Case], *, seed: int, require_r: bool, execution: Execution | None = None
 ) -> tuple[Validation, dict[str, Side]]:
     """The verdicts, and R's side of each case by its name."""
-    seed = resolve_seed(seed)
-    installed = session.versions(*_packages(cases))
-    absent = [package for package in ("R", *_packages(cases)) if package not in installed]
-    if absent and require_r:
-        raise RUnavailableError(
-            f"Live R is required, but {listed(absent)} cannot be loaded. "
-            "`pyimpute doctor` names the remedy."
-        )
-    live = [case for case in cases if set(absent).isdisjoint(("R", case.package, *case.needs))]
+    seed, execution = resolve_seed(seed), execution or Execution()
+    require_count("workers", 1 if execution.workers is None else execution.workers)
+    installed = live_versions(_packages(cases), required=require_r) if cases else {}
+    live = [case for case in cases if installed.keys() >= {"R", case.package, *case.needs}]
     recording = load_recording() if len(live) < len(cases) else Recording({}, {})
 
     # R's side is the slow one, so it starts first.
     work = [(case, rbridge) for case in live] + [(case, pyimpute) for case in cases]
-    with track("Validating", len(work), progress) as bar, warnings.catch_warnings():
+    with track("Validating", len(work), execution.progress) as bar, warnings.catch_warnings():
         # Cases provoke warnings on purpose; a wrong value fails its check regardless.
         warnings.simplefilter("ignore")
-        sides = run_each(lambda each: compute_side(*each, seed), work, progress=bar)
+        sides = run_each(lambda each: compute_side(*each, seed), work, workers=execution.workers, progress=bar)
     theirs = {case.name: Side(recording.cases.get(case.name, {})) for case in cases}
     theirs |= {case.name: side for case, side in zip(live, sides, strict=False)}
 
@@ -98,7 +108,16 @@ def run_cases(
     return result, theirs
 
 
-_RECONSTRUCTION = "The TYRBS rows are a reconstruction from published tables."
+def live_versions(packages: Sequence[str], *, required: bool) -> dict[str, str]:
+    """The versions of R and of those packages that can be loaded."""
+    installed = session.versions(*packages)
+    absent = [name for name in packages if name not in installed] if installed else ["R"]
+    if absent and required:
+        raise RUnavailableError(
+            f"Live R is required, but {listed(absent)} cannot be loaded. "
+            "`pyimpute doctor` names the remedy."
+        )
+    return installed
 
 
 def _packages(cases: Sequence[Case]) -> list[str]:

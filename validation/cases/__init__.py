@@ -4,13 +4,11 @@ import importlib
 import pkgutil
 from collections.abc import Sequence
 
-from pyimpute.errors import require_choice
 from validation.agreement.case import Case
 
+GROUPS = tuple(module.name for module in pkgutil.iter_modules(__path__))
 
-def cases_by_group(only: Sequence[str] = ()) -> dict[str, list[Case]]:
-    """Each module's cases under its name; by default, every module's."""
-    groups = [module.name for module in pkgutil.iter_modules(__path__)]
-    for group in only:
-        require_choice("group of checks", group, groups)
-    return {group: importlib.import_module(f"{__name__}.{group}").CASES for group in only or groups}
+
+def cases_by_group(groups: Sequence[str] = GROUPS) -> dict[str, list[Case]]:
+    """Each module's cases under its name."""
+    return {group: importlib.import_module(f"{__name__}.{group}").CASES for group in groups}

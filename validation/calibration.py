@@ -1,0 +1,152 @@
+"""Simulation-based calibration of the two data augmentation samplers (Talts et al. 2018).
+
+Parameters are drawn from the prior and data from the parameters, here and not by pyimpute. If a
+sampler is right, the rank of the true value among its posterior draws is uniform.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import pyimpute
+from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.engine import NATIVE, Engine
+from pyimpute.normal_prior import NormalInverseWishart
+from validation.agreement.case import Margin, measure
+from validation.agreement.checks import Check
+from validation.agreement.verdict import judge
+from validation.simulation.runner import Execution, replicate
+
+REPLICATES = 2_000
+DRAWS = 19
+
+_THIN, _DISCARDED = 12, 2
+# The truth should fall below each of these posterior quantiles in that share of the data sets.
+_QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+# In SDs of that event: 0.033 at the 5% quantile and 0.075 at the median.
+_MARGIN = Margin(units=0.15)
+
+_NORMAL_ROWS, _TAU, _DF = 12, 1.5, 5
+_MEAN, _SCALE = np.array([0.0, 2, -1]), np.array([[4.0, 3, -2], [3, 9, 1], [-2, 1, 16]])
+_TABLE_ROWS, _LEVELS, _ALPHA = 20, (2, 3, 2), 0.5
+
+Quantities = Mapping[str, Floats]  # the true value, then each draw
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A check for each sampler and quantity; `ranks` counts the truth's ranks under its name."""
+
+    checks: Sequence[Check]
+    ranks: Mapping[str, Ints]
+
+
+def calibrate(
+    samplers: Sequence[str] = ("norm.da", "cat.da"),
+    *,
+    seed: int = 1,
+    execution: Execution | None = None,
+    engine: Engine = NATIVE,
+) -> Calibration:
+    scenarios = {name: (_SAMPLERS[name], engine) for name in samplers}
+    outcomes = replicate(_trial, scenarios, REPLICATES, seed=seed, block=250, execution=execution)
+    ranks = {
+        f"{sampler}: {quantity}": np.bincount(values, minlength=DRAWS + 1)
+        for sampler, quantities in outcomes.items()
+        for quantity, values in quantities.items()
+    }
+    return Calibration([uniformity(name, counts) for name, counts in ranks.items()], ranks)
+
+
+def uniformity(name: str, counts: Ints) -> Check:
+    """Judge the counts of each rank by equivalence, so that too few data sets are no pass."""
+    below = counts.cumsum()[np.rint(_QUANTILES * len(counts)).astype(int) - 1] / counts.sum()
+    spread = np.sqrt(_QUANTILES * (1 - _QUANTILES))
+    found = judge(
+        measure(below, spread / np.sqrt(counts.sum())), measure(_QUANTILES, unit=spread), _MARGIN
+    )
+    return Check(
+        name,
+        "pyimpute",
+        "live",
+        found.verdict,
+        python=found.python,
+        difference=found.difference,
+        error=found.error,
+        margin=found.margin,
+        elements=found.elements,
+        false_alarm=found.false_alarm,
+        truth=found.reference,
+    )
+
+
+def _trial(
+    scenario: tuple[Callable[..., Quantities], Engine], stream: np.random.Generator
+) -> dict[str, int]:
+    sample, engine = scenario
+    return {name: (values[1:] < values[0]).sum() for name, values in sample(stream, engine).items()}
+
+
+def _gaps(push: Floats, stream: np.random.Generator) -> Bools:
+    """The first column is complete and decides the others' chances; no order makes it monotone."""
+    hidden = stream.random((len(push), 3)) < expit(push - 1)[:, None] * [0, 0.8, 0.8]
+    # Neither pattern contains the other, and each column keeps some values.
+    hidden[:4] = [[0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
+    return hidden
+
+
+def _normal(stream: np.random.Generator, engine: Engine) -> Quantities:
+    root = stream.standard_normal((_DF, 3)) @ np.linalg.inv(np.linalg.cholesky(_SCALE))
+    cov = np.linalg.inv(root.T @ root)
+    noise = stream.standard_normal((_NORMAL_ROWS + 1, 3)) @ np.linalg.cholesky(cov).T
+    mean = _MEAN + noise[0] / np.sqrt(_TAU)
+    rows = mean + noise[1:]
+    hidden = _gaps(2 * (rows[:, 0] - rows[:, 0].mean()) / rows[:, 0].std(), stream)
+    chain = pyimpute.norm.da(
+        pd.DataFrame(np.where(hidden, np.nan, rows)),
+        steps=_THIN * (DRAWS + _DISCARDED),
+        seed=int(stream.integers(2**31)),
+        prior=NormalInverseWishart(_TAU, _DF, _MEAN, _SCALE),
+        engine=engine,
+    )
+    means = np.vstack([mean, chain.mean[::-_THIN][:DRAWS]])
+    covs = np.vstack([[cov], chain.cov[::-_THIN][:DRAWS]])
+    residuals = rows[~hidden.any(axis=1)] - means[:, None]
+    distances = (residuals @ np.linalg.inv(covs) * residuals).sum(axis=2)
+    return {
+        **{f"mean {j + 1}": means[:, j] for j in range(3)},
+        **{f"variance {j + 1}": covs[:, j, j] for j in range(3)},
+        **{f"covariance {i + 1}, {j + 1}": covs[:, i, j] for i, j in ((0, 1), (0, 2), (1, 2))},
+        # A sampler that ignored the data would pass on the parameters alone, but not on this.
+        "log-likelihood": -(distances + np.linalg.slogdet(covs)[1][:, None]).sum(axis=1),
+    }
+
+
+def _multinomial(stream: np.random.Generator, engine: Engine) -> Quantities:
+    table = stream.dirichlet(np.full(np.prod(_LEVELS), _ALPHA))
+    cells = stream.choice(table.size, _TABLE_ROWS, p=table)
+    codes = np.column_stack(np.unravel_index(cells, _LEVELS))
+    hidden = _gaps(3.0 * codes[:, 0] - 1, stream)
+    items = map(pd.Categorical.from_codes, np.where(hidden, -1, codes).T, map(range, _LEVELS))
+    chain = pyimpute.cat.da(
+        pd.DataFrame(dict(enumerate(items))),
+        steps=_THIN * (DRAWS + _DISCARDED),
+        thin=_THIN,
+        seed=int(stream.integers(2**31)),
+        prior=_ALPHA,
+        engine=engine,
+    )
+    flat = np.vstack([table, chain.probabilities[_DISCARDED:].reshape(DRAWS, -1)])
+    tables = flat.reshape(-1, *_LEVELS)
+    return {
+        **{f"share of item {j + 1}": tables.take(0, j + 1).sum(axis=(1, 2)) for j in range(3)},
+        "first cell": flat[:, 0],
+        "last cell": flat[:, -1],
+        "log-likelihood": np.log(flat[:, cells[~hidden.any(axis=1)]]).sum(axis=1),
+    }
+
+
+_SAMPLERS = {"norm.da": _normal, "cat.da": _multinomial}
