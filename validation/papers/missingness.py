@@ -1,0 +1,28 @@
+"""Both studies' mechanism: the log odds of a gap are linear in one complete column."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from pyimpute.arrays import Floats
+from pyimpute.errors import InputError
+
+MECHANISMS = ("MCAR", "MAR")
+
+_STEEPEST = 5
+
+
+def mechanism_slopes(mar_slope: float) -> dict[str, float]:
+    """Each mechanism's log odds of a gap, per SD of the column that drives it."""
+    if not abs(mar_slope) <= _STEEPEST:
+        raise InputError(
+            f"mar_slope= is in log odds per standard deviation, from -{_STEEPEST} to {_STEEPEST}; "
+            f"not {mar_slope!r}."
+        )
+    return {"MCAR": 0.0, "MAR": float(mar_slope)}
+
+
+def intercept(push: Floats, share: float, weights: Floats | None = None) -> float:
+    """What to add to these log odds so that `share` is missing on average."""
+    reach = 40 + np.abs(push).max()
+    return brentq(lambda at: np.average(expit(at + push), weights=weights) - share, -reach, reach)
