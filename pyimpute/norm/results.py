@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute.arrays import Floats
 from pyimpute.display import Part, Printable
+from pyimpute.imputation.job import Traces
 from pyimpute.mixing import effective_size
 from pyimpute.normal_draws import Parameters
 
@@ -70,10 +71,19 @@ class ParameterDraws(Printable):
     def __getitem__(self, draw: int) -> Parameters:
         return self.mean[draw], self.cov[draw]
 
+    @property
+    def traces(self) -> Traces:
+        """Each column's mean and SD along the chain, for `pyimpute.diagnostics`."""
+        names = [f"{statistic} {name}" for statistic in ("mean", "sd") for name in self.columns]
+        return Traces(names, np.hstack([self.mean, self._sds])[None])
+
+    @property
+    def _sds(self) -> Floats:
+        return np.sqrt(self.cov.diagonal(axis1=1, axis2=2))
+
     def _parts(self) -> Iterator[Part]:
         yield f"{len(self):,} draws of a normal mean and covariance, seed {self.seed}"
-        sds = np.sqrt(self.cov.diagonal(axis1=1, axis2=2))
-        summary = {"mean": self.mean.mean(axis=0), "sd": sds.mean(axis=0)}
+        summary = {"mean": self.mean.mean(axis=0), "sd": self._sds.mean(axis=0)}
         if len(self) >= _FEWEST_FOR_SUMMARY:
             summary["sd of mean"] = self.mean.std(axis=0, ddof=1)
             summary["effective draws"] = effective_size(self.mean[None])

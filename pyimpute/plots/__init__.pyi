@@ -4,3 +4,7 @@ from .chains import traces as traces
 from .gaps import distributions as distributions
 from .gaps import missing_information as missing_information
 from .gaps import patterns as patterns
+from .model_checks import dispersion as dispersion
+from .model_checks import overimputation as overimputation
+from .model_checks import time_series as time_series
+from .model_checks import tipping_point as tipping_point

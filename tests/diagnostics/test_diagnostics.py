@@ -6,6 +6,7 @@ from scipy import stats
 
 import pyimpute
 from pyimpute import diagnostics
+from validation.r_data import r_data
 from validation.synthetic import normal_data, with_gaps
 
 matplotlib.use("agg")
@@ -94,3 +95,29 @@ def test_plots_draw_and_name_the_columns(mixed, plot):
     texts = " ".join(text.get_text() for text in figure.findobj(matplotlib.text.Text))
     matplotlib.pyplot.close(figure)
     assert all(name in texts for name in ("x2", "x3", "x4"))
+
+
+@pytest.mark.parametrize("model", ["norm", "cat"])
+def test_the_models_own_chains_can_be_diagnosed(model, tyrbs):
+    chain = getattr(pyimpute, model).da(tyrbs[["Q39", "Q44"]], steps=2000, seed=1)
+    table = diagnostics.convergence(chain)
+    assert table["r_hat"].max() < 1.02
+    assert table["effective_size"].between(500, 1000).all()
+
+
+def test_model_checks_plot_what_they_found():
+    imputations = pyimpute.impute(
+        r_data("freetrade"), "emb", 5, seed=1, time="year", unit="country"
+    )
+    checked = pyimpute.emb.overimpute(imputations, "tariff", seed=1)
+    points = pyimpute.plots.overimputation(checked).axes[0].collections[1].get_offsets()
+    np.testing.assert_allclose(points, checked.table[["observed", "mean"]])
+    paths = pyimpute.plots.dispersion(pyimpute.emb.disperse(imputations, chains=3, seed=1))
+    assert len(paths.axes[0].lines) == 3 + 1
+    (panel,) = pyimpute.plots.time_series(imputations, "tariff", ["India"]).axes
+    india = imputations.data.query("country == 'India'")["tariff"]
+    assert [len(line.get_ydata()) for line in panel.lines] == [india.count(), india.isna().sum()]
+    tipped = pyimpute.tipping_point(imputations, "tariff", "tariff ~ polity", [-9, 9])
+    line = pyimpute.plots.tipping_point(tipped).axes[0].lines[0]
+    np.testing.assert_allclose(line.get_ydata(), tipped.table["estimate"])
+    matplotlib.pyplot.close("all")

@@ -81,9 +81,7 @@ def test_rbridge_serves_every_public_name_with_r_as_the_engine():
         for name, member in members.items():
             if inspect.ismodule(member):
                 yield from computing(member)
-            elif callable(member) and "engine" in getattr(
-                inspect.unwrap(member), "__annotations__", ()
-            ):
+            elif not inspect.isclass(member) and "engine" in inspect.signature(member).parameters:
                 yield name, member
 
     functions = list(computing(rbridge))
