@@ -33,3 +33,10 @@ package_data <- function(package, name, object = name) {
     list(values = as.vector(unclass(column)), levels = levels(column), ordered = is.ordered(column))
   })
 }
+
+# A function's value and its seconds by R's own clock, for measuring what the bridge adds.
+timed_call <- function(name, arguments) {
+  began <- Sys.time()
+  value <- do.call(name, arguments, envir = parent.env(environment()))
+  list(value = value, seconds = as.numeric(Sys.time() - began, units = "secs"))
+}

@@ -1,0 +1,1 @@
+"""Timings beside R and other libraries: `./run python -m benchmarks --help`."""
