@@ -11,49 +11,48 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.cat.model import Margins
 from pyimpute.design import Design
 
-ROWS_PER_PARAMETER = 10
+# The default prior's whole weight. More biases the levels where few rows are observed; less leaves
+# their empty cells too certain.
+PRIOR_ROWS = 3
+_ROWS_PER_PARAMETER = 10
 _MOST_THREE_WAY_WORK = 2_000_000
 _WEIGHT_CLASSES = 5
 _ROWS_PER_CLASS = 30
 
 
-def choose_margins(levels: Sequence[int], given: int, complete_rows: int) -> Margins | None:
-    """Saturated, else all three-way terms, if complete rows can carry them; else all two-way.
+def choose_margins(levels: Sequence[int], given: int, rows: int) -> tuple[Margins | None, str]:
+    """Saturated, else all three-way terms, if `rows` complete rows carry them; else all two-way.
 
-    The first `given` columns have no gaps, so the terms among them alone are not counted.
+    The first `given` columns have no gaps, so the terms among them alone are left out.
     """
-    budget, cells = complete_rows / ROWS_PER_PARAMETER, math.prod(levels[given:])
-    if len(levels) <= 2 or math.prod(levels[:given]) * (cells - 1) <= budget:
-        return None
+    budget, columns = rows / _ROWS_PER_PARAMETER, len(levels)
+    patterns, cells = math.prod(levels[:given]), math.prod(levels[given:])
+    if columns <= 2 or patterns * (cells - 1) <= budget:
+        return None, "The model is saturated: it keeps every association."
 
     def terms(order: int) -> Margins:
-        earlier = (itertools.combinations(range(last), order - 1) for last in columns[given:])
         return tuple(
-            (*term, last)
-            for last, choices in zip(columns[given:], earlier, strict=True)
-            for term in choices
+            (*earlier, last)
+            for last in range(given, columns)
+            for earlier in itertools.combinations(range(last), order - 1)
         )
 
-    columns = range(len(levels))
-    table = min(math.prod(levels[:given]), complete_rows) * cells
-    if len(levels) > 3 and math.comb(len(levels), 3) * table <= _MOST_THREE_WAY_WORK:
-        every = (term for order in (1, 2, 3) for term in terms(order))
-        if sum(math.prod(levels[column] - 1 for column in term) for term in every) <= budget:
-            return terms(3)
-    return terms(2)
+    def parameters(order: int) -> int:
+        every = (term for lower in range(1, order + 1) for term in terms(lower))
+        return sum(math.prod(levels[column] - 1 for column in term) for term in every)
 
-
-def weak_prior(codes: Ints, shape: tuple[int, ...], largest_term: int) -> Floats:
-    """A few rows' worth, spread as if the columns were independent (Schafer 1997, 7.2.5).
-
-    A constant in every cell would pull rare levels up. Its weight is the square root of the cells
-    in the model's largest term, which for a 2 x 2 table is that of Jeffreys's prior.
-    """
-    prior = np.full(shape[0], math.sqrt(largest_term) / shape[0])
-    for levels, size in zip(codes.T[1:], shape[1:], strict=True):
-        seen = np.bincount(levels + 1, minlength=size + 1)[1:] + 1
-        prior = np.multiply.outer(prior, seen / seen.sum())
-    return prior
+    affordable = math.comb(columns, 3) * min(patterns, rows) * cells <= _MOST_THREE_WAY_WORK
+    order = 3 if affordable and parameters(3) <= budget else 2
+    note = (
+        f"The model is log-linear, with every {order}-way association and no higher one: "
+        f"{parameters(order):,} parameters, for {rows:,} complete rows. margins= can add others."
+    )
+    if parameters(order) > rows / 2:
+        note += (
+            " So few rows for each parameter make imputations noisy and weaken associations: "
+            "merge levels, name fewer margins, or use method='chained'."
+        )
+    return terms(order), note
 
 
 def design_columns(design: Design | None) -> tuple[dict[Hashable, Ints], list[str]]:

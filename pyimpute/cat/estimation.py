@@ -1,5 +1,6 @@
 """Modes of the multinomial likelihood and posterior (Schafer 1997, chapters 7 and 8)."""
 
+import math
 import warnings
 from numbers import Real
 from typing import Any
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyimpute.arrays import Floats
+from pyimpute.cat.model import impossible_row
 from pyimpute.cat.options import NamedMargins, Zeros
 from pyimpute.cat.problem import Problem, from_rows, from_table
 from pyimpute.cat.results import Estimate
@@ -88,6 +90,8 @@ def logpost(
     """`loglik` plus the sum over cells of (prior - 1) log probability."""
     problem = from_rows(data, counts, None, prior, structural_zeros)
     theta = problem.read_probabilities(probabilities)
+    if impossible_row(problem.counts, theta > 0) is not None:
+        return -math.inf
     return engine.cat.logpost(problem.counts, problem.model, theta)
 
 

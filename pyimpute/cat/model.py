@@ -140,4 +140,4 @@ def impossible_row(counts: Counts, allowed: Bools) -> Ints | None:
 
 def margin_totals(table: Floats | Bools, margin: Sequence[int]) -> Floats:
     """Sum a table with an axis for each column over the columns outside `margin`."""
-    return table.sum(axis=tuple(set(range(table.ndim)) - set(margin)), keepdims=True)
+    return table.sum(axis=tuple(set(range(table.ndim)) - set(margin)), dtype=float, keepdims=True)

@@ -32,6 +32,12 @@ def read_margins(margins: NamedMargins, names: Sequence[Hashable]) -> Margins | 
     return simplest([[names.index(name) for name in term] for term in chosen], len(names))
 
 
+def name_margins(
+    margins: Margins | None, names: Sequence[Hashable]
+) -> list[tuple[Hashable, ...]] | None:
+    return None if margins is None else [tuple(names[k] for k in margin) for margin in margins]
+
+
 def simplest(terms: Iterable[Iterable[int]], columns: int) -> Margins | None:
     """The terms without repeats; None if one holds every column."""
     margins = tuple(dict.fromkeys(tuple(sorted(set(term))) for term in terms))

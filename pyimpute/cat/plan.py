@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.arrays import Bools, Ints
-from pyimpute.cat.choice import ROWS_PER_PARAMETER, choose_margins, design_columns, weak_prior
+from pyimpute.cat.choice import PRIOR_ROWS, choose_margins, design_columns
 from pyimpute.cat.model import Margins, Model, distinct_rows, require_cells
 from pyimpute.cat.options import (
     Levels,
@@ -28,12 +28,14 @@ from pyimpute.imputation.job import Job
 class Plan:
     """The model's columns: the design's, then the table's from most to least observed.
 
-    `codes` is (rows, axes of `model.prior`), with -1 for a gap.
+    `codes` is (rows, axes of `model.prior`), with -1 for a gap. `prior` is the model's, as a
+    constant for each cell of the table's own columns.
     """
 
     levels: Levels
     codes: Ints
     model: Model
+    prior: float
     notes: list[str]
 
 
@@ -47,19 +49,17 @@ def make_plan(job: Job, margins: NamedMargins, prior: float | None, zeros: Zeros
     } | {table.columns[column].name: table.columns[column].levels for column in order}
     sizes = tuple(map(len, levels.values()))
     whole = len(design) + sum(not len(rows) for rows in table.gap_rows)
-    require_cells(sizes[whole:])
     values = np.fmax(table.values.T[order], -1).astype(np.int64)
     values = np.vstack([*design.values(), values]) if design else values
 
-    items, complete = sizes[len(design) :], np.count_nonzero(values.min(axis=0) >= 0)
+    items, complete = sizes[len(design) :], int((values.min(axis=0) >= 0).sum())
     if margins is None:
-        terms = choose_margins(items, whole - len(design), complete)
-        notes = [_model_note(terms, complete)]
+        require_cells(sizes[whole:])
+        terms, reason = choose_margins(items, whole - len(design), complete)
+        notes = [reason]
     else:
         terms, notes = _given_margins(job, margins, list(levels)[len(design) :])
-    if terms is None:
-        require_cells(items)
-    largest = max(math.prod(items[k] for k in term) for term in terms or [range(len(items))])
+        require_cells(items if terms is None else sizes[whole:])
     terms = _with_design(terms, len(design), whole, len(sizes), free=margins is None)
 
     # Complete columns only condition the rest when one term holds them all. A constant prior in a
@@ -73,16 +73,15 @@ def make_plan(job: Job, margins: NamedMargins, prior: float | None, zeros: Zeros
     require_cells(shape)
     codes = np.concatenate([places[None], values[given:]]).T
     if prior is None:
-        cells = weak_prior(codes, shape, largest)
-        notes.append(
-            f"The prior is worth {cells.sum():.1f} rows, spread by each column's observed shares."
-        )
+        cells = np.full(shape, PRIOR_ROWS / math.prod(shape))
+        prior = PRIOR_ROWS / math.prod(items)
+        notes.append(f"The prior is worth {PRIOR_ROWS} rows, spread evenly over the cells.")
     else:
         cells = np.full(shape, prior / math.prod(sizes[: len(design)]))
         notes += _heavy_prior_note(prior * math.prod(items), len(codes))
     if zeros is not None:
         cells[_excluded(job, zeros, levels, patterns, shape)] = np.nan
-    return Plan(levels, codes, Model(sizes, cells, terms, patterns), notes + design_notes)
+    return Plan(levels, codes, Model(sizes, cells, terms, patterns), prior, notes + design_notes)
 
 
 def _check(job: Job, prior: float | None) -> None:
@@ -144,17 +143,6 @@ def _excluded(
     codes = dict(zip(levels, [*patterns.T[:, axes[0]], *axes[1:]], strict=True))
     constant = dict.fromkeys(declared, np.zeros(1, dtype=np.int64))
     return ruled_out(read_rules(zeros, declared), constant | codes, shape)
-
-
-def _model_note(terms: Margins | None, complete_rows: int) -> str:
-    if terms is None:
-        return "The model is saturated: it keeps every association."
-    order = {2: "two", 3: "three"}[len(terms[0])]
-    return (
-        f"The model is log-linear, and keeps all {order}-way associations but no higher ones. "
-        f"Those were judged too many for {complete_rows:,} complete rows, at "
-        f"{ROWS_PER_PARAMETER} rows a parameter; margins= adds any that the analysis needs."
-    )
 
 
 def _heavy_prior_note(pseudo_rows: float, rows: int) -> list[str]:

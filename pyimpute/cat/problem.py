@@ -23,6 +23,7 @@ from pyimpute.cat.options import (
     NamedMargins,
     Zeros,
     describe_row,
+    name_margins,
     read_cells,
     read_margins,
     read_zeros,
@@ -45,8 +46,7 @@ class Problem:
 
     @property
     def margins(self) -> list[tuple[Hashable, ...]] | None:
-        names, margins = list(self.levels), self.model.margins
-        return margins and [tuple(names[column] for column in margin) for margin in margins]
+        return name_margins(self.model.margins, list(self.levels))
 
     def read(self, option: str, given: ArrayLike) -> Floats:
         """A caller's table of weights, with none on structural zeros."""
@@ -111,6 +111,8 @@ class Problem:
 def read_rows(data: Any, counts: Any) -> tuple[pd.DataFrame, Table, Ints | None]:
     """The frame, its columns but the counts as categories, and each row's count."""
     frame = as_frame(data)
+    if isinstance(counts, pd.Series) and counts.equals(frame.get(counts.name)):
+        counts = counts.name
     named = column_names("counts", counts, frame.columns) if _is_name(counts) else []
     items = frame.drop(columns=named) if named else frame
     if items.empty:

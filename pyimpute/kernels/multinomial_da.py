@@ -9,13 +9,14 @@ from pyimpute.kernels.multinomial_groups import Reach, add_drawn
 
 # Gamma draws of small shape underflow. IPF multiplies, so a margin at zero could never recover.
 _LEAST_MARGIN = 1e-20
-_LEAST_CELL = 1e-250
+LEAST_CELL = 1e-250
 
 
 @kernel
-def _draw_gammas(
+def draw_gammas(
     shapes: Floats, size: int, least: float, gammas: Floats, rng: np.random.Generator
 ) -> None:
+    """A gamma draw for each of the first `size` shapes; a shape of 0 is a structural zero."""
     for k in range(size):
         if shapes[k] == 0.5:
             # An empty cell under the Jeffreys prior: half a squared normal is far cheaper.
@@ -25,6 +26,16 @@ def _draw_gammas(
             gammas[k] = rng.standard_gamma(shapes[k]) + least
         else:
             gammas[k] = 0.0
+
+
+@kernel
+def store_scaled(weights: Floats, probabilities: Floats) -> None:
+    total = 0.0
+    for cell in range(len(weights)):
+        total += weights[cell]
+    scale = 1 / total
+    for cell in range(len(weights)):
+        probabilities[cell] = weights[cell] * scale
 
 
 @kernel
@@ -68,18 +79,13 @@ def advance(
             table[cell] = known[cell]
         add_drawn(theta, reach, running, table, rng)
         if not len(layout.heights):
-            _draw_gammas(table, len(table), _LEAST_CELL, theta, rng)
+            draw_gammas(table, len(table), LEAST_CELL, theta, rng)
         for margin in range(len(layout.heights)):
             size = layout.heights[margin] * layout.widths[margin]
             sum_margin(table, layout, margin, scratch.partial, scratch.current)
-            _draw_gammas(scratch.current, size, _LEAST_MARGIN, scratch.wanted, rng)
+            draw_gammas(scratch.current, size, _LEAST_MARGIN, scratch.wanted, rng)
             match_margin(theta, layout, margin, scratch)
         if len(shares):
             _first_level_shares(theta, shape, weights, shares[step])
         if (step + 1) % thin == 0:
-            total, draw = 0.0, draws[step // thin]
-            for cell in range(len(theta)):
-                total += theta[cell]
-            scale = 1 / total
-            for cell in range(len(theta)):
-                draw[cell] = theta[cell] * scale
+            store_scaled(theta, draws[step // thin])

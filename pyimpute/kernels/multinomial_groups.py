@@ -9,8 +9,8 @@ from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.kernels import kernel
 
 # One binomial draw costs about as much as placing this many rows one by one.
-_ROWS_PER_BINOMIAL = 6
-_LONGEST_SCAN = 16
+_ROWS_PER_BINOMIAL = 12
+_LONGEST_SCAN = 32
 
 
 class Reach(NamedTuple):
@@ -25,7 +25,7 @@ class Reach(NamedTuple):
     sizes: Ints
     offsets: NDArray[np.uint32]
 
-    def select(self, groups: Bools) -> "Reach":
+    def select(self, groups: Bools | Ints) -> "Reach":
         counts, base, first, sizes, offsets = self
         return Reach(counts[groups], base[groups], first[groups], sizes[groups], offsets)
 
@@ -49,11 +49,11 @@ def list_offsets(gaps: Bools, shape: Ints, offsets: NDArray[np.uint32]) -> None:
 @kernel
 def group_totals(theta: Floats, reach: Reach, totals: Floats) -> None:
     """The probability of what each group's rows show."""
-    for group in range(len(totals)):
-        base, offsets = reach.base[group], reach.offsets[reach.first[group] :]
+    counts, base, first, sizes, offsets = reach
+    for group in range(len(counts)):
         total = 0.0
-        for k in range(reach.sizes[group]):
-            total += theta[base + offsets[k]]
+        for k in range(sizes[group]):
+            total += theta[base[group] + offsets[np.uint32(first[group] + k)]]
         totals[group] = total
 
 
@@ -61,34 +61,36 @@ def group_totals(theta: Floats, reach: Reach, totals: Floats) -> None:
 def add_expected(theta: Floats, reach: Reach, totals: Floats, table: Floats) -> None:
     """The E-step: add each group's expected counts to `table`. `totals` is scratch space."""
     group_totals(theta, reach, totals)
-    for group in range(len(totals)):
-        base, offsets = reach.base[group], reach.offsets[reach.first[group] :]
-        scale = reach.counts[group] / totals[group]
-        for k in range(reach.sizes[group]):
-            cell = base + offsets[k]
+    counts, base, first, sizes, offsets = reach
+    for group in range(len(counts)):
+        scale, origin, start = counts[group] / totals[group], base[group], first[group]
+        for k in range(sizes[group]):
+            cell = origin + offsets[np.uint32(start + k)]
             table[cell] += scale * theta[cell]
 
 
 @kernel
-def _accumulate(theta: Floats, base: int, offsets: NDArray[np.uint32], running: Floats) -> float:
+def _accumulate(
+    theta: Floats, origin: int, offsets: NDArray[np.uint32], start: int, size: int, running: Floats
+) -> None:
     total = 0.0
-    for k in range(len(offsets)):
-        total += theta[base + offsets[k]]
+    for k in range(size):
+        total += theta[origin + offsets[np.uint32(start + k)]]
         running[k] = total
-    return total
 
 
 @kernel
-def _locate(running: Floats, size: int, point: float) -> int:
-    """The first place where the running total passes `point`."""
-    low = 0
+def _locate(running: Floats, size: int, uniform: float) -> int:
+    """The first place where the running total passes that share of its last."""
+    low, point = 0, uniform * running[size - 1]
     while size > _LONGEST_SCAN:
-        half = size // 2
+        half = size >> 1
         low += half * (running[low + half - 1] <= point)
         size -= half
+    # Counting has no branch to mispredict, and is several times as fast as halving a short run.
     place = low
     for k in range(size - 1):
-        place += running[low + k] <= point
+        place += running[np.uint32(low + k)] <= point
     return place
 
 
@@ -97,32 +99,30 @@ def add_drawn(
     theta: Floats, reach: Reach, running: Floats, table: Floats, rng: np.random.Generator
 ) -> None:
     """The I-step: add a multinomial split of each group to `table`. `running` is scratch space."""
-    for group in range(len(reach.counts)):
-        base, first, size = reach.base[group], reach.first[group], reach.sizes[group]
-        offsets, left = reach.offsets[first : first + size], reach.counts[group]
-        _accumulate(theta, base, offsets, running)
-        while size > 1 and left > _ROWS_PER_BINOMIAL * size:
+    counts, base, first, sizes, offsets = reach
+    for group in range(len(counts)):
+        left, origin, start, size = counts[group], base[group], first[group], sizes[group]
+        _accumulate(theta, origin, offsets, start, size, running)
+        while left > _ROWS_PER_BINOMIAL * size:
             size -= 1
-            taken = rng.binomial(left, 1 - running[size - 1] / running[size])
-            table[base + offsets[size]] += taken
+            taken = rng.binomial(left, 1 - running[size - 1] / running[size]) if size else left
+            table[origin + offsets[start + size]] += taken
             left -= taken
-        if size == 1:
-            table[base + offsets[0]] += left
-            continue
         for _ in range(left):
-            table[base + offsets[_locate(running, size, rng.random() * running[size - 1])]] += 1
+            place = start + _locate(running, size, rng.random())
+            table[origin + offsets[np.uint32(place)]] += 1
 
 
 @kernel
 def draw_cells(theta: Floats, reach: Reach, running: Floats, uniforms: Floats, cells: Ints) -> None:
     """A cell for every row, one group after another."""
+    counts, base, first, sizes, offsets = reach
     row = 0
-    for group in range(len(reach.counts)):
-        base, first, size = reach.base[group], reach.first[group], reach.sizes[group]
-        offsets = reach.offsets[first : first + size]
-        total = _accumulate(theta, base, offsets, running)
-        for _ in range(reach.counts[group]):
-            cells[row] = base + offsets[_locate(running, size, uniforms[row] * total)]
+    for group in range(len(counts)):
+        origin, start, size = base[group], first[group], sizes[group]
+        _accumulate(theta, origin, offsets, start, size, running)
+        for _ in range(counts[group]):
+            cells[row] = origin + offsets[start + _locate(running, size, uniforms[row])]
             row += 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.cat.model import impossible_row, tabulate
-from pyimpute.cat.options import NamedMargins, Zeros, describe_row
+from pyimpute.cat.options import NamedMargins, Zeros, describe_row, name_margins
 from pyimpute.cat.plan import Plan, make_plan
 from pyimpute.cat.simulation import centre
 from pyimpute.errors import InputError, require_count
@@ -18,7 +18,7 @@ from pyimpute.table import Table
 CUTS_FIRST = True
 
 _START_REMAINING = 0.01
-_FEWEST_STEPS, _MOST_STEPS = 20, 1000
+_FEWEST_STEPS, _MOST_STEPS = 50, 5000
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ def sample(job: Job, options: Options) -> Draws:
     if options.structural_zeros is not None:
         _require_possible(plan)
     names, margins = list(plan.levels), plan.model.margins
-    terms = margins and [tuple(names[column] for column in margin) for margin in margins]
-    settings = {"margins": terms or "saturated", "prior": options.prior or "weak"}
+    settings = {"margins": name_margins(margins, names) or "saturated", "prior": plan.prior}
 
     gaps = plan.codes < 0
     if margins is None and options.steps is None and (gaps[:, :-1] <= gaps[:, 1:]).all():

@@ -1,6 +1,7 @@
 """The multinomial model, computed by the kernels. Tables have the shape of `Model.prior`."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,10 +9,9 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.cat.indexing import informative, make_layout, make_reach, make_scratch
 from pyimpute.cat.model import Counts, Mode, Model
 from pyimpute.imputation.job import Run
-from pyimpute.kernels import multinomial_da, multinomial_em
+from pyimpute.kernels import multinomial_da, multinomial_em, multinomial_mda
 from pyimpute.kernels.multinomial_groups import (
     Reach,
-    add_drawn,
     draw_cells,
     extend_cells,
     group_totals,
@@ -20,8 +20,6 @@ from pyimpute.progress import track
 from pyimpute.workers import run_each, slices
 
 _SECONDS_PER_CELL = 1e-8
-# Keeps a conditional distribution defined when all its gamma draws underflow.
-_LEAST_WEIGHT = 1e-250
 
 
 def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -> Mode:
@@ -31,7 +29,7 @@ def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -
     reach, layout = informative(make_reach(counts), counts), make_layout(model)
     scratch, one_row = make_scratch(layout), 1 / counts.total
     iterations, converged, last = 0, False, np.zeros(2)
-    for begin, end in slices(max_iter, _first_slice(model, reach)):
+    for begin, end in _stretches("EM", max_iter, model, reach):
         moves = np.empty(end - begin)
         done, converged = multinomial_em.iterate(
             theta, known, reach, layout, scratch, one_row, tol, moves
@@ -39,7 +37,7 @@ def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -
         iterations, last = begin + done, np.append(last, moves[:done])[-2:]
         if converged:
             break
-    rate = last[1] / last[0] if last[0] else 0.0
+    rate = float(last[1] / last[0]) if last[0] else 0.0
     return Mode(
         theta.reshape(start.shape),
         _loglik(counts.complete, reach, theta),
@@ -66,23 +64,14 @@ def mda(
     counts: Counts, model: Model, start: Floats, steps: int, thin: int, stream: np.random.Generator
 ) -> Floats:
     """As `da`, but filling only the gaps that break a monotone pattern (Schafer 1997, 7.4)."""
-    reach, known = make_reach(counts), _plus_prior(counts.complete, model)
     last_seen = np.where(counts.codes >= 0, np.arange(start.ndim), 0).max(axis=1)
-    stages = [reach.select(last_seen == axis) for axis in range(start.ndim)]
-    theta, running = start.copy(), np.empty(start.size)
-    draws = np.empty((steps // thin, *start.shape))
-    for step in range(steps):
-        table, drawn = known.copy(), np.ones(start.shape)
-        for axis in range(start.ndim - 1, 0, -1):
-            add_drawn(theta.ravel(), stages[axis], running, table.ravel(), stream)
-            shapes = table.sum(axis=tuple(range(axis + 1, start.ndim)), keepdims=True)
-            weights = stream.standard_gamma(shapes) + _LEAST_WEIGHT * shapes
-            totals = weights.sum(axis=axis, keepdims=True)
-            drawn *= weights / np.where(totals > 0, totals, 1)
-        theta = drawn
-        if (step + 1) % thin == 0:
-            draws[step // thin] = theta
-    return draws
+    reach = make_reach(counts).select(np.argsort(last_seen, kind="stable"))
+    stages = np.array(start.shape), np.bincount(last_seen, minlength=start.ndim).cumsum()
+    theta, known = start.flatten(), _plus_prior(counts.complete, model).ravel()
+    draws = np.empty((steps // thin, start.size))
+    for begin, end in _stretches("Drawing", steps, model, reach):
+        multinomial_mda.advance(theta, known, reach, *stages, (begin, end, thin), draws, stream)
+    return draws.reshape(-1, *start.shape)
 
 
 def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
@@ -93,7 +82,7 @@ def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
 def sample_chains(
     counts: Counts, model: Model, start: Floats, steps: int, run: Run
 ) -> tuple[Ints, Floats]:
-    """From m chains: cells as `impute` gives them, and (m, steps, later axes) first-level shares."""
+    """m chains' cells, as `impute` gives them, and (m, steps, later axes) first-level shares."""
     chain = _Chain(counts, model)
     shares = np.zeros((run.m, steps, start.ndim - 1))
 
@@ -123,7 +112,8 @@ def sample_monotone(codes: Ints, model: Model, run: Run) -> Ints:
         size = math.prod(shape[: axis + 1])
         seen = np.bincount(known[codes[:, axis] >= 0], minlength=size)
         shapes = (seen + prior.reshape(size, -1).sum(axis=1)).reshape(-1, shape[axis])
-        stages.append((shapes, _LEAST_WEIGHT * shapes, incomplete[axis]))
+        # The floor keeps a conditional distribution defined when all its gamma draws underflow.
+        stages.append((shapes, multinomial_da.LEAST_CELL * shapes, incomplete[axis]))
     cells = incomplete[:1].repeat(run.m, axis=0)
 
     def one(imputation: int) -> None:
@@ -156,7 +146,9 @@ class _Chain:
         theta, draws = start.flatten(), np.empty((steps // thin, start.size))
         tables = (theta, self.known, self.reach, self.layout, make_scratch(self.layout))
         watch = (np.array(start.shape), self.pattern_shares, shares)
-        for begin, end in slices(steps, _first_slice(self.model, self.reach)):
+        # A watched chain is one of m, which share a progress bar.
+        shown = False if len(shares) else None
+        for begin, end in _stretches("Drawing", steps, self.model, self.reach, shown):
             multinomial_da.advance(*tables, (begin, end, thin), draws, watch, stream)
         return draws.reshape(-1, *start.shape)
 
@@ -183,5 +175,11 @@ def _work(model: Model, reach: Reach) -> int:
     return model.prior.size * (1 + len(model.margins or ()) // 10) + int(reach.sizes.sum())
 
 
-def _first_slice(model: Model, reach: Reach) -> int:
-    return int(0.05 / _SECONDS_PER_CELL / (_work(model, reach) + 100))
+def _stretches(
+    label: str, steps: int, model: Model, reach: Reach, shown: bool | None = None
+) -> Iterator[tuple[int, int]]:
+    first = int(0.05 / _SECONDS_PER_CELL / (_work(model, reach) + 100))
+    with track(label, steps, shown) as progress:
+        for begin, end in slices(steps, first):
+            yield begin, end
+            progress.advance(end - begin)

@@ -71,7 +71,7 @@ def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
 def sample_chains(
     counts: Counts, model: Model, start: Floats, steps: int, run: Run
 ) -> tuple[Ints, Floats]:
-    """From m chains: cells as `impute` gives them, and (m, steps, later axes) first-level shares."""
+    """m chains' cells, as `impute` gives them, and (m, steps, later axes) first-level shares."""
     view, later = _View(model), start.ndim - 1
     incomplete = counts.codes.repeat(counts.counts, axis=0)
     chains = session.call(
@@ -87,7 +87,7 @@ def sample_chains(
 
 
 def sample_monotone(codes: Ints, model: Model, run: Run) -> Ints:
-    """Exact draws of (m, incomplete rows) flat cells, by da.cat and imp.cat on each axis in turn."""
+    """Exact draws of (m, incomplete rows) flat cells, by da.cat and imp.cat, an axis at a time."""
     shape = model.prior.shape
     completed = session.call(
         "cat_monotone",
