@@ -20,6 +20,8 @@ from pyimpute.workers import run_each
 # The engines use the first few of a run's stages.
 _STAGE = 100
 _SECONDS_PER_VALUE = 2e-8
+# Each refining thread holds half a copy of the matrix, so by default a large one gets one thread.
+_MOST_VALUES_FOR_THREADS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +119,10 @@ def _draw_levels(
             )
 
     seconds = _SECONDS_PER_VALUE * (draws.cells.shape[1] if refinement is None else model.y.size)
+    large = refinement is not None and model.y.size > _MOST_VALUES_FOR_THREADS
+    workers = run.workers or (1 if large else None)
     with track("Drawing levels and effects", run.m, run.progress) as progress:
-        run_each(finish, range(run.m), workers=run.workers, seconds_each=seconds, progress=progress)
+        run_each(finish, range(run.m), workers=workers, seconds_each=seconds, progress=progress)
 
 
 def _classic(

@@ -65,8 +65,8 @@ def draw_effects(
 ) -> tuple[Floats, float]:
     """Each row's drawn group effect, and the share of residual variance left within groups.
 
-    This is the one-way random-effects model (Box and Tiao 1973, chapter 5) for the `residuals` of
-    the `observed` rows. A group without such rows draws its effect from the others' distribution.
+    This is the one-way random-effects model for the `residuals` of the `observed` rows. A group
+    without such rows draws its effect from the others' distribution.
     """
     codes = grouping.codes[observed]
     sizes = np.bincount(codes, minlength=grouping.codes.max() + 1)

@@ -12,7 +12,9 @@ from pyimpute.normal_draws import NormalDraws, SingularError
 
 _SHARE_OF_ROWS = 0.001
 _ATTEMPTS = 3
-_ROWS_PER_FIXED_TERM = 10
+# Below these, a chain or a resample often meets a nearly singular covariance.
+_ROWS_PER_TERM = 10
+_COMPLETE_ROWS_PER_TERM = 3
 # Where a column's observed rows have less of some time or design term's variance, it extrapolates.
 _LEAST_SPREAD = 0.1
 
@@ -66,9 +68,13 @@ def _foreseen(model: Model) -> tuple[int, str]:
     terms, sparsest = len(model.names), int(model.observed.argmin())
     if (fewest := model.observed[sparsest]) < 2 * terms:
         return terms, f"{model.names[sparsest]} has only {fewest} values for {terms} columns"
-    if fewest < _ROWS_PER_FIXED_TERM * model.fixed:
+    if fewest < _ROWS_PER_TERM * model.fixed:
         few = f"{fewest} values for {model.fixed} time or design terms"
         return _small(model), f"{model.names[sparsest]} has only {few}"
+    if fewest < _ROWS_PER_TERM * terms:
+        complete = np.count_nonzero(~np.isnan(model.y).any(axis=1))
+        if complete < _COMPLETE_ROWS_PER_TERM * terms:
+            return 1, f"only {complete} rows are complete, for {terms} columns"
     for name, rows in _telling_rows(model):
         for term in np.flatnonzero(np.isnan(model.y[rows[0]])).tolist():
             if np.isnan(model.y[rows, term]).all():

@@ -85,6 +85,15 @@ def test_more_columns_than_rows(pi, method):
 
 
 @METHODS
+@pytest.mark.filterwarnings("ignore::pyimpute.ConvergenceWarning")
+@pytest.mark.parametrize("rows", [20, 45])
+def test_few_complete_rows_give_no_wild_values(method, rows):
+    for seed in range(25):
+        imputed = pyimpute.impute(mixed(rows, seed), method, 3, seed=seed).imputed("x2")
+        assert (imputed - 1).abs().max(axis=None) < 16  # eight SDs
+
+
+@METHODS
 def test_a_level_that_never_meets_a_column_gives_it_no_wild_values(pi, method):
     data = with_gaps(normal_data(300, 2), 0.3)
     data["group"] = np.where(np.arange(300) % 2, "a", "b")
@@ -97,7 +106,8 @@ def test_a_level_that_never_meets_a_column_gives_it_no_wild_values(pi, method):
 def test_resamples_that_lose_a_flag_are_redrawn_and_counted(pi):
     data = normal_data(25, 7).assign(flag=[1] + [0] * 24)
     data.loc[[3, 4, 5], "x2"] = np.nan
-    imputations = pi.impute(data, "emb", 50, seed=1)
+    assert ridge_notes(pi.impute(data, "emb", 5, seed=1))
+    imputations = pi.impute(data, "emb", 50, seed=1, ridge=0)
     # A resample misses a given row with chance 0.36, so about 28 are expected.
     assert 10 < imputations.diagnostics["redraws"] < 70
     assert any("redrawn" in note for note in imputations.notes)

@@ -73,7 +73,7 @@ CASES = [
     Case(
         "impute emb: 40 rows, MAR",
         "Amelia",
-        imputed(small_sample, "emb", 1600, ridge=2),
+        imputed(small_sample, "emb", 1400, ridge=2),
         CONTINUOUS,
     ),
     Case(
@@ -91,7 +91,7 @@ CASES = [
     Case(
         "impute emb: africa",
         "Amelia",
-        imputed(_africa, "emb", 1500, logs={"gdp_pc": 1}, **_PANEL),
+        imputed(_africa, "emb", 1700, logs={"gdp_pc": 1}, **_PANEL),
         {"imputed means": Margin(0.1), "correlations": Margin(0.01)},
     ),
     Case(

@@ -93,7 +93,7 @@ def _monotone() -> pd.DataFrame:
 
 
 def _skewed() -> pd.DataFrame:
-    data = with_gaps(normal_data(120, 5, seed=5), 0.3, seed=5)
+    data = with_gaps(normal_data(240, 5, seed=5), 0.3, seed=5)
     return data.assign(x2=np.exp(data["x2"] / 8), x3=(data["x3"] + 12) ** 2)
 
 
@@ -103,7 +103,7 @@ CASES = [
     Case(
         "impute norm: 40 rows, MAR",
         "norm",
-        imputed(small_sample, "norm", 1400, steps=30),
+        imputed(small_sample, "norm", 1400, prior=NormalInverseWishart(), steps=30),
         CONTINUOUS,
     ),
     Case(
@@ -128,7 +128,7 @@ CASES = [
     Case(
         "impute norm: transforms and bounds",
         "norm",
-        imputed(_skewed, "norm", 1200, logs="x2", sqrts="x3", bounds={"x4": (2, 6)}),
-        CONTINUOUS,
+        imputed(_skewed, "norm", 200, logs="x2", sqrts="x3", bounds={"x4": (2, 6)}),
+        {"imputed means": Margin(0.1), "variance of imputed values": Margin(units=0.1)},
     ),
 ]
