@@ -52,7 +52,7 @@ class Equation:
         return (self._coding.standardise(values) if numeric else values).astype(np.float32)
 
     def donors(self, features: Floats, parameters: Parameters) -> Donors | None:
-        """Donors are placed by the mode and recipients by the draw: van Buuren's type 1 matching."""
+        """Donors are placed by the mode and recipients by the draw: type 1 matching."""
         if self.model != "pmm":
             return None
         rows = np.flatnonzero(~np.isnan(self.response))

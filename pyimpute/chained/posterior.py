@@ -3,7 +3,7 @@
 A coefficient vector holds the terms' slopes, and then each cluster's effects on the main channels.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,11 @@ from pyimpute.chained.terms import Terms
 from pyimpute.kernels import chained_score
 from pyimpute.workers import stop_if_cancelled
 
-_CHUNK_VALUES = 2**17
+_CHUNK = 1000
+# Smaller weights are rounding error.
+_LEAST_WEIGHT = 1e-12
 _SUFFICIENT_FALL = 1e-4
+_LEAST_REACH = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,30 +72,22 @@ class Likelihood:
         count = len(terms.features)
         slopes = np.zeros((count, count))
         mixed, effects = np.zeros((groups, shifted, count)), np.zeros((groups, shifted, shifted))
-        chunk = max(_CHUNK_VALUES // count, 256)
-        for first in range(0, len(response), chunk):
-            stop_if_cancelled()
-            rows = slice(first, first + chunk)
-            size = len(response[rows])
-            linear = self.predict(features, coefficients, first, size)
-            plain, weighted = features[terms.features, rows].astype(float), np.empty((count, size))
-            for channel, weights in enumerate(self.family.curvature(linear, response[rows])):
-                own = slice(terms.starts[channel], terms.starts[channel + 1])
-                needed = slice(0 if channel < shifted else own.start, count)
-                chained_score.weigh(
-                    features,
-                    terms.features[needed],
-                    terms.channels[needed],
-                    weights,
-                    first,
-                    weighted[needed],
-                )
-                slopes[own.start :, own] += weighted[own.start :] @ plain[own].T
+        buffer = np.empty(count * _CHUNK)
+        for first, curvature in self._curvatures(features, response, coefficients):
+            for channel, weights in enumerate(curvature):
+                weighted = buffer[: count * weights.shape[1]].reshape(count, -1)
+                low, high = terms.starts[channel : channel + 2]
                 if channel < shifted:
-                    chained_score.add_by_cluster(weighted, self.clusters[rows], channel, mixed)
-                    chained_score.add_by_cluster(
-                        weights[:shifted], self.clusters[rows], channel, effects
-                    )
+                    clusters = self.clusters[first : first + _CHUNK]
+                    self._weigh(features, slice(0, count), weights, first, weighted)
+                    chained_score.add_by_cluster(weighted, clusters, channel, mixed)
+                    chained_score.add_by_cluster(weights[:shifted], clusters, channel, effects)
+                # With the weight's root on each side, the diagonal block is a symmetric product.
+                weights /= np.sqrt(np.maximum(weights[channel], _LEAST_WEIGHT))
+                self._weigh(features, slice(low, count), weights, first, weighted)
+                own = weighted[low:high]
+                slopes[low:high, low:high] += own @ own.T
+                slopes[high:, low:high] += weighted[high:] @ own.T
         return Information(np.tril(slopes) + np.tril(slopes, -1).T, mixed, effects)
 
     def diagonal_information(
@@ -100,13 +95,26 @@ class Likelihood:
     ) -> Floats:
         """(channels, features): the second derivative for every term, in the model or not."""
         diagonal = np.zeros((len(self.family.roles), len(features)))
-        for first in range(0, len(response), chunk := 2048):
-            rows = slice(first, first + chunk)
-            linear = self.predict(features, coefficients, first, len(response[rows]))
-            curvature = self.family.curvature(linear, response[rows])
+        for first, curvature in self._curvatures(features, response, coefficients):
             own = np.array([weights[c] for c, weights in enumerate(curvature)], dtype=np.float32)
-            diagonal += own @ np.square(features[:, rows]).T
+            diagonal += own @ np.square(features[:, first : first + _CHUNK]).T
         return diagonal.clip(min=0)
+
+    def _curvatures(
+        self, features: Floats, response: Floats, coefficients: Floats
+    ) -> Iterator[tuple[int, Iterator[Floats]]]:
+        """Each chunk's first row, and the family's curvature there."""
+        for first in range(0, len(response), _CHUNK):
+            stop_if_cancelled()
+            answers = response[first : first + _CHUNK]
+            linear = self.predict(features, coefficients, first, len(answers))
+            yield first, self.family.curvature(linear, answers)
+
+    def _weigh(
+        self, features: Floats, span: slice, weights: Floats, first: int, weighted: Floats
+    ) -> None:
+        chosen = self.terms.features[span], self.terms.channels[span]
+        chained_score.weigh(features, *chosen, weights, first, weighted[span])
 
     def _model(self, features: Floats, coefficients: Floats) -> tuple:
         slopes, effects = self.split(coefficients)
@@ -157,12 +165,17 @@ class Root:
 
 
 def descend(
-    objective: Callable[[Floats], tuple[float, Floats]], start: Floats, tolerance: float, most: int
+    objective: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    tolerances: Floats,
+    reach: float,
 ) -> tuple[Floats, bool]:
     """Minimise a convex function whose curvature is near the identity, by BFGS (Nocedal 1980).
 
-    Takes up to `most` steps, until the squared gradient is under `tolerance`; says whether it is.
-    The objective must be finite at 0.
+    Stops, and says so, once the squared gradient is under that step's tolerance. The first step
+    is at most `reach` long, and later ones at most a few times the last.
+
+    The objective must be finite at 0. Its last call is at the point returned, unless steps fail.
     """
     point = start
     value, gradient = objective(point)
@@ -172,15 +185,17 @@ def descend(
         point = point / 2
         value, gradient = objective(point)
     history: list[tuple[Floats, Floats, float]] = []
-    for _ in range(most):
+    for tolerance in tolerances:
         step = _bfgs_step(gradient, history)
+        step *= reach / max(np.sqrt(step @ step), reach)
         for _ in range(30):
             trial, trial_gradient = objective(point + step)
             if trial <= value + _SUFFICIENT_FALL * (gradient @ step) + 1e-9 * abs(value):
                 break
-            step = step / 3
+            step = step / 4
         else:
             break
+        reach = 3 * np.sqrt(step @ step) + _LEAST_REACH
         change = trial_gradient - gradient
         if (bend := step @ change) > 0:
             history.append((step, change, bend))

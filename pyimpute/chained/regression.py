@@ -12,9 +12,11 @@ from pyimpute.chained.terms import CLUSTERS, Groups
 from pyimpute.kernels.chained_score import NORMAL
 from pyimpute.limits import require_storage
 
-# Mean squared distance from the optimum, in posterior standard deviations.
-_TOLERANCE = 0.003
-_MOST_STEPS = 30
+# For each step, the mean squared distance from the optimum in posterior standard deviations.
+_MODE_TOLERANCES = np.full(40, 3e-4)
+# A draw settles within three steps, except along separated directions, where it barely matters.
+_DRAW_TOLERANCES = np.minimum(3e-4 * 2.0 ** np.arange(12), 0.03)
+_MODE_REACH = 1e12
 _SETTLED_LOG_VARIANCE = 0.25
 _LEAST_DISPERSION = 1e-10
 
@@ -138,7 +140,9 @@ class Regression:
             value = loss / self.dispersion + pull @ coefficients / 2 - target @ point
             return value, root.transpose_times(gradient / self.dispersion + pull) - target
 
-        point, converged = descend(objective, target, _TOLERANCE * len(origin), _MOST_STEPS)
+        tolerances = _MODE_TOLERANCES if tilt is None else _DRAW_TOLERANCES
+        reach = _MODE_REACH if tilt is None else 1 + np.sqrt(len(origin)) / 2
+        point, converged = descend(objective, target, tolerances * len(origin), reach)
         return origin + root.times(point), loss, converged
 
     def _admit_terms(self, features: Floats, response: Floats) -> bool:

@@ -11,19 +11,19 @@ from pyimpute.chained.terms import CLUSTERS
 from pyimpute.errors import listed
 
 _RARE = 5
-# An empty cell is taken for separation when independence would put this many rows in it.
-_EXPECTED_IN_EMPTY_CELL = 5
+# An empty cell is taken for separation when independence would put this much in it.
+_EXPECTED_ROWS, _EXPECTED_SHARE = 3, 0.02
 _STRONGEST = 4
 # A slope that keeps this share of its prior variance is one that the data do not fix.
 _UNDETERMINED = 0.4
 
 
 def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
-    """A record of each incomplete column's model, and notes."""
+    """A record of each modelled column's model, and notes."""
     names, fullest = system.sheet.layout.names, {}
-    for visit, equation in system.used.items():
+    for visit, equation in system.equations.items():
         fullest.setdefault(visit.target, equation)
-    equations = [fullest[column] for column in system.problem.incomplete]
+    equations = [fullest[column] for column in sorted(fullest)]
     notes = [
         f"{names[equation.target]}: {note}"
         for equation in equations
@@ -33,7 +33,7 @@ def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
         f"{listed(names[column] for column in members)} are closely tied, so rows that lack them "
         "draw them together."
         for members in dict.fromkeys(block.members for block in system.blocks)
-        if any(visit.without and visit.target in members for visit in system.used)
+        if any(visit.without and visit.target in members for visit in system.equations)
     ]
     if selective := [names[e.target] for e in equations if e.regression.groups.waiting.any()]:
         notes.append(
@@ -67,18 +67,15 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         if (counts < _RARE).any():
             rare = listed(column.levels[counts < _RARE])
             yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
-    if equation.model not in ("pmm", "norm"):
-        sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[
-            1 : len(table.names) + 1
-        ]
-        strongest = [j for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j]]
-        if separating := [names[j] for j in sorted(strongest) if _separates(system, equation, j)]:
-            yield f"separation by {listed(separating)}; a penalty keeps the fit finite."
+    sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[1 : len(table.names) + 1]
+    strongest = [j for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j]]
     loose = regression.root.variances() * regression.precisions > _UNDETERMINED
-    if len(collinear := np.unique(sources[loose & groups.main[regression.group_of]])):
+    if separating := [names[j] for j in sorted(strongest) if _separates(system, equation, j)]:
+        yield f"separation by {listed(separating)}; a penalty keeps the fit finite."
+    elif len(collinear := np.unique(sources[loose & groups.main[regression.group_of]])):
         yield (
             f"the data barely fix the effects of {listed(names[j] for j in collinear)} (collinear, "
-            "separating or rare), so a penalty does."
+            "or too few rows), so a penalty does."
         )
     if len(omitted := np.setdiff1d(groups.sources[groups.waiting], groups.sources[groups.active])):
         yield (
@@ -94,15 +91,17 @@ def _separates(system: System, equation: Equation, predictor: int) -> bool:
     table = system.problem.table
     values = table.values[:, predictor]
     both = ~(np.isnan(values) | np.isnan(equation.response))
-    levels, values = equation.response[both].astype(int), values[both]
-    if not both.any():
+    if equation.model in ("pmm", "norm") or not both.any():
         return False
+    levels, values = equation.response[both].astype(int), values[both]
     count = levels.max() + 1
     if table.columns[predictor].categorical:
         cells = values.astype(int) * count + levels
         counts = np.bincount(cells, minlength=(int(values.max()) + 1) * count).reshape(-1, count)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(cells)
-        return bool((expected[counts == 0] >= _EXPECTED_IN_EMPTY_CELL).any())
+        return bool(
+            (expected[counts == 0] > max(_EXPECTED_ROWS, _EXPECTED_SHARE * len(cells))).any()
+        )
     return any(_apart(values[levels == level], values[levels != level]) for level in range(count))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from pyimpute.chained.ties import Block, Visit, choose_blocks, schedule, tight_p
 from pyimpute.imputation.job import Run
 from pyimpute.limits import require_storage
 from pyimpute.mixing import effective_size
-from pyimpute.progress import Progress, track
+from pyimpute.progress import track
 from pyimpute.workers import run_each
 
-_CHECKPOINTS = (6, 10, 14, 20, 28, 40, 60, 100)
-# A chain worth this many independent draws has kept under 2% correlation with its start.
+# Multiples of 4, since the effective size takes each half-chain's lags in pairs.
+_CHECKPOINTS = (8, 12, 16, 24, 32, 48, 64, 100)
+# A chain worth this many independent draws has kept at most about 5% correlation with its start.
 _ENOUGH_DRAWS = 2.0
 _WARM_UP_SWEEPS = 2
 
@@ -81,40 +83,46 @@ def build_system(problem: Problem, run: Run, *, every_column: bool = False) -> S
 
 
 def _tune(system: System, run: Run) -> None:
+    """Equations are tuned side by side, on a pilot chain that moves between the rounds."""
     table, rng = system.problem.table, run.stream(0, _PILOT_STAGE)
     pilot = Chain(system.sheet, starting_cells(table, table, rng), rng, fresh=True)
-    piloted = system.used if system.problem.needs_chain else {}
+    used, workers = system.used, system.workers(run)
+    # A lone pass needs no pilot, unless its column predicts in the equations for other rows.
+    piloted = used if system.problem.needs_chain or len(system.equations) > len(used) else {}
+
+    def tune(visit: Visit, rounds: int) -> None:
+        equation = system.equations[visit]
+        equation.regression.tune(pilot.features, pilot.response(visit, equation), rounds)
+
+    def refit(visit: Visit) -> float:
+        regression = used[visit].regression
+        loss = regression.refit(pilot.features, pilot.response(visit, used[visit]))
+        return loss / regression.dispersion
 
     def finish(visit: Visit) -> None:
-        equation = system.equations[visit]
-        rounds = _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS
-        equation.regression.tune(pilot.features, pilot.response(visit, equation), rounds)
+        tune(visit, _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS)
 
     total = len(piloted) * len(_PILOT_ROUNDS) + len(system.equations)
     with track("Fitting the models", total, run.progress) as progress:
-        if system.used and (piloted or len(system.equations) > len(system.used)):
-            run_each(lambda chain: _run_pilot(chain, system.used, progress), [pilot], workers=1)
-        run_each(finish, list(system.equations), workers=system.workers(run), progress=progress)
+        for rounds in _PILOT_ROUNDS if piloted else ():
+            run_each(partial(tune, rounds=rounds), list(used), workers=workers, progress=progress)
+            _warm_up(pilot, used)
+        # Go on until the imputed predictors stop improving the fit.
+        cells, before = sum(equation.regression.rows for equation in used.values()), np.inf
+        for _ in range(_MOST_PILOT_SWEEPS if piloted else 0):
+            loss = sum(run_each(refit, list(used), workers=workers))
+            if before - loss < _PILOT_FALL_PER_CELL * cells:
+                break
+            before = loss
+            _warm_up(pilot, used)
+        run_each(finish, list(system.equations), workers=workers, progress=progress)
 
 
-def _run_pilot(pilot: Chain, equations: Mapping[Visit, Equation], progress: Progress) -> None:
-    """Tune on the first sweeps, then sweep until the imputed predictors stop improving the fit."""
-    for rounds in _PILOT_ROUNDS:
+def _warm_up(chain: Chain, equations: Mapping[Visit, Equation]) -> None:
+    """Sweep with the tuned parameters, which costs no fit."""
+    for _ in range(_WARM_UP_SWEEPS):
         for visit, equation in equations.items():
-            equation.regression.tune(pilot.features, pilot.response(visit, equation), rounds)
-            pilot.fill(visit, equation, equation.regression.estimate())
-            progress.advance()
-    cells, before = sum(equation.regression.rows for equation in equations.values()), np.inf
-    for _ in range(_MOST_PILOT_SWEEPS):
-        total = 0.0
-        for visit, equation in equations.items():
-            regression = equation.regression
-            loss = regression.refit(pilot.features, pilot.response(visit, equation))
-            total += loss / regression.dispersion
-            pilot.fill(visit, equation, regression.estimate())
-        if before - total < _PILOT_FALL_PER_CELL * cells:
-            return
-        before = total
+            chain.fill(visit, equation, equation.regression.estimate())
 
 
 def run_chains(system: System, run: Run, iterations: int | None) -> tuple[Floats, Floats, bool]:
@@ -132,9 +140,8 @@ def run_chains(system: System, run: Run, iterations: int | None) -> tuple[Floats
     def advance(each: int) -> None:
         chain = Chain(system.sheet, cells[each], streams[each], fresh=not done)
         # Random starting values would mislead the first fits, so the pilot's models go first.
-        for _ in range(_WARM_UP_SWEEPS if problem.needs_chain and not done else 0):
-            for visit, equation in equations.items():
-                chain.fill(visit, equation, equation.regression.estimate())
+        if problem.needs_chain and not done:
+            _warm_up(chain, equations)
         for trace in traces[each, done:stop]:
             deviances = dict.fromkeys(incomplete, 0.0)
             for visit, equation in equations.items():

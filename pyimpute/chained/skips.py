@@ -68,7 +68,7 @@ class SkipRules:
         return {column: self.states(column, values[:, column]) for column in self.state_counts}
 
     def allowed(self, target: int, states: Mapping[int, Ints], rows: Ints) -> Bools:
-        """(states, rows): what `target` may be, such that unknown cells can still obey the rules."""
+        """(states, rows): what `target` may be, so that unknown cells can still obey the rules."""
         clauses, count = self._neighbours[target], self.state_counts[target]
         possible, unknown = {}, {}
         for column in {column for clause in clauses for column in clause}:
@@ -124,13 +124,13 @@ def audit(rules: SkipRules, table: Table, cells: Floats) -> list[str]:
         ever_broken |= broken.any(axis=1)
         if (unmet := broken[:, ~contradictory].any(axis=1)).any():
             raise FitError(
-                f"No values were found that obey all the skip rules on {_among(rules, table, unmet)}"
-                ". Check those rules for conflicts."
+                "No values were found that obey all the skip rules on "
+                f"{_among(rules, table, unmet)}. Check those rules for conflicts."
             )
     if not contradictory.any():
         return []
     return [
-        f"The observed answers of {contradictory.sum():,} of {len(contradictory):,} rows contradict "
+        f"The observed answers of {contradictory.sum():,} of {len(contradictory):,} rows break "
         f"the skip rules on {_among(rules, table, ever_broken)}; they are kept as they are."
     ]
 

@@ -19,7 +19,7 @@ _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 _FLAT_VARIANCE = 400.0
 _WEAK_VARIANCE = 4.0
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
-_SHRUNK_VARIANCE = 0.15**2
+_SHRUNK_VARIANCE = 0.4**2
 
 # Up to these numbers of terms, nothing is left out.
 _MOST_MAIN, _FEW_OPTIONAL = 1000, 200

@@ -16,8 +16,8 @@ from pyimpute.arrays import Bools, Floats, Ints
 _TIGHT = 0.8
 # Rows' worth of ridge, so that a coincidence of rare levels is no tie.
 _RIDGE = 1.0
-_MOST_PARTIAL_BLOCKS = 2
-_LEAST_SHARE = 0.005
+_MOST_PARTIAL_BLOCKS = 4
+_LEAST_SHARE = 0.0005
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ chained_mice <- function(values, levels, ordered, methods, predicts, m, iteratio
   )
   incomplete <- which(methods != "")
   as_numbers <- function(imputed) if (is.numeric(imputed)) imputed else as.numeric(paste(imputed))
-  events <- unique(fit$loggedEvents[c("dep", "meth", "out")])
+  events <- unique(fit$loggedEvents[c("dep", "out")])
   list(
     cells = do.call(cbind, lapply(fit$imp[incomplete], function(imputed) {
       do.call(rbind, lapply(imputed, as_numbers))

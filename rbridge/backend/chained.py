@@ -15,6 +15,8 @@ from pyimpute.limits import MAX_LEVELS
 from rbridge import session
 
 _MICE_ITERATIONS = 5
+# A column's name in R, which a level or contrast may follow.
+_MADE_UP_NAME = r"v(\d+)v(?=([\w.]?))"
 _METHODS = {
     "ordinal": "polr",
     "polr": "polr",
@@ -113,12 +115,21 @@ def _differences(problem: Problem, methods: Sequence[str], iterations: int | Non
     if undrawn := [names[j] for j in problem.incomplete if methods[j] in ("polr", "polyreg")]:
         yield f"{listed(undrawn)}: mice draws no parameters here, so intervals will be too narrow."
     if iterations is None and problem.needs_chain:
-        yield f"mice follows no convergence measure; it ran its default {_MICE_ITERATIONS} iterations."
+        yield f"mice follows no convergence measure; it ran {_MICE_ITERATIONS} iterations."
     if any(groups is not None for groups in design_columns(problem.design)[1:]):
         yield "mice gave strata or clusters fixed effects, which are not shrunk."
 
 
 def _events(events: Mapping[str, Sequence[str]], names: Sequence[str]) -> Iterator[str]:
-    for column, method, detail in zip(*(events or {}).values(), strict=True):
-        text = f"{column or 'Set-up'}: mice logged, in {method}: {detail}"
-        yield re.sub(r"v(\d+)v", lambda found: names[int(found[1]) - 1], text)
+    """mice's log, a line for each column. Most entries list the terms that it left out."""
+    entries: dict[str, dict[str, None]] = {}
+    for column, detail in zip(*(events or {}).values(), strict=True):
+        parts = (
+            detail.split(", ") if re.match(_MADE_UP_NAME, detail) else [" ".join(detail.split())]
+        )
+        entries.setdefault(column or "Set-up", {}).update(dict.fromkeys(parts))
+    for column, logged in entries.items():
+        text = f"{column}: mice left out, or logged: {'; '.join(logged)}"
+        yield re.sub(
+            _MADE_UP_NAME, lambda found: f"{names[int(found[1]) - 1]}{found[2] and ' '}", text
+        )
