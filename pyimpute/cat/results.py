@@ -10,6 +10,7 @@ from pyimpute.arrays import Floats
 from pyimpute.cat.options import Levels
 from pyimpute.columns import column_names
 from pyimpute.display import Part, Printable
+from pyimpute.imputation.job import Traces
 
 _MOST_CELLS_SHOWN = 64
 
@@ -101,6 +102,14 @@ class Posterior(_Cells):
     steps: int
     thin: int
     seed: int
+
+    @property
+    def traces(self) -> Traces:
+        """Each column's share at each level, as one chain, for `diagnostics` and `plots`."""
+        axes = range(1, self.probabilities.ndim)
+        shares = [self.probabilities.sum(axis=tuple(set(axes) - {axis})) for axis in axes]
+        names = [f"share of {name} = {k}" for name, levels in self.levels.items() for k in levels]
+        return Traces(names, np.hstack(shares)[None])
 
     def _summarise(self, shares: Floats) -> dict[str, Floats]:
         low, high = np.quantile(shares, [0.025, 0.975], axis=0)

@@ -81,6 +81,8 @@ def test_thinning_keeps_the_same_chain_and_a_seed_replays_it(pi, margins):
     np.testing.assert_allclose(thinned.probabilities, every[4::5], rtol=1e-5)
     np.testing.assert_allclose(every.sum(axis=(1, 2, 3)), 1)
     assert thinned.table.shape == (24, 7)
+    trace = thinned.traces.values[0, :, thinned.traces.names.index("share of x2 = 2")]
+    assert trace.mean() == pytest.approx(thinned.margin("x2").loc[2, "probability"])
 
 
 @pytest.mark.parametrize("margins", [None, [("x1", "x2"), ("x2", "x3")]])

@@ -157,10 +157,10 @@ def fitted_housing(pi: ModuleType, seed: int) -> Values:
     return {"fitted counts": pi.cat.ipf(housing(), margins, counts="Freq", tol=TIGHT).fitted}
 
 
-def belt_posterior(pi: ModuleType, seed: int) -> Values:
-    """This chain takes hundreds of steps to move, so the margin is on the shares' scale."""
-    draws = pi.cat.da(belt(), counts="Freq", margins=BELT, steps=20_000, thin=10, seed=seed)
-    return {"belt use by injury": mean_of(draws.probabilities.sum(axis=(1, 4, 5, 6)))}
+def belt_steps(pi: ModuleType, seed: int) -> Values:
+    """This chain is too slow for R to cover its posterior, so the size of its steps is compared."""
+    draws = pi.cat.da(belt(), counts="Freq", margins=BELT, steps=1200, seed=seed).probabilities
+    return {"variance of a step": variance_of(np.diff(two_way(draws), axis=0), averaged=True)}
 
 
 def imputed_crimes(pi: ModuleType, seed: int) -> Values:
@@ -242,7 +242,7 @@ CASES = [
     posterior(
         "bipf", "housing", housing, summary=one_way, margins=HOUSING, counts="Freq", steps=12_000
     ),
-    Case("cat da: belt", "cat", belt_posterior, {"belt use by injury": Margin(absolute=0.01)}),
+    Case("cat da: belt", "cat", belt_steps, {"variance of a step": Margin(units=0.15)}),
     Case("cat impute: crimes", "cat", imputed_crimes, {"shares": Margin(absolute=0.01)}),
     imputation("TYRBS, default model and prior", tyrbs, m=300, steps=8, between=False),
     imputation("TYRBS, three items", three_items, m=1500, steps=5, margins="saturated", prior=0.5),
@@ -256,7 +256,7 @@ CASES = [
     ),
     imputation("100 rows, MCAR, default model and prior", simulated(100, "mcar"), m=2500, steps=12),
     imputation(
-        "2,000 rows, MAR, default model and prior", simulated(2000, "mar"), m=1400, steps=12
+        "2,000 rows, MAR, default model and prior", simulated(2000, "mar"), m=1700, steps=12
     ),
     Case(
         "cat seeds: imputations under seeds 1 and 2 are independent",
