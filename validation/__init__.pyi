@@ -4,6 +4,13 @@ from .comparison.result import Comparison as Comparison
 from .comparison.run import compare as compare
 from .coverage.result import Coverage as Coverage
 from .coverage.study import coverage_study as coverage_study
+from .faults.result import Sensitivity as Sensitivity
+from .faults.run import sensitivity as sensitivity
+from .own_data.run import validate_data as validate_data
+from .papers.ahmed.result import Ahmed as Ahmed
+from .papers.ahmed.study import reproduce_ahmed as reproduce_ahmed
+from .papers.demirtas.result import Demirtas as Demirtas
+from .papers.demirtas.study import reproduce_demirtas as reproduce_demirtas
 from .simulation.runner import Execution as Execution
 from .simulation.runner import replicate as replicate
 from .simulation.study import Simulation as Simulation

@@ -129,7 +129,7 @@ def _multinomial(stream: np.random.Generator, engine: Engine) -> Quantities:
     table = stream.dirichlet(np.full(np.prod(_LEVELS), _ALPHA))
     cells = stream.choice(table.size, _TABLE_ROWS, p=table)
     codes = np.column_stack(np.unravel_index(cells, _LEVELS))
-    hidden = _gaps(3.0 * codes[:, 0] - 1, stream)
+    hidden = _gaps(np.where(codes[:, 0], 2.0, -1.0), stream)
     items = map(pd.Categorical.from_codes, np.where(hidden, -1, codes).T, map(range, _LEVELS))
     chain = pyimpute.cat.da(
         pd.DataFrame(dict(enumerate(items))),

@@ -3,45 +3,72 @@ from typing import Annotated
 
 import typer
 
-from pyimpute_cli.output import AsJson, show
+from pyimpute.errors import InputError
+from pyimpute_cli.file_options import FileOptions, Texts, TypeOptions, flag, option
+from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.study_options import StudyOptions
 
 
+@with_groups
 def validate(
-    seed: Annotated[int, typer.Option(help="Seed of the random checks.")] = 1,
-    quick: Annotated[bool, typer.Option("--quick", help="Run a representative few.")] = False,
-    only: Annotated[
-        list[str] | None, typer.Option(help="Run one group of checks, such as norm; repeatable.")
-    ] = None,
-    require_r: Annotated[
-        bool, typer.Option("--require-r", help="Fail unless every R package is live.")
+    *,
+    quick: Annotated[bool, flag("--quick", "Run a representative few.")] = False,
+    only: Annotated[Texts, option("GROUP", "Run one group, such as norm; repeatable.")] = None,
+    require_r: Annotated[bool, flag("--require-r", "Fail unless every R package is live.")] = False,
+    record: Annotated[bool, flag("--record", "Refresh the recorded output from live R.")] = False,
+    sensitivity: Annotated[
+        bool, flag("--sensitivity", "Plant faults, and require that each is caught.")
     ] = False,
-    record: Annotated[
-        bool, typer.Option("--record", help="Refresh the recorded R output from live R.")
-    ] = False,
-    out: Annotated[
-        Path | None, typer.Option(help="Folder for results.json and report.html.")
-    ] = None,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", help="Add each case's seconds and false-alarm bounds.")
-    ] = False,
-    as_json: AsJson = False,
+    data: Annotated[Path | None, option("FILE", "Run the checks on your data, in live R.")] = None,
+    verbose: Annotated[bool, flag("--verbose", "Add seconds and false-alarm bounds.")] = False,
+    study: StudyOptions,
+    types: TypeOptions,
+    reading: FileOptions,
 ) -> None:
-    """Check that the native methods agree with R. The status is 0 only if all do."""
-    import pandas as pd
+    """Check that the native methods agree with R. The status is 0 only if all do.
 
+    \b
+    Examples:
+      pyimpute validate --quick
+      pyimpute validate --require-r --out report
+      pyimpute validate --sensitivity
+      pyimpute validate --data survey.csv --na -99
+    """
     import validation
 
-    result = validation.validate(
-        seed=seed, quick=quick, only=only or (), require_r=require_r, record=record
-    )
-    if out is not None:
-        result.save(out)
-    if only or verbose:
-        typer.echo(pd.DataFrame(result.seconds).T.round(2).to_string(), err=True)
-    if verbose:
-        for check in [*result.checks, *result.truth_checks]:
-            if check.false_alarm > 1e-6:
-                typer.echo(f"false alarm {check.false_alarm:.1e}  {check.name}", err=True)
-        typer.echo(f"false alarm {result.false_alarm:.1e}  in all", err=True)
-    show(result, result.record, as_json=as_json)
+    if data is None and (types, reading) != (TypeOptions(), FileOptions()):
+        raise InputError("The options for reading a file and typing its columns need --data.")
+    if data is not None and (quick or only or record or sensitivity):
+        raise InputError("--data cannot go with --quick, --only, --record or --sensitivity.")
+    if sensitivity and (quick or record):
+        raise InputError("--sensitivity cannot go with --quick or --record. Try --only.")
+
+    result: validation.Validation | validation.Sensitivity
+    seed, execution = study.seed, study.execution()
+    if data is not None:
+        frame = reading.load(data).data
+        result = validation.validate_data(
+            frame, seed=seed, execution=execution, **types.resolve(frame)
+        )
+    elif sensitivity:
+        result = validation.sensitivity(
+            seed=seed, only=only or (), require_r=require_r, execution=execution
+        )
+    else:
+        result = validation.validate(
+            seed=seed,
+            quick=quick,
+            only=only or (),
+            require_r=require_r,
+            record=record,
+            execution=execution,
+        )
+    if (only or verbose) and isinstance(result, validation.Validation):  # VERBOSE
+        for name, each in result.seconds.items():  # VERBOSE
+            typer.echo(f"python {each['python']:6.2f}  r {each['r']:6.2f}  {name}", err=True)  # VERBOSE
+        for check in result.all_checks * verbose:  # VERBOSE
+            if check.false_alarm > 1e-6:  # VERBOSE
+                typer.echo(f"false alarm {check.false_alarm:.1e}  {check.name}", err=True)  # VERBOSE
+        typer.echo(f"false alarm {result.false_alarm:.1e}  in all", err=True)  # VERBOSE
+    study.finish(result)
     raise typer.Exit(0 if result.passed else 1)

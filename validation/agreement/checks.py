@@ -24,6 +24,7 @@ class Side:
     measures: Measures = field(default_factory=dict)
     failure: str | None = None
     seconds: float = 0.0
+    source: Source = "live"
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def compute_side(case: Case, library: ModuleType, seed: int) -> Side:
     return Side(measures, seconds=time.perf_counter() - began)
 
 
-def checks_of(case: Case, python: Side, r: Side, source: Source) -> list[Check]:
+def checks_of(case: Case, python: Side, r: Side) -> list[Check]:
     truth = case.truth() if case.truth else None
-    return [_check(case, quantity, python, r, source, truth) for quantity in case.margins]
+    return [_check(case, quantity, python, r, truth) for quantity in case.margins]
 
 
 def scores_of(python: Side, r: Side) -> list[float]:
@@ -82,13 +83,11 @@ def scores_of(python: Side, r: Side) -> list[float]:
     return scores
 
 
-def _check(
-    case: Case, quantity: str, python: Side, r: Side, source: Source, truth: Mapping | None
-) -> Check:
+def _check(case: Case, quantity: str, python: Side, r: Side, truth: Mapping | None) -> Check:
     name, margin = f"{case.name}: {quantity}", case.margins[quantity]
     if quantity not in python.measures or quantity not in r.measures:
         failure = python.failure or r.failure or "No R output is recorded for this check."
-        return Check(name, case.package, source, "inconclusive", failure=failure)
+        return Check(name, case.package, r.source, "inconclusive", failure=failure)
     ours, theirs = python.measures[quantity], r.measures[quantity]
     reference = theirs if truth is None else measure(truth[quantity])
     found = judge(ours, reference, margin)
@@ -102,7 +101,7 @@ def _check(
     return Check(
         name=name,
         package=case.package,
-        source=source,
+        source=r.source,
         verdict=found.verdict,
         python=shown.python,
         r=r_value,

@@ -64,7 +64,11 @@ def blocks(result: "Validation") -> Iterator[Block]:
         yield Folded(f"All {len(checks)} checks against {package}", checks.drop(columns="package"))
     if result.truth_checks:
         yield Heading("Where R is wrong")
-        yield "Here each engine is judged against the mathematical truth, not against the other."
+        yield (
+            "Here each engine is judged against the mathematical truth, not against the other. "
+            "Only Python's verdict counts; R's is expected to be “disagree”, except for maxsel, "
+            "whose faulty package is not on CRAN and is replaced by base R."
+        )
         yield result.truth_table
     if result.calibration_checks:
         yield Heading("Calibration of the samplers")

@@ -25,7 +25,7 @@ class Recording:
 
 
 def load_recording() -> Recording:
-    cases, versions = {}, {}
+    cases, versions = {}, dict[str, str]()
     for path in sorted(FOLDER.glob("*.json")):
         saved = json.loads(path.read_text(encoding="utf-8"))
         versions |= saved["versions"]

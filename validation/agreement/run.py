@@ -14,7 +14,7 @@ from pyimpute.workers import run_each
 from rbridge import session
 from rbridge.errors import RError, RUnavailableError
 from validation.agreement.case import Case
-from validation.agreement.checks import Check, Side, Source, checks_of, compute_side, scores_of
+from validation.agreement.checks import Check, Side, checks_of, compute_side, scores_of
 from validation.agreement.recording import Recording, load_recording, save_recording
 from validation.agreement.result import Validation
 from validation.calibration import calibrate
@@ -47,9 +47,9 @@ def validate(
     if record and quick:
         raise InputError("record= needs every case of a group; leave out quick=.")
     asked = [only] if isinstance(only, str) else list(only) or [*GROUPS, _CALIBRATION]
-    for group in asked:
-        require_choice("group of checks", group, [*GROUPS, _CALIBRATION])
-    groups = cases_by_group([group for group in asked if group != _CALIBRATION])
+    for name in asked:
+        require_choice("group of checks", name, [*GROUPS, _CALIBRATION])
+    groups = cases_by_group([name for name in asked if name != _CALIBRATION])
     cases = [case for group in groups.values() for case in group if case.quick or not quick]
     calibrating = _CALIBRATION in asked and not quick
     if not cases and not calibrating:
@@ -81,15 +81,18 @@ def run_cases(
     with track("Validating", len(work), execution.progress) as bar, warnings.catch_warnings():
         # Cases provoke warnings on purpose; a wrong value fails its check regardless.
         warnings.simplefilter("ignore")
-        sides = run_each(lambda each: compute_side(*each, seed), work, workers=execution.workers, progress=bar)
-    theirs = {case.name: Side(recording.cases.get(case.name, {})) for case in cases}
+        sides = run_each(
+            lambda each: compute_side(*each, seed), work, workers=execution.workers, progress=bar
+        )
+    theirs = {
+        case.name: Side(recording.cases.get(case.name, {}), source="recorded") for case in cases
+    }
     theirs |= {case.name: side for case, side in zip(live, sides, strict=False)}
 
     checks: dict[bool, list[Check]] = {False: [], True: []}
     seconds, scores = {}, defaultdict[str, list[float]](list)
     for case, ours in zip(cases, sides[len(live) :], strict=True):
-        source: Source = "live" if case in live else "recorded"
-        checks[case.truth is not None] += checks_of(case, ours, theirs[case.name], source)
+        checks[case.truth is not None] += checks_of(case, ours, theirs[case.name])
         if case.truth is None:
             scores[case.package] += scores_of(ours, theirs[case.name])
         seconds[case.name] = {"python": ours.seconds, "r": theirs[case.name].seconds}

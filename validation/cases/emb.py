@@ -19,17 +19,17 @@ from validation.cases.norm_imputation import (
 from validation.r_data import r_data
 from validation.synthetic import normal_data, with_gaps
 
-_EXACT = {"standardised mean": Margin(1e-8), "standardised covariance": Margin(1e-8)}
+EXACT = {"standardised mean": Margin(1e-8), "standardised covariance": Margin(1e-8)}
 _PANEL = {"time": "year", "unit": "country"}
 
 
-def _estimate(
+def estimate(
     data: Callable[[], pd.DataFrame], **options: Any
 ) -> Callable[[ModuleType, int], Values]:
     def compute(pi: ModuleType, seed: int) -> Values:
         imputations = pi.impute(data(), "emb", 1, seed=seed, bootstrap=False, tol=1e-12, **options)
         fit = imputations.diagnostics["parameters"]
-        return dict(zip(_EXACT, (fit.standardised_means, fit.standardised_covs), strict=True))
+        return dict(zip(EXACT, (fit.standardised_means, fit.standardised_covs), strict=True))
 
     return compute
 
@@ -55,13 +55,13 @@ _BELIEFS = [(None, "x2", 3, 1.5), (None, "x5", 0, 6, 0.9)]
 
 CASES = [
     *(
-        Case(f"emb without bootstrap: {name}", "Amelia", compute, _EXACT, quick=True)
+        Case(f"emb without bootstrap: {name}", "Amelia", compute, EXACT, quick=True)
         for name, compute in {
-            "TYRBS reconstruction": _estimate(pyimpute.datasets.tyrbs),
-            "5,000 rows, MAR": _estimate(_large),
-            "40 rows, ridge": _estimate(small_sample, ridge=3),
-            "blank rows, ridge": _estimate(_with_blank_rows, ridge=2),
-            "cell priors": _estimate(small_sample, cell_priors=_BELIEFS),
+            "TYRBS reconstruction": estimate(pyimpute.datasets.tyrbs),
+            "5,000 rows, MAR": estimate(_large),
+            "40 rows, ridge": estimate(small_sample, ridge=3),
+            "blank rows, ridge": estimate(_with_blank_rows, ridge=2),
+            "cell priors": estimate(small_sample, cell_priors=_BELIEFS),
         }.items()
     ),
     Case(

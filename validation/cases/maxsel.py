@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 import pyimpute
 from validation.agreement.case import Case, Margin, Values
 
-_MARGINS = {
+MARGINS = {
     "statistics": Margin(absolute=1e-8),
     "cutpoint": Margin(absolute=1e-8),
     "log p-value": Margin(absolute=1e-8),
@@ -32,7 +32,7 @@ def _on_counts(library: ModuleType, never: ArrayLike, ever: ArrayLike, statistic
     return library.maxsel(x.ravel(), y.ravel(), weights=counts.ravel(), statistic=statistic)
 
 
-def _values(results: list[Any]) -> Values:
+def summarise(results: list[Any]) -> Values:
     return {
         "statistics": np.concatenate([result.table["statistic"] for result in results]),
         "cutpoint": [result.cutpoint for result in results],
@@ -42,14 +42,14 @@ def _values(results: list[Any]) -> Values:
 
 def _crosstabs(statistic: str, library: ModuleType, _: int) -> Values:
     tables = pyimpute.datasets.tyrbs_crosstabs().groupby("item")
-    return _values([_on_counts(library, t["never"], t["ever"], statistic) for _, t in tables])
+    return summarise([_on_counts(library, t["never"], t["ever"], statistic) for _, t in tables])
 
 
 def _simulated(rows: int, levels: int, slope: float, library: ModuleType, _: int) -> Values:
     stream = np.random.default_rng(rows)
     x = np.floor(levels * stream.random(rows) ** 2)
     y = slope * x / levels + stream.logistic(size=rows) > 1
-    return _values([library.maxsel(x, y, statistic=each) for each in ("g2", "pearson")])
+    return summarise([library.maxsel(x, y, statistic=each) for each in ("g2", "pearson")])
 
 
 def _small_tables(library: ModuleType, _: int) -> Values:
@@ -77,14 +77,12 @@ def _enumerated() -> Values:
 
 
 CASES = [
-    Case(
-        "maxsel: TYRBS cross-tables, G²", "stats", partial(_crosstabs, "g2"), _MARGINS, quick=True
-    ),
-    Case("maxsel: TYRBS cross-tables, Pearson", "stats", partial(_crosstabs, "pearson"), _MARGINS),
-    Case("maxsel: 30 rows", "stats", partial(_simulated, 30, 5, 1), _MARGINS, quick=True),
-    Case("maxsel: 200 distinct values", "stats", partial(_simulated, 200, 10**9, 1), _MARGINS),
-    Case("maxsel: far tail, 2,000 rows", "stats", partial(_simulated, 2000, 5, 7), _MARGINS),
-    Case("maxsel: 100,000 rows", "stats", partial(_simulated, 100_000, 4, 0.1), _MARGINS),
+    Case("maxsel: TYRBS cross-tables, G²", "stats", partial(_crosstabs, "g2"), MARGINS, quick=True),
+    Case("maxsel: TYRBS cross-tables, Pearson", "stats", partial(_crosstabs, "pearson"), MARGINS),
+    Case("maxsel: 30 rows", "stats", partial(_simulated, 30, 5, 1), MARGINS, quick=True),
+    Case("maxsel: 200 distinct values", "stats", partial(_simulated, 200, 10**9, 1), MARGINS),
+    Case("maxsel: far tail, 2,000 rows", "stats", partial(_simulated, 2000, 5, 7), MARGINS),
+    Case("maxsel: 100,000 rows", "stats", partial(_simulated, 100_000, 4, 0.1), MARGINS),
     Case(
         "maxsel: the exact p-value includes the observed table",
         "stats",

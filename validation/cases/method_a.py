@@ -12,7 +12,7 @@ import pyimpute
 from validation.agreement.case import Case, Margin, Values, mean_of, variance_of
 from validation.synthetic import ordinal_data, with_gaps
 
-_MARGINS = {
+MARGINS = {
     "cutpoints": Margin(absolute=1e-8),
     "G²": Margin(absolute=1e-8),
     "estimates": Margin(absolute=1e-6),
@@ -20,7 +20,6 @@ _MARGINS = {
     "imputed shares": Margin(absolute=0.01),
     "between-imputation variance": Margin(units=0.15),
 }
-_M = 2000
 
 
 def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> pd.DataFrame:
@@ -28,10 +27,10 @@ def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> pd.DataFram
     return with_gaps(complete, 0.3, mechanism, monotone=monotone, seed=rows)
 
 
-def _impute(
-    data: Callable[[], pd.DataFrame], library: ModuleType, seed: int, **options: Any
+def summarise(
+    data: Callable[[], pd.DataFrame], library: ModuleType, seed: int, m: int = 2000, **options: Any
 ) -> Values:
-    imputations = library.impute(data(), "method_a", m=_M, seed=seed, **options)
+    imputations = library.impute(data(), "method_a", m=m, seed=seed, **options)
     models = imputations.diagnostics.values()
     shares = np.column_stack(
         [
@@ -54,20 +53,20 @@ CASES = [
     Case(
         "method_a: Q39 in the TYRBS",
         "MASS",
-        partial(_impute, pyimpute.datasets.tyrbs, target="Q39"),
-        _MARGINS,
+        partial(summarise, pyimpute.datasets.tyrbs, target="Q39"),
+        MARGINS,
         quick=True,
     ),
     Case(
         "method_a: each column in turn, MAR",
         "MASS",
-        partial(_impute, partial(_simulated, 1000, "mar")),
-        _MARGINS,
+        partial(summarise, partial(_simulated, 1000, "mar")),
+        MARGINS,
     ),
     Case(
         "method_a: 150 rows, monotone MCAR, one predictor",
         "MASS",
-        partial(_impute, partial(_simulated, 150, "mcar", True), target="x3", predictors="x1"),
-        _MARGINS,
+        partial(summarise, partial(_simulated, 150, "mcar", True), target="x3", predictors="x1"),
+        MARGINS,
     ),
 ]

@@ -21,7 +21,7 @@ Data = Callable[[], pd.DataFrame]
 
 _TIGHT = 1e-13
 # Means are judged in SDs, and covariances in products of SDs.
-_ESTIMATES = {"mean": Margin(units=1e-8), "cov": Margin(units=1e-8), "loglik": Margin(1e-8)}
+ESTIMATES = {"mean": Margin(units=1e-8), "cov": Margin(units=1e-8), "loglik": Margin(1e-8)}
 _POSTERIOR = {"posterior means": Margin(units=0.1), "posterior variances": Margin(units=0.15)}
 # With so few rows, half a degree of freedom moves a log variance by over 0.1 posterior SD.
 _SMALL_POSTERIOR = _POSTERIOR | {"posterior means": Margin(units=0.06)}
@@ -48,7 +48,7 @@ _large = _simulated(2_000, 4, 0.2, "mar")
 _monotone = _simulated(60, 4, 0.15, "mar", monotone=True)
 
 
-def _estimates(fit: Estimate) -> dict[str, object]:
+def estimates(fit: Estimate) -> dict[str, object]:
     return {
         "mean": measure(fit.mean, unit=fit.sd),
         "cov": measure(fit.cov, unit=np.outer(fit.sd, fit.sd)),
@@ -61,9 +61,9 @@ def _em(name: str, data: Data, prior: Prior | None = None, *, quick: bool = Fals
         frame = data()
         fit = pi.norm.em(frame, prior=prior, tol=_TIGHT)
         logpost = pi.norm.logpost(frame, fit, prior=prior)
-        return _estimates(fit) | {"logpost": logpost, "rate": fit.rate}
+        return estimates(fit) | {"logpost": logpost, "rate": fit.rate}
 
-    margins = _ESTIMATES | {"logpost": Margin(1e-8), "rate": Margin(1e-3)}
+    margins = ESTIMATES | {"logpost": Margin(1e-8), "rate": Margin(1e-3)}
     return Case(f"norm.em: {name}", "norm", compute, margins, quick=quick)
 
 
@@ -74,7 +74,7 @@ def _given_parameters(pi: ModuleType, seed: int) -> Values:
     cov = fit.cov.to_numpy(copy=True)
     cov[0, 1] = cov[1, 0] = 0.5 * np.sqrt(cov[0, 0] * cov[1, 1])
     start = fit.mean * 1.1, cov
-    return _estimates(pi.norm.em(frame, start=start, tol=_TIGHT)) | {
+    return estimates(pi.norm.em(frame, start=start, tol=_TIGHT)) | {
         "loglik at the start": pi.norm.loglik(frame, start),
         "logpost at the start": pi.norm.logpost(frame, start, prior=Ridge(0.5)),
     }
@@ -85,7 +85,7 @@ def _dispersed_start(pi: ModuleType, seed: int) -> Values:
     frame = _mdata()
     spread = NormalInverseWishart(tau=1, df=5.5, mean=frame.mean(), scale=0.5 * frame.var())
     start = pi.norm.draw_parameters(spread, seed=seed)
-    return _estimates(pi.norm.em(frame, start=start, tol=_TIGHT))
+    return estimates(pi.norm.em(frame, start=start, tol=_TIGHT))
 
 
 def _posterior(draws: ParameterDraws) -> Values:
@@ -97,7 +97,7 @@ def _posterior(draws: ParameterDraws) -> Values:
     return {"posterior means": mean_of(quantities), "posterior variances": variance_of(quantities)}
 
 
-def _da(
+def da(
     name: str,
     data: Data,
     steps: int,
@@ -184,16 +184,16 @@ CASES = [
         "norm.em: mdata, from given parameters",
         "norm",
         _given_parameters,
-        _ESTIMATES | {"loglik at the start": Margin(1e-8), "logpost at the start": Margin(1e-8)},
+        ESTIMATES | {"loglik at the start": Margin(1e-8), "logpost at the start": Margin(1e-8)},
     ),
-    Case("norm.em: mdata, from a dispersed start", "norm", _dispersed_start, _ESTIMATES),
-    _da("TYRBS", _tyrbs, 14_000, quick=True),
-    _da("mdata", _mdata, 45_000),
-    _da("30 rows, MCAR, ridge prior", _small, 22_000, Ridge(3)),
-    _da("9 rows, informative prior", _tiny, 45_000, _INFORMATIVE, _SMALL_POSTERIOR, quick=True),
-    _da("12 rows, MAR", _simulated(12, 2, 0.2, "mar"), 55_000, None, _SMALL_POSTERIOR),
-    _da("2,000 rows, MAR", _large, 22_000),
-    _da("60 rows, monotone MAR", _monotone, 40_000),
+    Case("norm.em: mdata, from a dispersed start", "norm", _dispersed_start, ESTIMATES),
+    da("TYRBS", _tyrbs, 14_000, quick=True),
+    da("mdata", _mdata, 45_000),
+    da("30 rows, MCAR, ridge prior", _small, 22_000, Ridge(3)),
+    da("9 rows, informative prior", _tiny, 45_000, _INFORMATIVE, _SMALL_POSTERIOR, quick=True),
+    da("12 rows, MAR", _simulated(12, 2, 0.2, "mar"), 55_000, None, _SMALL_POSTERIOR),
+    da("2,000 rows, MAR", _large, 22_000),
+    da("60 rows, monotone MAR", _monotone, 40_000),
     Case("norm.mda: 40 rows, MAR, against da.norm", "norm", _mda_against_da, _POSTERIOR),
     Case("norm.draw_parameters", "norm", _draw_parameters, _POSTERIOR),
     Case(

@@ -12,13 +12,14 @@ from scipy.special import expit
 import pyimpute
 from pyimpute.arrays import Floats
 from pyimpute.cumulative_link.problem import Link
+from pyimpute.formulas import Formula
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values
 from validation.r_data import r_data
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 _ESTIMATES = {"estimates": Margin(absolute=1e-6), "standard errors": Margin(units=1e-4)}
-_FIT = _ESTIMATES | {"log-likelihood": Margin(units=1e-8)}
+FIT = _ESTIMATES | {"log-likelihood": Margin(units=1e-8)}
 _HOUSING = "Sat ~ Infl + Type + Cont"
 _OPTIM_TOLERANCE = np.finfo(float).eps ** 0.5
 
@@ -51,8 +52,12 @@ def _housing() -> pd.DataFrame:
     return r_data("housing")
 
 
-def _fit(
-    formula: str, data: Callable[[], pd.DataFrame], library: ModuleType, _: int, **options: Any
+def summarise_fit(
+    formula: str | Formula,
+    data: Callable[[], pd.DataFrame],
+    library: ModuleType,
+    _: int,
+    **options: Any,
 ) -> Values:
     fit = library.polr(formula, data(), **options)
     return {
@@ -67,11 +72,11 @@ def _fit_case(
     name: str, formula: str, data: Callable[[], pd.DataFrame], quick: bool = False, **options: Any
 ) -> Case:
     package = "ordinal" if options.get("link") == "cauchit" or formula.startswith("I(") else "MASS"
-    compute = partial(_fit, formula, data, **options)
+    compute = partial(summarise_fit, formula, data, **options)
     if options.keys() & {"strata", "cluster", "survey"}:
         margins = _ESTIMATES | {"correlations": Margin(absolute=1e-4)}
         return Case(f"polr: {name}", "survey", compute, margins, quick=quick, needs=(package,))
-    return Case(f"polr: {name}", package, compute, _FIT, quick=quick)
+    return Case(f"polr: {name}", package, compute, FIT, quick=quick)
 
 
 def _profile(

@@ -28,13 +28,13 @@ _COLUMNS = (
     "fmi",
 )
 # A df or an interval's limit can be in the millions, where doubles are coarser than 1e-10.
-_TABLE = dict.fromkeys(_COLUMNS, _EXACT) | dict.fromkeys(
+TABLE = dict.fromkeys(_COLUMNS, _EXACT) | dict.fromkeys(
     ("df", "ci_low", "ci_high"), Margin(1e-10, 1e-12)
 )
 _TEST = dict.fromkeys(("statistic", "p_value", "riv"), _EXACT) | {"df2": Margin(units=1e-10)}
 
 
-def _table(pooled: Pooled) -> Values:
+def columns_of(pooled: Pooled) -> Values:
     return {name: column.to_numpy() for name, column in pooled.table.items()}
 
 
@@ -48,7 +48,7 @@ def _raw(m: int, df_complete: float, pi: ModuleType, seed: int) -> Values:
     spread = np.array([0.0, 0.003, 0.1, 0.5, 1.0, 4.0])
     estimates = np.arange(-2.0, 4.0) + spread * stream.normal(size=(m, len(spread)))
     variances = stream.gamma(5.0, 0.2, estimates.shape)
-    return _table(pi.pool_estimates(estimates, variances, df_complete=df_complete))
+    return columns_of(pi.pool_estimates(estimates, variances, df_complete=df_complete))
 
 
 @cache
@@ -109,14 +109,14 @@ def _meng_rubin() -> Values:
 
 
 CASES = [
-    Case("pool: m = 5, large sample", "mice", partial(_raw, 5, np.inf), _TABLE, quick=True),
-    Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), _TABLE),
-    Case("pool: m = 100, 97 complete-data df", "mice", partial(_raw, 100, 97), _TABLE),
+    Case("pool: m = 5, large sample", "mice", partial(_raw, 5, np.inf), TABLE, quick=True),
+    Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), TABLE),
+    Case("pool: m = 100, 97 complete-data df", "mice", partial(_raw, 100, 97), TABLE),
     Case(
         "pool: polr fits to the TYRBS",
         "mice",
-        lambda pi, seed: _table(pi.pool(_tyrbs_fit().fits)),
-        _TABLE,
+        lambda pi, seed: columns_of(pi.pool(_tyrbs_fit().fits)),
+        TABLE,
     ),
     Case("D1: Reiter's df", "mitml", partial(_d1, 10, None), _TEST),
     Case("D1: large sample", "mitml", partial(_d1, 10, np.inf), _TEST),

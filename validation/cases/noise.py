@@ -1,0 +1,44 @@
+"""The noise in normal imputations: its size, and its independence under related seeds."""
+
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+
+import pyimpute
+from rbridge import session
+from validation.agreement.case import Case, Margin, Values, measure
+from validation.cases.norm_imputation import CONTINUOUS, imputed
+from validation.synthetic import normal_data, with_gaps
+
+_SPREAD = {"variance of imputed values": CONTINUOUS["variance of imputed values"]}
+
+
+def _weakly_related() -> pd.DataFrame:
+    """With strong predictors, or few rows, noise that is a tenth too small hides in the total."""
+    return with_gaps(normal_data(600, 3, correlation=0.2, seed=10), 0.3, seed=10)
+
+
+def _related_seeds(pi: ModuleType, seed: int) -> Values:
+    """The bridge hashes seeds, so R is called beneath it to show what a script in R gets."""
+    gaps = 20_000
+    y = np.append(np.full(gaps, np.nan), [-1, 1])[:, None]
+    if pi is pyimpute:
+        draws = [pi.norm.impute(y, ([0], [[1]]), seed=small)[0][:gaps] for small in (1, 2)]
+    else:
+        standard = np.array([[0.0], [1.0]])
+        draws = [session.call("norm_impute", y=y, theta=standard, seed=small) for small in (1, 2)]
+    return {"correlation of squares": measure(np.corrcoef(np.square(draws))[0, 1], gaps**-0.5)}
+
+
+CASES = [
+    Case("impute norm: weak predictors", "norm", imputed(_weakly_related, "norm", 100), _SPREAD),
+    Case("impute emb: weak predictors", "Amelia", imputed(_weakly_related, "emb", 100), _SPREAD),
+    Case(
+        "norm seeds: imputations under seeds 1 and 2 are independent",
+        "norm",
+        _related_seeds,
+        {"correlation of squares": Margin(absolute=0.05)},
+        truth=lambda: {"correlation of squares": 0.0},
+    ),
+]

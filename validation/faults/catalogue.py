@@ -1,0 +1,165 @@
+"""The planted faults. Each is as small as the real mistake would be.
+
+If one is missed, add a case that catches it; do not enlarge the fault.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyimpute.arrays import Floats
+from pyimpute.cat.model import Counts, Model
+from pyimpute.cumulative_link.problem import Problem
+from pyimpute.engine import NATIVE
+from pyimpute.imputation.job import Run
+from pyimpute.normal_draws import NormalDraws, Parameters
+from pyimpute.normal_prior import NormalInverseWishart
+from validation.faults.planting import Fault
+
+Real = Callable[..., Any]
+
+_NOISE = 0.9
+
+
+def _redrawn(
+    y: Floats, draws: NormalDraws, parameters: Sequence[Parameters], run: Run, reuse: bool = False
+) -> NormalDraws:
+    streams = (run.stream(0 if reuse else each, stage=50) for each in range(run.m))
+    cells = [NATIVE.norm.impute(y, *each) for each in zip(parameters, streams, strict=True)]
+    return replace(draws, cells=np.array(cells))
+
+
+def _normal_from_the_mode(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
+    mode = NATIVE.norm.em(y, prior)
+    return _redrawn(y, real(y, prior, run, *rest), [(mode.mean, mode.cov)] * run.m, run)
+
+
+def _small_noise(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
+    """Scaling a covariance leaves its regressions, and so the conditional means, as they were."""
+    draws = real(y, prior, run, *rest)
+    return _redrawn(y, draws, list(zip(draws.means, _NOISE**2 * draws.covs, strict=True)), run)
+
+
+def _same_noise(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
+    draws = real(y, prior, run, *rest)
+    return _redrawn(y, draws, list(zip(draws.means, draws.covs, strict=True)), run, reuse=True)
+
+
+def _no_bootstrap(real: Real, y: Floats, ridge: float, run: Run, _: bool, *rest: Any) -> Any:
+    return real(y, ridge, run, False, *rest)
+
+
+def _extra_df(real: Real, y: Floats, prior: NormalInverseWishart, *rest: Any) -> Any:
+    return real(y, replace(prior, df=prior.df + 1), *rest)
+
+
+def _complete_rows(real: Real, y: Floats, *rest: Any) -> Any:
+    return real(np.asfortranarray(y[~np.isnan(y).any(axis=1)]), *rest)
+
+
+def _loose_em(real: Real, y: Floats, prior: Any, start: Any, _: float, max_iter: int) -> Any:
+    return real(y, prior, start, 1e-4, max_iter)
+
+
+def _unbiased_divisor(real: Real, y: Floats, *rest: Any) -> Any:
+    mode = real(y, *rest)
+    return replace(mode, cov=mode.cov * len(y) / (len(y) - 1))
+
+
+def _larger_prior(real: Real, counts: Counts, model: Model, *rest: Any) -> Any:
+    return real(counts, replace(model, prior=model.prior + 0.5), *rest)
+
+
+def _transposed(real: Real, *arguments: Any) -> Any:
+    """Each table is written with its first axis fastest, as in R, and read with its last."""
+    tables = real(*arguments)
+    return np.array([table.T for table in tables]).reshape(tables.shape)
+
+
+def _table_from_the_mode(
+    real: Real, counts: Counts, model: Model, mode: Floats, steps: int, run: Run
+) -> Any:
+    cells = [NATIVE.cat.impute(counts, mode, run.stream(each)) for each in range(run.m)]
+    return np.array(cells), np.zeros((run.m, steps, mode.ndim - 1))
+
+
+def _flipped_slopes(real: Real, problem: Problem) -> Any:
+    """Fits threshold + x'slopes, the other convention."""
+    return real(replace(problem, x=-problem.x))
+
+
+def _swapped_links(real: Real, problem: Problem) -> Any:
+    other: dict[str, Any] = {"loglog": "cloglog", "cloglog": "loglog"}
+    return real(replace(problem, link=other.get(problem.link, problem.link)))
+
+
+def _log_gap_errors(real: Real, problem: Problem) -> Any:
+    """What inverting MASS's Hessian gives: later thresholds are the logs of their gaps."""
+    estimate = real(problem)
+    change = np.eye(len(estimate.params))
+    for at in range(problem.slopes + 1, len(change)):
+        change[at, at - 1 : at + 1] = [-1, 1] / np.diff(estimate.params)[at - 1]
+    return replace(estimate, covariance=change @ estimate.covariance @ change.T)
+
+
+def _same_uniforms(real: Real, shares: Floats, count: int, streams: Sequence[Any]) -> Any:
+    return real(shares, count, [copy.deepcopy(streams[0]) for _ in streams])
+
+
+def _strict_tail(real: Real, sizes: Any, events: int, pearson: bool, level: float) -> Any:
+    return real(sizes, events, pearson, level * (1 + 1e-6))
+
+
+def _no_finite_m_term(real: Real, estimates: Floats, *rest: Any) -> Any:
+    """Shrinking the deviations so cancels the factor 1 + 1/m exactly."""
+    m, mean = len(estimates), estimates.mean(axis=0)
+    return real(mean + (estimates - mean) * np.sqrt(m / (m + 1)), *rest)
+
+
+def _large_sample_df(
+    real: Real, estimates: Floats, variances: Floats, df: Any, level: float
+) -> Any:
+    return real(estimates, variances, df + np.inf, level)
+
+
+_NORM, _EMB = ("impute norm: 40 rows",), ("impute emb: 40 rows",)
+_SMALL_DA, _CAT_DA = ("norm.da: 9 rows", "norm.da: 12 rows"), ("cat da: 30 rows",)
+_EM, _POOL = ("norm.em: TYRBS", "norm.em: 2,000 rows, MAR"), ("pool: m =",)
+_POLR = ("polr: TYRBS, logistic", "polr: housing, cloglog")
+
+FAULTS = [
+    Fault("norm: no parameter draw", {"norm.imputations": _normal_from_the_mode}, _NORM),
+    Fault("norm: noise scaled by 0.9", {"norm.imputations": _small_noise}, ("impute norm: weak",)),
+    Fault("norm: every imputation reuses its noise", {"norm.imputations": _same_noise}, _NORM),
+    Fault("norm: Wishart df too large by 1", {"norm.da": _extra_df}, _SMALL_DA),
+    Fault("norm: incomplete rows dropped", {"norm.da": _complete_rows}, samplers=("norm.da",)),
+    Fault("norm: EM stops at 1e-4, whatever is asked", {"norm.em": _loose_em}, _EM),
+    Fault("norm: EM divides by n - 1", {"norm.em": _unbiased_divisor}, _EM),
+    Fault("emb: no bootstrap", {"emb.imputations": _no_bootstrap}, _EMB),
+    Fault("emb: noise scaled by 0.9", {"emb.imputations": _small_noise}, ("impute emb: weak",)),
+    Fault("cat: prior too large by 0.5", {"cat.da": _larger_prior}, _CAT_DA, ("cat.da",)),
+    Fault("cat: cells transposed", {"cat.da": _transposed}, _CAT_DA),
+    Fault(
+        "cat: no parameter draw",
+        {"cat.sample_chains": _table_from_the_mode},
+        ("cat imputation: 100 rows",),
+    ),
+    Fault("polr: slopes' sign flipped", {"polr.fit": _flipped_slopes}, _POLR),
+    Fault("polr: loglog and cloglog swapped", {"polr.fit": _swapped_links}, _POLR),
+    Fault("polr: standard errors on the log-gap scale", {"polr.fit": _log_gap_errors}, _POLR),
+    Fault(
+        "method_a: every imputation reuses its uniforms",
+        {"polr.draw_levels": _same_uniforms},
+        ("method_a: Q39",),
+    ),
+    Fault(
+        "maxsel: p-value omits the observed table",
+        {"maxsel.log_p_value": _strict_tail},
+        ("maxsel: 30 rows", "maxsel: the exact p-value"),
+    ),
+    Fault("pooling: no factor 1 + 1/m", {"pooling.combine": _no_finite_m_term}, _POOL),
+    Fault("pooling: no small-sample df", {"pooling.combine": _large_sample_df}, _POOL),
+]

@@ -1,0 +1,70 @@
+"""A faulty engine, and a stand-in for `pyimpute` that uses it. The real ones are never touched."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import pyimpute
+from pyimpute.engine import NATIVE, Engine
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """A mistake that an implementation could make.
+
+    Attributes:
+        name: The part that it is in, a colon, and what goes wrong.
+        replaces: For an engine function such as "norm.da", the faulty one. It is given the real
+            function and then the same arguments.
+        cases: How the names of the ordinary cases that it can touch begin.
+        samplers: The samplers whose calibration it can touch.
+    """
+
+    name: str
+    replaces: Mapping[str, Callable[..., Any]]
+    cases: tuple[str, ...] = ()
+    samplers: tuple[str, ...] = ()
+
+    @property
+    def part(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def engine(self) -> Engine:
+        return _FaultyEngine(NATIVE.name, NATIVE.package, self.replaces)
+
+    @property
+    def library(self) -> ModuleType:
+        return _Served(pyimpute, self.engine)
+
+
+@dataclass(frozen=True)
+class _FaultyEngine(Engine):
+    replaces: Mapping[str, Callable[..., Any]]
+
+    def __getattr__(self, model: str) -> ModuleType:
+        real = super().__getattr__(model)
+        copy = ModuleType(real.__name__)
+        for name, member in vars(real).items():
+            faulty = self.replaces.get(f"{model}.{name}")
+            setattr(copy, name, member if faulty is None else partial(faulty, member))
+        return copy
+
+
+class _Served(ModuleType):
+    """It keeps the original's name, so a case gets the seed that it has without the fault."""
+
+    def __init__(self, original: ModuleType, engine: Engine) -> None:
+        super().__init__(original.__name__)
+        self._original, self._engine = original, engine
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._original, name)
+        if inspect.ismodule(found):
+            return _Served(found, self._engine)
+        if inspect.isfunction(found) and "engine" in inspect.signature(found).parameters:
+            return partial(found, engine=self._engine)
+        return found

@@ -1,0 +1,148 @@
+"""What `sensitivity` found, and its report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpute.arrays import Ints
+from pyimpute.display import Part
+from validation.agreement.checks import Check
+from validation.agreement.result import Validation
+from validation.report.page import Block, Folded, Heading, Page, Plot, Reportable
+
+_FIGURES = ["verdict", "python", "r", "truth", "difference", "error", "margin"]
+_MOST_MARGINS_PLOTTED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The checks that ran with one fault in place, and the ranks of any calibration."""
+
+    fault: str
+    checks: Sequence[Check]
+    ranks: Mapping[str, Ints]
+
+    @property
+    def catches(self) -> list[Check]:
+        """The checks that disagree, clearest first. A crash, NaN or mere noise is no catch."""
+        shown = [c for c in self.checks if c.verdict == "disagree" and np.isfinite(c.difference)]
+        return sorted(shown, key=_in_margins, reverse=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Reportable):
+    """A finding for each fault. `control` is the same checks, under the same seed, with none."""
+
+    findings: Sequence[Finding]
+    control: Validation
+
+    @property
+    def missed(self) -> list[str]:
+        return [finding.fault for finding in self.findings if not finding.catches]
+
+    @property
+    def passed(self) -> bool:
+        return self.control.passed and not self.missed
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per fault, with the clearest check and its difference in margins."""
+        rows = {
+            finding.fault: {
+                "caught": "yes" if catches else "NO",
+                "disagree": f"{len(catches)} of {len(finding.checks)}",
+                "margins out": _rounded(_in_margins(catches[0])) if catches else "",
+                "clearest check": catches[0].name if catches else "",
+            }
+            for finding in self.findings
+            for catches in [finding.catches]
+        }
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @property
+    def headline(self) -> str:
+        planted, checks = len(self.findings), self.control.all_checks
+        agreeing = sum(check.verdict == "agree" for check in checks)
+        return (
+            f"{'PASS' if self.passed else 'FAIL'}: {planted - len(self.missed)} of {planted} "
+            f"planted faults are caught; without them, {agreeing} of the same {len(checks)} "
+            "checks pass."
+        )
+
+    def record(self) -> dict[str, Any]:
+        faults = [{"caught": bool(each.catches), **vars(each)} for each in self.findings]
+        return {
+            "passed": self.passed,
+            "seed": self.control.seed,
+            "versions": self.control.versions,
+            "faults": faults,
+            "control": self.control.record(),
+        }
+
+    def page(self) -> Page:
+        title, control = "Can the validation fail?", self.control
+        return Page(
+            title, self.headline, self.passed, self._blocks(), control.versions, control.seed
+        )
+
+    def _remarks(self) -> list[str]:
+        return [
+            *self.control.notes,
+            *self.control.sources,
+            *(f"Without any fault, {failure}" for failure in self.control.failures),
+            *(f"Missed: {fault}" for fault in self.missed),
+        ]
+
+    def _parts(self) -> Iterator[Part]:
+        yield self.table
+        yield "\n".join([*self._remarks(), f"Seed {self.control.seed}.", self.headline])
+
+    def _blocks(self) -> Iterator[Block]:
+        from validation.agreement.ranks import rank_plots
+        from validation.report.charts import intervals
+
+        yield "\n".join(self._remarks())
+        yield (
+            "Each fault is planted in a copy of the native engine, and the ordinary checks that it "
+            "can touch are run. It is caught only if one shows a difference outside its margin; a "
+            "crash or an inconclusive verdict does not count."
+        )
+        distances = pd.Series(
+            {each.fault: max(map(_in_margins, each.catches), default=0) for each in self.findings}
+        )
+        yield Plot(
+            intervals(
+                distances,
+                0 * distances,
+                "largest difference / margin",
+                band=(-1, 1),
+                limits=(0, _MOST_MARGINS_PLOTTED),
+            ),
+            f"Every point should lie outside the shaded margin. Those past {_MOST_MARGINS_PLOTTED} "
+            "are drawn at the edge, and a missed fault at 0.",
+        )
+        yield self.table
+        for finding in self.findings:
+            if finding.ranks:
+                yield Heading(f"Calibration under the fault “{finding.fault}”")
+                yield Plot(rank_plots(finding.ranks), "A correct sampler's ranks are uniform.")
+        yield Heading("Every check")
+        yield Folded("With no fault", _figures(self.control.all_checks))
+        for finding in self.findings:
+            yield Folded(finding.fault, _figures(finding.checks))
+
+
+def _in_margins(check: Check) -> float:
+    return abs(check.difference) / check.margin
+
+
+def _rounded(margins: float) -> str:
+    return f"{margins:.1f}" if margins < 1000 else "over 1,000"
+
+
+def _figures(checks: Sequence[Check]) -> pd.DataFrame:
+    rows = pd.DataFrame(map(vars, checks), [check.name for check in checks], _FIGURES)
+    return rows.astype({"truth": float})

@@ -1,0 +1,1 @@
+"""The agreement checks on a user's own data: the evidence for a migration."""
