@@ -95,7 +95,7 @@ def test_the_counts_follow_from_the_measures():
     ]
     assert result.counts["count"].tolist() == expected
     assert result.counts["published"].tolist() == [0, 20, 9, 16, 11, 20]
-    assert result.table2.iloc[0]["PB", "paper"] == "9–16"
+    assert result.table2.iloc[0]["PB paper"] == "9–16"
     assert "theory gives 0" in result.differences["cause"].tolist()
 
 

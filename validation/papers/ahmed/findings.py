@@ -29,9 +29,9 @@ def verdict(table: pd.DataFrame, scores: pd.DataFrame) -> str:
     first, _ = _ranks(scores)
     bias = table.loc[("MCAR", share, "A", CORRELATION), "percentage_bias"]
     return (
-        f"The thesis's G² ranks Method A first in {first.sum()} of {len(first)} scenarios, yet "
-        f"with {share:.0%} of Q39 missing completely at random, Method A changes its correlation "
-        f"with {CAUSE} by {bias:+.0f}%."
+        f"The thesis's G² ranks Method A first in {first.sum()} of {len(first)} scenarios. "
+        f"With {share:.0%} of Q39 missing completely at random, that method keeps only "
+        f"{100 + bias:.0f}% of its correlation with {CAUSE}."
     )
 
 
@@ -40,6 +40,7 @@ def criterion(scores: pd.DataFrame) -> str:
     first, last = _ranks(scores)
     hardest = scores.xs(("MAR", share), level=_SCENARIO)
     observed, true = hardest["thesis_g2"], hardest["truth_g2"]
+    random = scores["truth_g2"].xs(("MCAR", share), level=_SCENARIO)
     return (
         "It rewards imputations that copy the observed shares, not imputations that are right: it "
         "never sees the missing answers, nor any other item. Under MAR the missing answers differ "
@@ -48,7 +49,8 @@ def criterion(scores: pd.DataFrame) -> str:
         f"while A is furthest from the true shares at {last['MAR'].sum()}. With {share:.0%} "
         f"hidden it gives A {observed['A']:.1f}, chained {observed['chained']:.1f} and the true "
         f"answers themselves {observed[TRUTH]:.1f}; from the true shares, A is {true['A']:.1f} "
-        f"away and chained {true['chained']:.1f}."
+        f"away and chained {true['chained']:.1f}. Under MCAR the observed shares are the right "
+        f"ones to copy, and those distances are {random['A']:.1f} and {random['chained']:.1f}."
     )
 
 
@@ -65,9 +67,9 @@ def associations(table: pd.DataFrame, scores: pd.DataFrame) -> str:
         f"correlation is biased by {bias['MCAR', 'A']:+.0f}% under MCAR and "
         f"{bias['MAR', 'A']:+.0f}% under MAR, and 95% intervals cover the truth "
         f"{coverage['MCAR', 'A']:.0f}% and {coverage['MAR', 'A']:.0f}% of the time. For chained "
-        f"the biases are {bias['MCAR', 'chained']:+z.0f}% and {bias['MAR', 'chained']:+z.0f}%, "
-        f"and the coverages {coverage['MCAR', 'chained']:.0f}% and "
-        f"{coverage['MAR', 'chained']:.0f}%."
+        f"the biases are {bias['MCAR', 'chained']:+z.1f}% and {bias['MAR', 'chained']:+z.1f}%, "
+        f"and the coverages {coverage['MCAR', 'chained']:.1f}% and "
+        f"{coverage['MAR', 'chained']:.1f}%."
     )
 
 

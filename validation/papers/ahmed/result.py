@@ -14,6 +14,10 @@ from validation.report.page import Block, Folded, Heading, Page, Plot, Reportabl
 
 _DECIMALS = 4
 
+_ITEMS = (
+    "The thesis imputes lifetime drinking (Q39) from marijuana use (Q44), sexual partners (Q59), "
+    "carrying a weapon (Q12) and smoking (Q30), in Tennessee's 2005 Youth Risk Behavior Survey.\n"
+)
 _RECONSTRUCTION = (
     "The rows are a synthetic reconstruction, not the Tennessee respondents. It was built to match "
     "Tables 1 and 2, so agreement there is no evidence. Q39's shares are illegible in our copy and "
@@ -34,6 +38,10 @@ _TITLES = {
 _TABLE_2 = (
     "Published figures are in brackets where they differ, and ? is illegible in our copy. The "
     "thesis counts 1,541 rows here and 1,540 in Table 1: one more gap in each item."
+)
+_TABLE_8 = (
+    " The thesis measured from the real observed shares, which we lack, so only the order of the "
+    "methods can be compared."
 )
 
 
@@ -121,8 +129,12 @@ class Ahmed(Reportable):
         yield Plot(by_share_hidden(correlations), f"The correlation of Q39 with {CAUSE}.")
         yield Heading("Coverage of 95% intervals")
         largest = findings.most_hidden(self.table)
+        error = (95 * 5 / self.settings["replicates"]) ** 0.5
         coverage = self.table["coverage"].xs(largest, level="hidden").unstack(sort=False)
-        yield Plot(coverage_map(coverage), f"With {largest:.0%} of Q39 hidden.")
+        yield Plot(
+            coverage_map(coverage),
+            f"With {largest:.0%} of Q39 hidden. At 95%, the Monte Carlo error is {error:.1f}.",
+        )
         yield Folded("The simulation in brief", findings.summary(self.table, self.scores))
         yield Folded("Every score, with its Monte Carlo error", self.scores)
         yield Folded("Every measure, with its Monte Carlo error", self.table)
@@ -131,7 +143,7 @@ class Ahmed(Reportable):
             yield from parts
 
     def _source(self) -> str:
-        source = _RECONSTRUCTION if self.settings["reconstruction"] else _OWN_ROWS
+        source = _ITEMS + (_RECONSTRUCTION if self.settings["reconstruction"] else _OWN_ROWS)
         if self.absent:
             source += f"\nThe R engine was not run, for want of {', '.join(self.absent)}."
         return source
@@ -156,8 +168,8 @@ class Ahmed(Reportable):
             [self.patterns],
             [_TABLE_2, self._table2()],
             [self._cutpoints_note(), self.cutpoints.map(f"{{:.{_DECIMALS}f}}".format, "ignore")],
-            [spread, self._imputed(self.imputed.drop("G²", level="quantity"), 0).T],
-            [spread, self._table8()],
+            [spread, self._table7()],
+            [spread + _TABLE_8 * self.settings["reconstruction"], self._table8()],
         ]
         return dict(zip(_TITLES.values(), parts, strict=True))
 
@@ -177,6 +189,14 @@ class Ahmed(Reportable):
             "printed values; the thesis's tables rest on 34 to 37 fewer rows than its Table 1."
         )
 
+    def _table7(self) -> pd.DataFrame:
+        counts, columns = self.imputed.drop("G²", level="quantity"), {}
+        for (method, engine), rows in counts.groupby(["method", "engine"]):
+            levels = rows.droplevel(["method", "engine"])
+            columns[f"{method}, published"] = levels["published"].astype(int)
+            columns[f"{method}, {engine}"] = _with_range(levels, 0)
+        return pd.DataFrame(columns).rename_axis("level")
+
     def _table8(self) -> pd.DataFrame:
         distances = self.imputed.xs("G²", level="quantity")
         return pd.DataFrame(
@@ -186,14 +206,6 @@ class Ahmed(Reportable):
                 "least of the three (%)": self.winners.round(),
             }
         )
-
-    @staticmethod
-    def _imputed(counts: pd.DataFrame, decimals: int) -> pd.DataFrame:
-        here = _with_range(counts, decimals).unstack("quantity")
-        printed = counts["published"].astype(int).groupby(["method", "quantity"]).first().unstack()
-        printed.index = pd.MultiIndex.from_product([printed.index, ["published"]])
-        both = pd.concat([printed, here]).sort_index(level=0, sort_remaining=False)
-        return both.rename_axis(index=[None, None], columns="Q39")
 
 
 def _with_range(summaries: pd.DataFrame, decimals: int) -> pd.Series:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
 
 import pyimpute
 from pyimpute.engine import Engine
@@ -97,7 +96,8 @@ def _g2(counts: pd.DataFrame, engine: Engine) -> pd.Series:
     cells = counts.set_axis([0, 1], axis=1).stack()
     levels, ever = (cells.index.get_level_values(axis).astype(int) for axis in (0, 1))
     cuts = pyimpute.maxsel(levels, ever, weights=cells.to_numpy(), engine=engine).table["g2"]
-    whole = chi2_contingency(counts, correction=False, lambda_="log-likelihood").statistic
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / cells.sum()
+    (whole,) = engine.pooling.g2(cells.to_numpy(dtype=float), expected.reshape(1, -1))
     return pd.Series({WHOLE: whole, **cuts.rename(str)})
 
 

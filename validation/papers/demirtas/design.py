@@ -75,7 +75,7 @@ class Distribution:
 @functools.cache
 def _intercept(distribution: Distribution, slope: float) -> float:
     law, (mean, sd) = distribution.law, distribution.moments
-    edges = np.linspace(*law.ppf([1e-6, 1 - 1e-6]), 20_001)
+    edges = np.linspace(law.ppf(1e-6), law.isf(1e-6), 20_001)
     middles = (edges[1:] + edges[:-1]) / 2
     return intercept(slope * (middles - mean) / sd, MISSING, np.diff(law.cdf(edges)))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyimpute.display import Part
 from validation.papers.demirtas.counts import CRITERIA, LEAST_COVERAGE, MOST_BIAS, PUBLISHED_SIZE
-from validation.papers.demirtas.design import CUTOFFS, MISSING
+from validation.papers.demirtas.design import CUTOFFS, METHODS, MISSING
 from validation.papers.demirtas.trial import CELL_PRIOR
 from validation.report.page import Block, Folded, Heading, Page, Plot, Reportable
 
@@ -21,11 +21,17 @@ _LEGEND = (
     f"coverage over {LEAST_COVERAGE}%."
 )
 _MISPRINT = "The paper's SB of 2–28 for mixture-negative under MCAR is read as 2–18."
-_INDEPENDENT = (
-    "IMVNO imputes from the normal with the right mean and variance, whatever the true shape. "
-    "That fixes its bias in large samples, under MCAR and MAR alike, and gives the counts in "
-    f"'theory'. OILLM's bias comes from its prior of {CELL_PRIOR} a cell, which pulls every share "
-    "towards a quarter and fades as N grows."
+_CAUSES = (
+    "Theory: IMVNO imputes from the normal with the right mean and variance, whatever the true "
+    "shape, which sets its bias in large samples under MCAR and MAR alike.\n"
+    "Noise in the paper: under MCAR, OILLM has the same task for every distribution but the "
+    "normal, yet the paper's PB counts for it run from 13 to 16. Its cutoffs, some found by "
+    "simulation, may be the source."
+)
+_SIZES = (
+    "The paper found little difference between sizes. But IMVNO's bias stays as its intervals "
+    f"narrow, while OILLM's comes from its prior of {CELL_PRIOR} a cell, and fades. Averages over "
+    "the shares:"
 )
 
 
@@ -52,7 +58,7 @@ class Demirtas(Reportable):
         counts = self._shown(self.counts)
         sources = {"here": "count", "paper": "published"}
         columns = {
-            (criterion, source): _pairs(counts[column].xs(criterion, level="criterion"))
+            f"{criterion} {source}": _pairs(counts[column].xs(criterion, level="criterion"))
             for criterion in CRITERIA
             for source, column in sources.items()
             if counts[column].notna().any()
@@ -148,8 +154,9 @@ class Demirtas(Reportable):
         yield f"Table 2. {_LEGEND}"
         yield self.table2
         yield from self._comparison()
-        yield "Averages over the shares, at each N:"
+        yield _SIZES
         yield self.summary
+        yield "Each share's measures and Monte Carlo errors are in the report and the JSON."
         yield self.headline
 
     def _comparison(self) -> Iterator[Part]:
@@ -161,7 +168,7 @@ class Demirtas(Reportable):
         if len(self.differences):
             yield f"These counts are more than {CLOSE} from the paper's:"
             yield self.differences
-            yield _INDEPENDENT
+            yield _CAUSES
 
     def _blocks(self) -> Iterator[Block]:
         from validation.papers.demirtas.charts import counts_beside_published
@@ -185,10 +192,11 @@ class Demirtas(Reportable):
             ["distribution", "method", "size", "mechanism"], sort=False
         )
         yield Plot(
-            coverage_map(lowest.min().unstack([1, 2, 3], sort=False).sort_index(axis=1)),
+            coverage_map(lowest.min().unstack([1, 2, 3], sort=False)[list(METHODS)]),
             "The lowest coverage among the shares, by strategy, N and mechanism.",
         )
-        yield Heading("Averages over the shares")
+        yield Heading("The effect of sample size")
+        yield _SIZES
         yield self.summary
         yield Heading("Every measure, with its Monte Carlo error")
         yield "The true shares: " + "; ".join(
@@ -210,7 +218,7 @@ def _cause(row: Any) -> str:
     # The paper's count has as much Monte Carlo error as ours.
     if abs(row.difference) <= 2 * np.sqrt(2) * row.mcse:
         return "within Monte Carlo error"
-    return "perhaps the paper's MAR slope" if row.mechanism == "MAR" else "not known"
+    return "perhaps noise in the paper" + ", or its MAR slope" * (row.mechanism == "MAR")
 
 
 def _with_errors(table: pd.DataFrame) -> pd.DataFrame:
