@@ -34,7 +34,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fit chained equations on training rows, and fill the gaps of any rows from those models.
 
     Each gap gets a random draw, not a prediction. Imputers with different `random_state` give
-    proper multiple imputations. A DataFrame comes back as one, with its index and dtypes.
+    proper multiple imputations. Fitted on a DataFrame, it returns them, with their dtypes.
 
     Args:
         ordinal, nominal, continuous, ignore: Override a column's type, as in `impute`. An array's
@@ -110,6 +110,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             notes += findings
 
         self._stored, self._template = stored, frame.iloc[:0].copy()
+        self._framed = isinstance(X, pd.DataFrame)
         self._constants = list(zip(constant.columns, np.nanmin(constant.values, 0), strict=True))
         self.seed_, self.columns_, self.notes_ = seed, columns, [*screened.notes, *notes]
         self.models_ = pd.DataFrame(records, index=pd.Index(table.names, tupleize_cols=False))
@@ -131,7 +132,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for column, values in draws:
             if len(rows := np.flatnonzero(frame[column.name].isna())):
                 frame[column.name] = self._filled(frame[column.name], column, rows, values[rows])
-        return frame.set_axis(X.columns, axis=1) if isinstance(X, pd.DataFrame) else np.array(frame)
+        if self._framed and isinstance(X, pd.DataFrame):
+            return frame.set_axis(X.columns, axis=1)
+        return np.array(frame)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

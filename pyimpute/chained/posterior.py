@@ -131,7 +131,9 @@ class Root:
         groups, shifted, count = information.mixed.shape
         slopes = information.slopes / dispersion
         # The relative ridge outweighs rounding where predictors are exactly collinear.
-        slopes.flat[:: count + 1] += precisions[:count] + 1e-10 * np.abs(slopes.diagonal())
+        self._precisions = precisions.copy()
+        self._precisions[:count] += 1e-10 * np.abs(slopes.diagonal())
+        slopes.flat[:: count + 1] += self._precisions[:count]
         self._count, self._clustered = count, bool(shifted)
         if shifted:
             prior = precisions[count:].reshape(groups, shifted, 1) * np.eye(shifted)
@@ -153,6 +155,10 @@ class Root:
             return vector @ self._slopes
         effects = (self._effects @ vector[self._count :].reshape(len(self._effects), -1, 1)).ravel()
         return np.append((vector[: self._count] - effects @ self._mixed) @ self._slopes, effects)
+
+    def determined(self) -> Floats:
+        """For each coefficient, the share of its prior variance that the data remove."""
+        return 1 - self.variances() * self._precisions
 
     def variances(self) -> Floats:
         """The diagonal of T T'."""

@@ -18,6 +18,8 @@ _MODE_TOLERANCES = np.full(40, 3e-4)
 _DRAW_TOLERANCES = np.minimum(3e-4 * 2.0 ** np.arange(12), 0.03)
 _MODE_REACH = 1e12
 _SETTLED_LOG_VARIANCE = 0.25
+_NOTABLE_LEVERAGE = 0.02
+_NUDGE = 1e-3
 _LEAST_DISPERSION = 1e-10
 
 
@@ -113,12 +115,36 @@ class Regression:
             information = self.likelihood.information(features, response, mode)
             root = Root(information, self.precisions, self.dispersion)
         if self.likelihood.family.code != NORMAL:
+            if self.rows - self._residual_df > _NOTABLE_LEVERAGE * self.rows:
+                # Twice the shortfall, as in the jackknife (MacKinnon and White 1985).
+                noise += np.sqrt(2) * self._overfitted_noise(features, response, mode, root, rng)
             drawn, loss, _ = self._optimise(features, response, mode, root, noise)
             return Parameters(drawn, mode, np.nan, 2 * loss)
         mode, loss, _ = self._optimise(features, response, mode, root)
         sd = np.sqrt(2 * loss / rng.chisquare(self._residual_df))
         drawn = mode + root.times(noise) * sd / np.sqrt(self.dispersion)
         return Parameters(drawn, mode, sd, 2 * loss)
+
+    def _overfitted_noise(
+        self, features: Floats, response: Floats, mode: Floats, root: Root, rng: np.random.Generator
+    ) -> Floats:
+        """A whitened deviate with the part of the score's variance that the fit has absorbed.
+
+        Fitted probabilities lean towards the answers, so a row's fitted variance W falls short by
+        W S W, where S is the variance of its linear predictor. Moving the slopes by a posterior
+        draw changes its score by that much; random signs keep the rows from adding up.
+        """
+        direction = rng.standard_normal(len(mode))
+        move = root.times(direction)
+        half = np.where(rng.random(len(response)) < 0.5, response, np.nan)
+        there, here = (
+            self.likelihood.score(features, half, point)[1]
+            for point in (mode + _NUDGE * move, mode)
+        )
+        # One half less the other is twice that half less the whole, which the root knows.
+        return (
+            root.transpose_times(2 * (there - here) / _NUDGE + self.precisions * move) - direction
+        )
 
     def _optimise(
         self,

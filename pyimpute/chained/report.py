@@ -14,8 +14,9 @@ _RARE = 5
 # An empty cell is taken for separation when independence would put this much in it.
 _EXPECTED_ROWS, _EXPECTED_SHARE = 3, 0.02
 _STRONGEST = 4
-# A slope that keeps this share of its prior variance is one that the data do not fix.
-_UNDETERMINED = 0.4
+# Each of two collinear slopes loses half of its prior variance to the data.
+_UNDETERMINED = 0.6
+_EXACT_FIT = 1e-5
 
 
 def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
@@ -50,7 +51,7 @@ def _record(equation: Equation) -> dict[str, object]:
         "rows": regression.rows,
         "predictors": len(np.unique(groups.sources[groups.active & (groups.sources >= 0)])),
         "terms": len(regression.mode),
-        "effective_terms": float((1 - regression.root.variances() * regression.precisions).sum()),
+        "effective_terms": float(regression.root.determined().sum()),
     }
     if len(regression.likelihood.clusters):
         record["cluster_sd"] = float(np.sqrt(groups.variances[CLUSTERS]))
@@ -69,7 +70,7 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
             yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
     sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[1 : len(table.names) + 1]
     strongest = [j for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j]]
-    loose = regression.root.variances() * regression.precisions > _UNDETERMINED
+    loose = regression.root.determined() < _UNDETERMINED
     if separating := [names[j] for j in sorted(strongest) if _separates(system, equation, j)]:
         yield f"separation by {listed(separating)}; a penalty keeps the fit finite."
     elif len(collinear := np.unique(sources[loose & groups.main[regression.group_of]])):
@@ -82,6 +83,8 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
             f"too many terms to fit them all, so a score test left out "
             f"{listed(names[j] for j in omitted)}. Use predictors= to choose."
         )
+    if regression.dispersion < _EXACT_FIT:
+        yield "its predictors determine it almost exactly."
     if not regression.converged:
         yield f"the {equation.model} fit stopped short of its mode; no other model was tried."
 

@@ -18,6 +18,8 @@ _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 
 _FLAT_VARIANCE = 400.0
 _WEAK_VARIANCE = 4.0
+# Times rows over squared predictors, which matters only when there are few rows for each.
+_CROWDED_VARIANCE = 0.5
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
 _SHRUNK_VARIANCE = 0.4**2
 
@@ -62,10 +64,9 @@ class Groups:
         if self.sizes[~self.optional].sum() > _MOST_MAIN:
             self.active &= self.sources < 0
 
-        # With few rows for each predictor, the linear predictor's prior variance is held down.
         features = np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0))
-        weak = min(_WEAK_VARIANCE, _WEAK_VARIANCE * rows / max(features, 1) ** 2)
-        self._guess = np.where(self.main, weak, _SHRUNK_VARIANCE)
+        weak = min(_WEAK_VARIANCE, _CROWDED_VARIANCE * rows / max(features, 1) ** 2)
+        self._guess = np.where(self.main, weak, min(_SHRUNK_VARIANCE, weak / 10))
         self._guess[INTERCEPTS] = _FLAT_VARIANCE
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = _FLAT_VARIANCE

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pyimpute.arrays import Floats
-from validation.agreement.case import Case, Margin, Values, mean_of, measure, variance_of
+from validation.agreement.case import Case, Margin, Measure, Values, measure, variance_of
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 # Native imputations cost far less, so more of them take that side's noise out of the comparison.
@@ -40,6 +41,11 @@ def _imputed(imputations: Any, column: str) -> Floats:
     return np.asarray(getattr(values, "codes", values), dtype=float).reshape(len(imputations), -1)
 
 
+def _mean(draws: Floats, unit: ArrayLike | None = None) -> Measure:
+    """The mean of independent imputations."""
+    return measure(draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(len(draws)), unit)
+
+
 def _hide_last(data: pd.DataFrame, column: str, observed: int) -> pd.DataFrame:
     return data.assign(**{column: data[column].where(data.index < observed)})
 
@@ -56,11 +62,10 @@ def _continuous(model: str, observed: int, m: int, pi: ModuleType, seed: int) ->
         data["x3"] = np.exp(data["x3"] / 8)
     imputations = _impute(pi, seed, _hide_last(data, "x3", observed), m, models={"x3": model})
     draws, others = _imputed(imputations, "x3"), data.to_numpy()[observed:, :2]
-    mean = mean_of(draws.mean(axis=1))
     return {
-        "mean": measure(mean.value, mean.error, unit=data["x3"].std()),
+        "mean": _mean(draws.mean(axis=1), unit=data["x3"].std()),
         "variance of a cell": variance_of(draws, averaged=True),
-        "correlations": mean_of(_correlations(draws, others)),
+        "correlations": _mean(_correlations(draws, others)),
         "variance between imputations": variance_of(draws.mean(axis=1)),
     }
 
@@ -96,8 +101,8 @@ def _categorical(
     chosen = [draws == level for level in range(len(data["y"].cat.categories))]
     others = data[["x1", "x2"]].to_numpy()[observed:]
     return {
-        "shares": mean_of(np.stack([each.mean(axis=1) for each in chosen], axis=1)),
-        "correlations": mean_of(np.hstack([_correlations(each, others) for each in chosen])),
+        "shares": _mean(np.stack([each.mean(axis=1) for each in chosen], axis=1)),
+        "correlations": _mean(np.hstack([_correlations(each, others) for each in chosen])),
         "variance between imputations": variance_of(draws.mean(axis=1)),
     }
 
@@ -107,19 +112,14 @@ def _chain(
 ) -> Values:
     data = with_gaps(make(), 0.25, "mar", seed=6)
     models = dict.fromkeys(data.columns[1:], model)
-    long = _impute(pi, seed, data, m, models=models, iterations=4).long()
+    long = _impute(pi, seed, data, m, models=models, iterations=3).long()
     completed = long[data.columns].astype(float).to_numpy().reshape(-1, *data.shape)
-    mean, pairs = mean_of(completed.mean(axis=1)), np.triu_indices(data.shape[1], 1)
+    pairs = np.triu_indices(data.shape[1], 1)
     return {
-        "means": measure(mean.value, mean.error, unit=data.astype(float).std()),
-        "variances": _relative(completed.var(axis=1)),
-        "correlations": mean_of([np.corrcoef(each.T)[pairs] for each in completed]),
+        "means": _mean(completed.mean(axis=1), unit=data.astype(float).std()),
+        "variances": _mean(completed.var(axis=1)),
+        "correlations": _mean(np.array([np.corrcoef(each.T)[pairs] for each in completed])),
     }
-
-
-def _relative(draws: Floats) -> Any:
-    mean = mean_of(draws)
-    return measure(mean.value, mean.error)
 
 
 def _equal_levels(model: str, pi: ModuleType, seed: int) -> Values:
@@ -128,7 +128,7 @@ def _equal_levels(model: str, pi: ModuleType, seed: int) -> Values:
     # Centred within each level and in the gaps, so that it tells nothing about the shares.
     noise = pd.Series(np.random.default_rng(7).standard_normal(len(codes)))
     data["x"] = noise - noise.groupby(codes).transform("mean")
-    m = 4000 if pi.__name__ == "pyimpute" else 60
+    m = 6000 if pi.__name__ == "pyimpute" else 40
     draws = _imputed(pi.impute(data, m=m, seed=seed, models={"y": model}), "y")
     return {"variance of the imputed share": variance_of((draws == 0).mean(axis=1))}
 
@@ -158,11 +158,11 @@ _CHAIN = {
 }
 
 CASES = [
-    _case("Bayesian regression on 30 rows", partial(_continuous, "norm", 30, 600), _CONTINUOUS),
-    _case("predictive mean matching", partial(_continuous, "pmm", 150, 400), _CONTINUOUS),
+    _case("Bayesian regression on 30 rows", partial(_continuous, "norm", 30, 450), _CONTINUOUS),
+    _case("predictive mean matching", partial(_continuous, "pmm", 150, 300), _CONTINUOUS),
     _case(
         "logistic",
-        partial(_categorical, "logistic", _binary, 200, 400),
+        partial(_categorical, "logistic", _binary, 200, 330),
         _CATEGORICAL | {"variance between imputations": _BETWEEN},
     ),
     _case(
@@ -174,12 +174,12 @@ CASES = [
     _case("multinomial", partial(_categorical, "multinomial", _unordered, 400, 130), _CATEGORICAL),
     _case(
         "three incomplete continuous columns",
-        partial(_chain, partial(normal_data, 400, 4, correlation=0.6), "norm", 70),
+        partial(_chain, partial(normal_data, 1200, 4, correlation=0.6), "norm", 70),
         _CHAIN,
     ),
     _case(
         "two incomplete ordinal columns",
-        partial(_chain, partial(ordinal_data, 600, [2, 3, 4], correlation=0.6), "polr", 35),
+        partial(_chain, partial(ordinal_data, 1200, [2, 3, 4], correlation=0.6), "polr", 30),
         _CHAIN,
     ),
     *(

@@ -1,0 +1,119 @@
+"""The models' likelihoods, derivatives and posteriors against theory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, log_softmax
+
+import pyimpute
+from pyimpute.chained.coding import nominal_basis, ordinal_basis
+from pyimpute.chained.families import BARE, make_family
+from pyimpute.chained.posterior import Likelihood, Root
+from pyimpute.chained.terms import Terms
+from pyimpute.kernels.chained_draws import match_donors
+from validation.synthetic import normal_data
+
+ROWS, CLUSTERS = 1100, 3
+
+
+def example(model):
+    rng = np.random.default_rng(1)
+    features = np.vstack([np.ones(ROWS), rng.standard_normal((5, ROWS))]).astype(np.float32)
+    response = rng.integers(4, size=ROWS).astype(np.float32)
+    response[::7] = np.nan
+    family = make_family(model, response)
+    chosen = np.repeat((family.roles != BARE)[:, None], 6, axis=1)
+    chosen[:, 0] = ~np.isnan(family.intercepts)
+    terms, shifted = Terms.where(chosen), 3 if model == "multinomial" else 1
+    likelihood = Likelihood(family, terms, rng.integers(CLUSTERS, size=ROWS), (CLUSTERS, shifted))
+    start = np.where(terms.features == 0, family.intercepts[terms.channels], 0)
+    start = np.append(start, np.zeros(CLUSTERS * shifted))
+    return likelihood, features, response, start + 0.2 * rng.standard_normal(len(start))
+
+
+def differences(function, point, step=1e-5):
+    moves = step * np.eye(len(point))
+    return np.array([(function(point + d) - function(point - d)) / (2 * step) for d in moves])
+
+
+@pytest.mark.parametrize("model", ["norm", "ordinal", "multinomial", "polr"])
+def test_loss_is_the_textbook_likelihood(model):
+    likelihood, features, response, coefficients = example(model)
+    slopes, effects = likelihood.split(coefficients)
+    dense = np.zeros((len(likelihood.family.roles), len(features)))
+    dense[likelihood.terms.channels, likelihood.terms.features] = slopes
+    linear = dense @ features
+    linear[: effects.shape[1]] += effects[likelihood.clusters].T
+    rows = np.flatnonzero(~np.isnan(response))
+    levels = response[rows].astype(int)
+    if model == "norm":
+        expected = ((linear[0, rows] - levels) ** 2).sum() / 2
+    elif model == "polr":
+        shares = np.diff(expit(linear[1:] - linear[0]), axis=0, prepend=0, append=1)
+        expected = -np.log(shares[levels, rows]).sum()
+    else:
+        expected = -log_softmax(likelihood.family.contrasts @ linear, axis=0)[levels, rows].sum()
+    assert likelihood.score(features, response, coefficients)[0] == pytest.approx(expected, 1e-9)
+
+
+@pytest.mark.parametrize("model", ["norm", "ordinal", "multinomial", "polr"])
+def test_gradient_and_posterior_covariance_match_finite_differences(model):
+    likelihood, features, response, point = example(model)
+    gradient = differences(lambda b: likelihood.score(features, response, b)[0], point)
+    assert likelihood.score(features, response, point)[1] == pytest.approx(gradient, abs=1e-4)
+
+    hessian = differences(lambda b: likelihood.score(features, response, b)[1], point)
+    precisions = np.linspace(1, 3, len(point))
+    covariance = np.linalg.inv(hessian / 2 + np.diag(precisions))
+    root = Root(likelihood.information(features, response, point), precisions, dispersion=2.0)
+    rebuilt = np.array([root.times(root.transpose_times(unit)) for unit in np.eye(len(point))])
+    assert rebuilt == pytest.approx(covariance, abs=1e-5)
+    assert root.variances() == pytest.approx(covariance.diagonal(), abs=1e-5)
+
+
+def test_bases_span_the_levels_without_a_baseline():
+    counts = np.array([50, 3, 20, 9, 1])
+    ordinal, nominal = ordinal_basis(counts), nominal_basis(counts)
+    for basis in (ordinal, nominal):
+        assert np.linalg.matrix_rank(basis) == 4
+        assert basis @ counts == pytest.approx(0, abs=1e-10)
+    assert np.diff(ordinal[0], 2) == pytest.approx(0, abs=1e-12)
+    assert ordinal[1:] @ (counts * ordinal[0]) == pytest.approx(0, abs=1e-10)
+    distances = np.linalg.norm(nominal[:, :, None] - nominal[:, None], axis=0)
+    assert distances[np.triu_indices(5, 1)] == pytest.approx(np.sqrt(2))
+
+
+def test_donors_are_the_nearest_by_rank():
+    rng = np.random.default_rng(2)
+    offered, wanted = np.sort(rng.standard_normal(30)), 2 * rng.standard_normal(200)
+    ranks = rng.integers(5, size=200)
+    picked = match_donors(offered, np.arange(1.0, 31), wanted, ranks, rng.random(200))
+    nearest = np.abs(wanted[:, None] - offered).argsort(axis=1)
+    assert picked.tolist() == nearest[np.arange(200), ranks].tolist()
+
+
+def test_bayesian_regression_draws_from_the_predictive_t():
+    data = normal_data(21, 3, seed=4)
+    design = np.column_stack([np.ones(21), data[["x1", "x2"]]])
+    slopes, residual = np.linalg.lstsq(design[:20], data.x3[:20])[:2]
+    leverage = design[20] @ np.linalg.solve(design[:20].T @ design[:20], design[20])
+    variance = residual[0] * (1 + leverage) / (17 - 2)
+    data.loc[20, "x3"] = np.nan
+    draws = pyimpute.impute(data, m=4000, seed=1, models={"x3": "norm"}).fills["x3"].draws
+    assert draws.mean() == pytest.approx(design[20] @ slopes, abs=0.07 * np.sqrt(variance))
+    assert draws.var() == pytest.approx(variance, rel=0.1)
+
+
+def test_rare_levels_are_not_inflated_by_drawing_many_slopes():
+    data = normal_data(3600, 12, correlation=0)
+    data["y"] = pd.Series(np.repeat([1, 2, 3], [500, 80, 20]))
+    shares = (pyimpute.impute(data, m=200, seed=1).fills["y"].draws == 2).mean()
+    assert shares == pytest.approx(20 / 600, rel=0.25)
+
+
+def test_tied_donors_all_serve_and_their_weights_are_drawn():
+    data = pd.DataFrame({"y": np.append(np.arange(40) + 0.5, np.full(360, np.nan))})
+    draws = pyimpute.impute(data, m=600, seed=1).fills["y"].draws
+    assert len(np.unique(draws[0])) > 25
+    expected = np.var(np.arange(40)) * (40 + 360) / (360 * 41)
+    assert draws.mean(axis=1).var() == pytest.approx(expected, rel=0.2)
