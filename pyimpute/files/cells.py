@@ -92,7 +92,7 @@ def _settle_na(
         wordless = others[:100].str.fullmatch(r"[-+\d.,: ]+|TRUE|FALSE").all()
         if bare or only_before_imputing or wordless:
             data[name] = data[name].mask(found)
-        elif not gap and (".imp" in data or not grid.cells.astype(bool).all()):
+        elif not gap and (".imp" in data or not grid.words.astype(bool)[grid.codes].all()):
             answers.append(name)
         else:
             raise InputError(

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,10 @@ def read(path: Path, options: ReadOptions) -> Source:
             f"The header reads as a single column, {grid.names[0][:60]!r}. Set sep= to the file's "
             "delimiter (to a comma if there really is one column)."
         )
-    spelling: dict[Hashable, NDArray] = dict(zip(grid.names, grid.cells.T, strict=True))
+    spelling: dict[Hashable, Callable[[], NDArray]] = {
+        name: partial(grid.words.take, codes)
+        for name, codes in zip(grid.names, grid.codes.T, strict=True)
+    }
     return Source(
         path,
         typed.data,
@@ -93,9 +97,9 @@ def _sniff(text: str, skip_rows: int) -> str | None:
 
 
 def _rows(text: str, sep: str) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=True
-    )
+    # StringIO would hold four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
     start = 1
     try:
         for row in reader:
@@ -123,7 +127,7 @@ def write(path: Path, output: Output) -> None:
     columns = dict(zip(imps.data.columns, cells.T[bool(output.keys) :], strict=True))
     for name, series in imps.data.items():
         if source and name in spelling and series.equals(source.data[name]):
-            columns[name][:] = _quote(spelling[name], sep)
+            columns[name][:] = _quote(spelling[name](), sep)
         else:
             columns[name][:] = _spell(series.array, sep, decimal)
         if (gaps := series.isna().to_numpy()).any():

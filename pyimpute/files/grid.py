@@ -17,18 +17,18 @@ Row = tuple[int, Sequence[str]]
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
+_CELLS_A_BATCH = 2**12
 _ABOVE = "If the header is further down, set skip_rows= to the number of rows above it."
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`cells` is (rows, names) of stripped text, which is `words[codes]`.
+    """The cells' stripped text is `words[codes]`, of shape (rows, names).
 
     `rows` and `columns` place the cells in the file.
     """
 
     names: list[str]
-    cells: NDArray
     words: NDArray
     codes: NDArray
     rows: Ints
@@ -45,7 +45,8 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     numbers: list[int] = []
     # Answers repeat, and a long file repeats whole rows, so each distinct word is held once.
     code_of: dict[str, int] = defaultdict(count().__next__)
-    flat: list[int] = []
+    batches: list[NDArray] = []
+    batch: list[str] = []
     for number, row in wanted:
         if len(row) != width:
             # In a file of one column, a blank line is all that a gap can be.
@@ -55,12 +56,17 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
                 raise _ragged(top, header, number, row)
             row = row[:width] or [""]
         numbers.append(number)
-        flat.extend(map(code_of.__getitem__, row))
+        batch += row
+        if len(batch) >= _CELLS_A_BATCH:
+            batches.append(_coded(batch, code_of))
+            batch = []
+    batches.append(_coded(batch, code_of))
     words = np.array(list(map(str.strip, code_of)), dtype=object)
     if not any(words):
         raise InputError("The file has no rows of data. It needs a header, then a row per case.")
 
-    codes = np.fromiter(flat, np.int32, len(flat)).reshape(-1, width)
+    codes = np.concatenate(batches).reshape(-1, width)
+    del batches, code_of
     filled = words.astype(bool)[codes]
     titles = np.array([name.strip() for name in header], dtype=object)
     columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
@@ -70,10 +76,14 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
         notes.append(
             f"Row {top} is read as names, though it holds numbers. If it is a case, add a header."
         )
-    codes = codes[np.ix_(kept, columns)]
-    grid = Grid(names, words[codes], words, codes, np.array(numbers)[kept], columns, notes)
+    codes = codes.T[columns].compress(kept, axis=1).T
+    grid = Grid(names, words, codes, np.array(numbers)[kept], columns, notes)
     _refuse_other_rows(grid, filled[kept])
     return grid
+
+
+def _coded(cells: list[str], code_of: dict[str, int]) -> NDArray:
+    return np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
 
 
 def _ragged(top: int, header: Sequence[str], number: int, row: Sequence[str]) -> InputError:
@@ -125,12 +135,13 @@ def _rows_to_keep(
 def _refuse_other_rows(grid: Grid, filled: NDArray) -> None:
     """A repeated header, a row of totals or a footnote would pass for a respondent."""
     remedy = "If it is not a case, list it in drop_rows=."
-    same = np.flatnonzero(grid.cells[:, -1] == grid.names[-1])
-    again = [row for row in same if grid.cells[row, 1:].tolist() == grid.names[1:]]
+    words, codes = grid.words, grid.codes
+    same = np.flatnonzero((words == grid.names[-1])[codes[:, -1]])
+    again = [row for row in same if words[codes[row, 1:]].tolist() == grid.names[1:]]
     if again and len(grid.names) > 1 and not _NUMBER.fullmatch(grid.names[-1]):
         raise InputError(f"Row {grid.rows[again[0]]} repeats the header. {remedy}")
-    last = grid.cells[-1, 0]
-    if _NUMBER.fullmatch(last) or last in grid.cells[:-1, 0]:
+    last = words[codes[-1, 0]]
+    if _NUMBER.fullmatch(last) or last in words[codes[:-1, 0]]:
         return
     if _TOTAL.fullmatch(last):
         raise InputError(f"Row {grid.rows[-1]} begins {last!r}, like a row of totals. {remedy}")

@@ -1,6 +1,6 @@
 """How to read a file, and what reading it gives."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -67,7 +67,7 @@ class Source:
 
     Attributes:
         notes: What was decided on the way, and what deserves a second look.
-        spelling: For delimited text, each column's cells as written.
+        spelling: For delimited text, a function for each column that gives its cells as written.
         sep, decimal, gap: For delimited text, its delimiter, decimal mark and mark for a gap.
         value_labels: For labelled files, each column's labels by code.
         column_labels: For labelled files, each column's description.
@@ -76,7 +76,7 @@ class Source:
     path: Path
     data: pd.DataFrame
     notes: Sequence[str] = ()
-    spelling: Mapping[Hashable, NDArray] = field(default_factory=dict, repr=False)
+    spelling: Mapping[Hashable, Callable[[], NDArray]] = field(default_factory=dict, repr=False)
     sep: str | None = None
     decimal: str = "."
     gap: str = ""
