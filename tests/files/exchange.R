@@ -35,6 +35,8 @@ save_pooled(lapply(out$imputations, \(d) lm(gdp_pc ~ trade + civlib, d)), "ameli
 Amelia::write.amelia(out, file.stem = "amelia")
 Amelia::write.amelia(out, file.stem = "amelia_stacked", separate = FALSE)
 saveRDS(out, "amelia.rds")
+saveRDS(data.frame(x = c(NA, 1.5, NA, 2.5, NA)), "gaps.rds")
+saveRDS(cbind(x = c(NA, 1.5, NA, 2.5, NA)), "gaps_matrix.rds")
 
 types <- data.frame(
   level = ordered(c("high", NA, "low"), c("low", "high")),
@@ -53,6 +55,16 @@ save(types, grid, file = "two.rda")
 labels <- c(good = 4, poor = 1, fair = 2)
 spss <- haven::labelled_spss(c(4, 9, 1), c(labels, refused = 9), na_values = 9)
 stata <- haven::labelled(c(4, haven::tagged_na("a"), 1), c(labels, refused = haven::tagged_na("a")))
+tagged <- data.frame(
+  spss,
+  stata,
+  ranged = haven::labelled_spss(c(4L, 98L, 1L), c(labels, refused = 98), na_range = c(97, 99)),
+  sex = haven::labelled(c("m", NA, "f"), c(woman = "f", man = "m")),
+  age = haven::labelled(c(30, 99, 41), c(unknown = 99)),
+  plain = haven::labelled(c(1.5, NA, 3))
+)
+saveRDS(tagged, "labelled.rds")
+saveRDS(list(tagged, tagged), "labelled_list.rds")
 haven::write_sav(data.frame(health = spss), "labelled.sav")
 haven::write_dta(data.frame(health = stata), "labelled.dta")
 suppressWarnings(haven::write_sas(data.frame(health = c(4, NA, 1)), "survey.sas7bdat"))

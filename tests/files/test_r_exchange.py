@@ -76,6 +76,12 @@ def test_a_mids_object_is_refused_with_the_way_to_export_it(folder):
         files.read_imputations(folder / "mids.rds")
 
 
+@pytest.mark.parametrize("name", ["gaps.rds", "gaps_matrix.rds"])
+def test_r_gaps_become_ordinary_nans(folder, name):
+    values = files.read(folder / name)["x"].to_numpy()
+    assert values.tobytes() == np.array([np.nan, 1.5, np.nan, 2.5, np.nan]).tobytes()
+
+
 def test_r_columns_keep_their_types(folder):
     expected = pd.DataFrame(
         {
@@ -86,7 +92,7 @@ def test_r_columns_keep_their_types(folder):
             "flag": pd.array([True, None, False], "boolean"),
             "region": ["NA", None, "é"],
             "day": pd.to_datetime(["2020-01-31", None, "1960-02-01"]),
-            "coded": [1, np.nan, 2],
+            "coded": pd.Categorical(["yes", None, "no"], ["yes", "no"], ordered=True),
         }
     )
     for data in (files.read(folder / "types.rds"), files.read(folder / "two.rda", sheet="types")):
@@ -97,6 +103,21 @@ def test_r_columns_keep_their_types(folder):
         "a": [1, 2],
         "b": [3, 4],
     }
+
+
+@pytest.mark.parametrize("name", ["labelled.rds", "labelled_list.rds"])
+def test_haven_columns_keep_their_labels(folder, name):
+    source = files.load(folder / name)
+    data = source.data[:3]
+    for column in ("spss", "stata", "ranged"):
+        assert data[column].cat.categories.tolist() == ["poor", "fair", "good"]
+        assert data[column].cat.ordered
+        assert data[column].cat.codes.tolist() == [2, -1, 0]
+    assert data["sex"].fillna("").tolist() == ["m", "", "f"]
+    assert data["plain"].fillna(0).tolist() == [1.5, 0, 3]
+    assert data["age"].tolist() == [30, 99, 41]
+    assert "'age' keeps its codes" in source.notes[0]
+    assert files.load(folder / name, na="unknown").data["age"][:3].count() == 2
 
 
 def test_labelled_files_that_r_wrote(folder):
