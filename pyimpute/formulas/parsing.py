@@ -8,15 +8,26 @@ from typing import Any
 
 from pyimpute.errors import InputError, require_choice
 
+_TEXT = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _WORD = re.compile(
-    r"""(?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|%in%)
+    rf"""(?P<operator>\^|&|\||!(?!=)|%in%(?=\s*(?:c\(|\[)))
+    |(?P<text>{_TEXT}|%in%)
     |`(?P<quoted>(?:\\.|[^`\\])*)`
-    |(?<![\w.)\]])(?P<name>\.?[^\W\d][\w.]*)(?P<called>(?=\s*(?:\(|=(?!=))))?
-    |(?P<power>\^)""",
+    |(?<![\w.)\]])(?P<name>\.?[^\W\d][\w.]*)(?P<called>(?=\s*(?:\(|=(?!=))))?""",
     re.VERBOSE | re.DOTALL,
 )
+# Python would read ^ as "exclusive or", and a & b > 2 as (a & b) > 2, and say nothing.
+_OPERATORS = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "%in%": " in "}
+_R_SPELLINGS = {
+    " and ": " & ",
+    " or ": " | ",
+    " not in ": " not in ",
+    "not ": "!",
+    " in ": " %in% ",
+}
+_RESPELLED = re.compile(rf"{_TEXT}| (?:and|or|not in|in) |\bnot ")
 _ALIAS = re.compile(r"\b_column(\d+)_\b")
-_NOT_COLUMNS = {"np", "contr", "True", "False", "TRUE", "FALSE", "None"}
+_NOT_COLUMNS = {"np", "contr", "True", "False", "TRUE", "FALSE", "None", "Inf"}
 _KEYWORDS = {"and", "or", "not", "in", "is", "if", "else"}
 
 
@@ -95,15 +106,14 @@ def read_formula(
 def _rewrite(word: re.Match[str], aliases: dict[str, str]) -> str:
     if word["text"]:
         return word["text"]
-    if word["power"]:
-        # Python would read R's power as "exclusive or", and say nothing.
-        return "**"
+    if word["operator"]:
+        return _OPERATORS[word["operator"]]
     if (name := word["name"]) is None:
         name = re.sub(r"\\([`\\])", r"\1", word["quoted"])
     elif word["called"] is not None or name not in aliases:
         root, dot, attribute = name.partition(".")
-        if root == "as":
-            return f"as_{attribute}"
+        if root in ("as", "include") and dot:
+            return f"{root}_{attribute}"
         if dot and root in aliases and root not in _NOT_COLUMNS and word["called"] is not None:
             return f"{aliases[root]}.{attribute}"
         if word["called"] is not None or root in _NOT_COLUMNS | _KEYWORDS:
@@ -139,9 +149,10 @@ def _variable(code: str, columns: Sequence[Hashable]) -> Variable:
     if plain := _ALIAS.fullmatch(code):
         return Variable.of(columns[int(plain[1])])
     used = {alias[0]: columns[int(alias[1])] for alias in _ALIAS.finditer(code)}
-    return Variable(_restore(code, columns), tuple(used.values()), code, tuple(used))
+    as_in_r = _RESPELLED.sub(lambda word: _R_SPELLINGS.get(word[0], word[0]), code)
+    return Variable(_restore(as_in_r, columns), tuple(used.values()), code, tuple(used))
 
 
 def _restore(code: str, columns: Sequence[Hashable]) -> str:
-    spelled = re.sub(r"\bas_(?=\w+\()", "as.", code)
+    spelled = re.sub(r"\b(as(?=_\w+\()|include(?=_lowest=))_", r"\1.", code)
     return _ALIAS.sub(lambda alias: str(columns[int(alias[1])]), spelled)

@@ -47,6 +47,27 @@ def test_a_caret_is_a_power_whatever_the_type(dtype):
     assert list(expand("y ~ I(age^2)", frame).iloc[:, 0]) == [9, 8100]
 
 
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("I(x > 0 & z < 1)", lambda d: (d.x > 0) & (d.z < 1)),
+        ("I(y == 1 | y == 3 & g != 'a')", lambda d: (d.y == 1) | ((d.y == 3) & (d.g != "a"))),
+        ("I(y & y > 1)", lambda d: d.y > 1),
+        ("I(!x > 0)", lambda d: d.x <= 0),
+        ("I(g %in% c('a', 'c', ' and &'))", lambda d: d.g != "b"),
+        ("log(y, 2)", lambda d: np.log2(d.y)),
+        ("cut(y, c(-Inf, 2, Inf))", lambda d: d.y > 2),
+        ("cut(y, c(1, 2, 4), include.lowest=TRUE)", lambda d: d.y > 2),
+        ("cut(y, c(1, 2, 4), right=FALSE, include.lowest=TRUE)", lambda d: d.y >= 2),
+    ],
+)
+def test_expressions_mean_what_they_do_in_r(data, term, expected):
+    found = expand(f"z ~ {term}", data)
+    (name,) = found
+    assert name.replace("(", "").replace(")", "").startswith(term.replace("(", "").replace(")", ""))
+    assert_allclose(found.iloc[:, 0], expected(data))
+
+
 def test_a_gap_is_dropped_before_a_comparison_can_hide_it(data):
     data.loc[:4, "x"] = np.nan
     assert list(expand("y ~ I(x > 0)", data).index) == list(range(5, 300))
@@ -122,6 +143,9 @@ def test_names_and_labels_are_never_run(pi, data, tmp_path):
         ("y + z ~ x", "one response"),
         ("y ~ x + (1 | g)", "cannot be read"),
         ("y ~ nothing(x)", "cannot be computed"),
+        ("y ~ cut(x, 3)", "give its breaks"),
+        ("y ~ cut(x, c(0, 1))", "undefined in row"),
+        ("y ~ x | z", "cannot be read"),
         ("y ~ log(x)", "undefined in row"),
         ("y ~ I(1 / (y - 1))", "not finite in row"),
         ("y ~ x:offset(z)", "offset cannot"),
