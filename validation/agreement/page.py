@@ -1,13 +1,13 @@
 """The report of a validation."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 from scipy.special import ndtri
 
 from validation.agreement.ranks import rank_plots
-from validation.agreement.verdict import ALPHA
+from validation.agreement.verdict import ALPHA, Verdict
 from validation.report import charts
 from validation.report.page import Block, Folded, Heading, Plot
 
@@ -27,23 +27,22 @@ def blocks(result: "Validation") -> Iterator[Block]:
     )
     table = result.table
     if len(table):
-        yield table.groupby("package")["verdict"].value_counts().unstack(fill_value=0)
+        counts = table.groupby("verdict")["package"].value_counts().unstack(fill_value=0)
+        yield counts.reindex(get_args(Verdict), fill_value=0).rename_axis(index=None, columns=None)
     if result.left_out:
         yield Heading("Left out")
         yield "Nothing here was checked, so the verdict says nothing about it."
-        yield _listing(result.left_out)
-    if result.chosen:
-        yield Heading("What each check ran on")
-        yield _listing(result.chosen)
+        yield "\n".join(f"• {subject}: {reason}" for subject, reason in result.left_out.items())
     samples = {
         package: np.array(scores)
         for package, scores in result.scores.items()
         if len(scores) >= _FEWEST_FOR_QQ
     }
     if samples:
+        yield Heading("Random results")
         yield Plot(
             charts.normal_qq(samples, "difference / its error"),
-            "Random results, each difference divided by its Monte Carlo error. Where the engines "
+            "Each difference divided by its Monte Carlo error. Where the engines "
             "sample the same distribution, the points follow the line.",
         )
     for package, checks in table.groupby("package", sort=False):
@@ -59,7 +58,7 @@ def blocks(result: "Validation") -> Iterator[Block]:
                 band=(-1, 1),
                 limits=(-1.5, 1.5),
             ),
-            f"The {len(nearest)} of {len(checks)} checks nearest to their margin, which is shaded.",
+            "The checks nearest to their margin, which is shaded, with 90% intervals.",
         )
         yield Folded(f"All {len(checks)} checks against {package}", checks.drop(columns="package"))
     if result.truth_checks:
@@ -82,7 +81,6 @@ def blocks(result: "Validation") -> Iterator[Block]:
             "too narrow. About 99 bars in 100 should end inside the band.",
         )
         yield Folded("All calibration checks", result.calibration_table)
-
-
-def _listing(reasons: Mapping[str, str]) -> str:
-    return "\n".join(f"• {subject}: {reason}" for subject, reason in reasons.items())
+    if result.chosen:
+        yield Heading("What each check ran on")
+        yield from (f"{name}: {about}." for name, about in result.chosen.items())

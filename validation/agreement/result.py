@@ -110,15 +110,18 @@ class Validation(Reportable):
     def record(self) -> dict[str, Any]:
         return {"passed": self.passed, **vars(self), "false_alarm": self.false_alarm}
 
+    def __repr__(self) -> str:
+        return "\n".join(line.rstrip() for line in super().__repr__().splitlines())
+
     def _parts(self) -> Iterator[Part]:
         if self.checks:
-            yield self.table
+            yield _names_last(self.table)
         if self.truth_checks:
             yield "Where R is wrong, each engine against the mathematical truth:"
-            yield self.truth_table
+            yield _names_last(self.truth_table)
         if self.calibration_checks:
             yield "Simulation-based calibration of the samplers, which needs no R:"
-            yield self.calibration_table
+            yield _names_last(self.calibration_table)
         for title, reasons in (("Chosen", self.chosen), ("Left out, so unchecked", self.left_out)):
             if reasons:
                 yield "\n".join([f"{title}:", *(f"- {key}: {why}" for key, why in reasons.items())])
@@ -129,6 +132,13 @@ class Validation(Reportable):
 def _table(checks: Sequence[Check], columns: list[str]) -> pd.DataFrame:
     rows = pd.DataFrame(map(vars, checks), columns=["name", *columns])
     return rows.set_index("name").rename_axis(None)
+
+
+def _names_last(table: pd.DataFrame) -> pd.DataFrame:
+    """Verdicts first and the long names last, so that the figures fit a terminal."""
+    width = table.index.str.len().max()
+    names = {"check".ljust(width): table.index.str.ljust(width)}
+    return table.assign(**names).set_index("verdict").rename_axis(None)
 
 
 def _count(checks: Sequence[Check], claim: str) -> str:

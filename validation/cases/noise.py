@@ -1,5 +1,6 @@
-"""The noise in normal imputations: its size, and its independence under related seeds."""
+"""The noise in imputations: its size, and its independence under related seeds."""
 
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 import pyimpute
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values, measure
+from validation.cases import cat
 from validation.cases.norm_imputation import CONTINUOUS, imputed
-from validation.synthetic import normal_data, with_gaps
+from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 _SPREAD = {"variance of imputed values": CONTINUOUS["variance of imputed values"]}
 
@@ -17,6 +19,11 @@ _SPREAD = {"variance of imputed values": CONTINUOUS["variance of imputed values"
 def _weakly_related() -> pd.DataFrame:
     """With strong predictors, or few rows, noise that is a tenth too small hides in the total."""
     return with_gaps(normal_data(600, 3, correlation=0.2, seed=10), 0.3, seed=10)
+
+
+def _mostly_missing() -> pd.DataFrame:
+    """Here the parameters' uncertainty is most of the variance between imputations."""
+    return with_gaps(ordinal_data(200, [2, 6], seed=11), 0.6, seed=11)
 
 
 def _related_seeds(pi: ModuleType, seed: int) -> Values:
@@ -34,6 +41,12 @@ def _related_seeds(pi: ModuleType, seed: int) -> Values:
 CASES = [
     Case("impute norm: weak predictors", "norm", imputed(_weakly_related, "norm", 100), _SPREAD),
     Case("impute emb: weak predictors", "Amelia", imputed(_weakly_related, "emb", 100), _SPREAD),
+    replace(
+        cat.imputation(
+            "60% missing", _mostly_missing, m=1600, steps=8, margins="saturated", prior=0.5
+        ),
+        margins={"between-imputation variance": cat.IMPUTED["between-imputation variance"]},
+    ),
     Case(
         "norm seeds: imputations under seeds 1 and 2 are independent",
         "norm",

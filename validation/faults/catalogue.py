@@ -145,7 +145,7 @@ FAULTS = [
     Fault(
         "cat: no parameter draw",
         {"cat.sample_chains": _table_from_the_mode},
-        ("cat imputation: 100 rows",),
+        ("cat imputation: 60% missing",),
     ),
     Fault("polr: slopes' sign flipped", {"polr.fit": _flipped_slopes}, _POLR),
     Fault("polr: loglog and cloglog swapped", {"polr.fit": _swapped_links}, _POLR),

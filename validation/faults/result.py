@@ -97,7 +97,7 @@ class Sensitivity(Reportable):
         ]
 
     def _parts(self) -> Iterator[Part]:
-        yield self.table
+        yield self.table.drop(columns="clearest check")
         yield "\n".join([*self._remarks(), f"Seed {self.control.seed}.", self.headline])
 
     def _blocks(self) -> Iterator[Block]:
@@ -121,8 +121,8 @@ class Sensitivity(Reportable):
                 band=(-1, 1),
                 limits=(0, _MOST_MARGINS_PLOTTED),
             ),
-            f"Every point should lie outside the shaded margin. Those past {_MOST_MARGINS_PLOTTED} "
-            "are drawn at the edge, and a missed fault at 0.",
+            f"A caught fault lies outside the shaded margin. Any past {_MOST_MARGINS_PLOTTED} are "
+            "drawn at the edge.",
         )
         yield self.table
         for finding in self.findings:

@@ -34,7 +34,7 @@ _MOST_CHAINS, _MOST_BOOTSTRAPS = 6_000, 3_000
 def add_estimates(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -> None:
     numbers = samples.of_kinds(data, "continuous", "ordinal").astype(float)
     if unordered := list(data.columns.difference(numbers.columns, sort=False)):
-        plan.left_out["norm.em: nominal columns"] = f"{listed(unordered, 30)} have no order"
+        plan.left_out[f"norm.em of {listed(unordered, 30)}"] = "nominal, so not on a scale"
     count = -(-numbers.shape[1] // _BLOCK_COLUMNS)
     if rest := list(numbers.columns[_BLOCK_COLUMNS * _MOST_BLOCKS :]):
         plan.left_out["norm.em: further columns"] = f"R would take too long for {listed(rest)}"

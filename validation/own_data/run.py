@@ -18,6 +18,7 @@ from validation.own_data.samples import usable_columns
 from validation.simulation.runner import Execution
 
 _PACKAGES = ("norm", "cat", "Amelia", "MASS", "mice")
+_SCOPE = "Chained equations, survey designs and joint tests are not among these checks."
 # The slowest in R come first, so that the workers finish together.
 _PLANNERS = (
     normal.add_imputations,
@@ -66,5 +67,5 @@ def validate_data(
             add_checks(plan, usable, stream)
             bar.advance()
     result, _ = run_cases(plan.cases, seed=plan.seed, require_r=True, execution=execution)
-    note = f"Rows in the data: {len(frame):,}. Columns: {frame.shape[1]:,}."
-    return replace(result, notes=[note], chosen=plan.chosen, left_out=plan.left_out)
+    notes = [f"Rows in the data: {len(frame):,}. Columns: {frame.shape[1]:,}.", _SCOPE]
+    return replace(result, notes=notes, chosen=plan.chosen, left_out=plan.left_out)
