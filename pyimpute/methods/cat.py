@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
+from pyimpute.cat.borrowing import borrow, rows_to_borrow
 from pyimpute.cat.model import impossible_row, tabulate
 from pyimpute.cat.options import NamedMargins, Zeros, describe_row, name_margins
 from pyimpute.cat.plan import Plan, make_plan
@@ -58,12 +59,18 @@ def sample(job: Job, options: Options) -> Draws:
     mode = centre(counts, plan.model, job.engine)
     steps, notes = _chain_length(mode.rate, options.steps)
     require_storage(job.run.m * steps * len(names), "the traces", "Lower steps= or m.")
+    borrowed = rows_to_borrow(job, plan) if margins and options.prior is None else 0
+    if borrowed:
+        notes.append(
+            f"Some ordered levels are thin, so each imputation's prior also has {borrowed} rows "
+            "from the normal model, which knows their order."
+        )
     cells, shares = job.engine.cat.sample_chains(
-        counts, plan.model, mode.probabilities, steps, job.run
+        counts, plan.model, mode.probabilities, steps, borrow(job, plan, borrowed), job.run
     )
     return Draws(
         _gap_levels(job.table, plan, counts.rows, cells),
-        settings | {"steps": steps},
+        settings | {"steps": steps, "borrowed_rows": borrowed},
         [*plan.notes, *notes],
         diagnostics={"convergence_rate": mode.rate},
         traces=_traces(plan, shares),

@@ -1,7 +1,7 @@
 """The multinomial model, computed by the kernels. Tables have the shape of `Model.prior`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def da(
 ) -> Floats:
     """Every thin-th table of a data augmentation chain."""
     chain = _Chain(counts, model)
-    return chain.run(start, steps, thin, stream, shares=np.empty((0, 0)))
+    return chain.run(start, steps, thin, stream, np.empty((0, 0)), np.empty(0, dtype=np.int64))
 
 
 def mda(
@@ -80,15 +80,18 @@ def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
 
 
 def sample_chains(
-    counts: Counts, model: Model, start: Floats, steps: int, run: Run
+    counts: Counts, model: Model, start: Floats, steps: int, borrowed: Sequence[Ints], run: Run
 ) -> tuple[Ints, Floats]:
-    """m chains' cells, as `impute` gives them, and (m, steps, later axes) first-level shares."""
+    """m chains' cells, as `impute` gives them, and (m, steps, later axes) first-level shares.
+
+    `borrowed` holds, for each chain, flat cells whose prior it raises by one.
+    """
     chain = _Chain(counts, model)
     shares = np.zeros((run.m, steps, start.ndim - 1))
 
     def one(imputation: int) -> Ints:
         stream = run.stream(imputation)
-        theta = chain.run(start, steps, steps, stream, shares[imputation])
+        theta = chain.run(start, steps, steps, stream, shares[imputation], borrowed[imputation])
         return _draw_cells(chain.all_rows, theta.ravel(), stream)
 
     seconds = steps * _work(model, chain.reach) * _SECONDS_PER_CELL
@@ -141,10 +144,17 @@ class _Chain:
         self.pattern_shares = rows / rows.sum()
 
     def run(
-        self, start: Floats, steps: int, thin: int, stream: np.random.Generator, shares: Floats
+        self,
+        start: Floats,
+        steps: int,
+        thin: int,
+        stream: np.random.Generator,
+        shares: Floats,
+        borrowed: Ints,
     ) -> Floats:
         theta, draws = start.flatten(), np.empty((steps // thin, start.size))
-        tables = (theta, self.known, self.reach, self.layout, make_scratch(self.layout))
+        known = self.known + np.bincount(borrowed, minlength=start.size)
+        tables = (theta, known, self.reach, self.layout, make_scratch(self.layout))
         watch = (np.array(start.shape), self.pattern_shares, shares)
         # A watched chain is one of m, which share a progress bar.
         shown = False if len(shares) else None

@@ -96,12 +96,13 @@ cat_da <- function(problem, start, draws, thin, monotone, seed) {
 }
 
 # One chain for each seed: the completed rows, and each column's share at its first level by step.
-cat_chains <- function(problem, start, steps, incomplete, seeds) {
-  step <- cat_sampler(problem)
+cat_chains <- function(problem, start, steps, incomplete, borrowed, seeds) {
   s <- cat::prelim.cat(incomplete, levs = problem$levels)
   first <- lapply(seq_along(dim(start)), function(column) which(slice.index(start, column) == 1))
-  lapply(seeds, function(seed) {
-    cat::rngseed(seed)
+  lapply(seq_along(seeds), function(chain) {
+    for (row in asplit(borrowed[[chain]], 1)) problem$prior[t(row)] <- problem$prior[t(row)] + 1
+    step <- cat_sampler(problem)
+    cat::rngseed(seeds[chain])
     theta <- start
     shares <- matrix(0, steps, length(first))
     for (each in seq_len(steps)) {

@@ -1,5 +1,6 @@
 """The multinomial model, computed by R's cat. Tables have the shape of `Model.prior`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def impute(counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints:
 
 
 def sample_chains(
-    counts: Counts, model: Model, start: Floats, steps: int, run: Run
+    counts: Counts, model: Model, start: Floats, steps: int, borrowed: Sequence[Ints], run: Run
 ) -> tuple[Ints, Floats]:
     """m chains' cells, as `impute` gives them, and (m, steps, later axes) first-level shares."""
     view, later = _View(model), start.ndim - 1
@@ -79,6 +80,9 @@ def sample_chains(
         **view.chain(counts, start),
         steps=steps,
         incomplete=view.rows(incomplete),
+        borrowed=[
+            view.rows(np.column_stack(np.unravel_index(each, start.shape))) for each in borrowed
+        ],
         seeds=_seeds(run),
     )
     filled = (np.column_stack([incomplete[:, 0] + 1, each["x"][:, -later:]]) for each in chains)
