@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.special import expit
 
 import pyimpute
@@ -16,6 +15,7 @@ from pyimpute.columns import as_frame, column_names, decide_columns
 from pyimpute.errors import InputError, require_count
 from rbridge import session
 from validation.coverage.result import Coverage
+from validation.missingness import intercept, mechanism_slopes
 from validation.simulation.runner import Execution
 from validation.simulation.study import simulate
 from validation.versions import python_versions
@@ -63,7 +63,7 @@ def coverage_study(
     truth = dict(zip(_estimands(population), [*shares, _fit(population).params["x1"]], strict=True))
     scenarios = {
         f"{mechanism} {share:.0%}": {"chance": _chance(population, share, slope)}
-        for mechanism, slope in (("MCAR", 0.0), ("MAR", 1.0))
+        for mechanism, slope in mechanism_slopes(1.0).items()
         for share in hidden
     }
     run = functools.partial(
@@ -105,7 +105,7 @@ def _chance(population: pd.DataFrame, share: float, slope: float) -> np.ndarray:
     """Each row's chance of losing the first item: `slope` log odds per SD of the second."""
     cause = population.iloc[:, 1].astype(float).to_numpy()
     push = slope * (cause - cause.mean()) / cause.std()
-    return expit(push + brentq(lambda level: expit(level + push).mean() - share, -30, 30))
+    return expit(push + intercept(push, share))
 
 
 def _sample(

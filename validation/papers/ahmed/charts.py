@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pyimpute.plots.style import BLUE, GREY, ORANGE, house_style
+from validation.missingness import MECHANISMS
 from validation.papers.ahmed.hiding import TRUTH
-from validation.papers.missingness import MECHANISMS
 
 _LINES = {
     "A": (ORANGE, "o-"),

@@ -12,6 +12,7 @@ from pyimpute.analysis.rubin import rubin
 from pyimpute.arrays import Floats, Ints
 from pyimpute.engine import NATIVE, Engine
 from pyimpute.errors import FitError
+from validation.missingness import intercept
 from validation.papers.ahmed.methods import (
     LEVELS,
     METHODS,
@@ -20,7 +21,6 @@ from validation.papers.ahmed.methods import (
     completed_target,
     level_counts,
 )
-from validation.papers.missingness import intercept
 from validation.simulation.performance import mean_and_error, performance
 from validation.simulation.runner import Execution, Outcomes, replicate
 

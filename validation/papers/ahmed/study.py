@@ -12,12 +12,12 @@ from pyimpute.datasets.tennessee import ITEM_TYPES
 from pyimpute.errors import InputError, listed, require_count
 from pyimpute.limits import require_storage
 from rbridge import session
+from validation.missingness import mechanism_slopes
 from validation.papers.ahmed import tables
 from validation.papers.ahmed.hiding import HIDDEN, Trial, judge_against_truth
 from validation.papers.ahmed.methods import LEVELS, R_PACKAGES, TARGET, THESIS_METHODS
 from validation.papers.ahmed.result import Ahmed
 from validation.papers.engines import ENGINES, required_versions
-from validation.papers.missingness import mechanism_slopes
 from validation.simulation.runner import Execution
 from validation.versions import python_versions
 

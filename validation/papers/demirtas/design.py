@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit, ndtr
 
 from pyimpute.arrays import Floats
-from validation.papers.missingness import intercept
+from validation.missingness import intercept
 
 SIZES = (100, 500, 1000)
 MISSING = 0.75

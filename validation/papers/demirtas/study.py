@@ -9,12 +9,12 @@ import pandas as pd
 
 from pyimpute.errors import InputError, require_choice, require_count
 from pyimpute.limits import require_storage
+from validation.missingness import MECHANISMS, mechanism_slopes
 from validation.papers.demirtas.counts import count, with_references
 from validation.papers.demirtas.design import CUTOFFS, DISTRIBUTIONS, LEVELS, METHODS, SIZES
 from validation.papers.demirtas.result import Demirtas
 from validation.papers.demirtas.trial import Scenario, trial
 from validation.papers.engines import ENGINES, required_versions
-from validation.papers.missingness import MECHANISMS, mechanism_slopes
 from validation.simulation.performance import performance
 from validation.simulation.runner import Execution, Outcomes, replicate
 from validation.versions import python_versions

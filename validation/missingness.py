@@ -1,4 +1,4 @@
-"""Both studies' mechanism: the log odds of a gap are linear in one complete column."""
+"""The studies' mechanism: the log odds of a gap are linear in one complete column."""
 
 import numpy as np
 from scipy.optimize import brentq
