@@ -137,9 +137,10 @@ def _infer_numeric_kind(series: pd.Series) -> tuple[Kind, str]:
     values = series.to_numpy(dtype=float, na_value=np.nan)
     # The first rows settle most continuous columns without a pass over all of them.
     for seen in (values[:200], values):
+        seen = seen[~np.isnan(seen)]
         if (np.floor(seen) < seen).any():
             return "continuous", "fractions"
-    distinct = np.count_nonzero(~np.isnan(pd.unique(values)))
+    distinct = len(pd.unique(seen))
     if distinct == len(values) and _IDENTIFIER_NAME.search(str(series.name)):
         return "ignored", "identifier"
     if distinct <= MOST_ORDINAL_VALUES:

@@ -65,6 +65,9 @@ def encode(frame: pd.DataFrame, columns: Iterable[Column]) -> Table:
     values = np.empty((len(frame), len(modelled)), order="F")
     for position, column in enumerate(modelled):
         values[:, position] = encode_column(frame[column.name], column)
+    # R's NA is a signalling NaN, which NumPy's nanmin does not skip; arithmetic quiets it.
+    with np.errstate(invalid="ignore"):
+        values += 0.0
     return Table(modelled, values)
 
 

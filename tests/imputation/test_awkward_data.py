@@ -145,3 +145,12 @@ for size in (20, 30_000_000 if "norm" in {call!r} else 3_000_000):
             assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
         finally:
             process.kill()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_na_of_r_is_a_gap_like_any_other():
+    data = with_gaps(normal_data(60, 3), 0.2)
+    r_na = np.array(0x7FF00000000007A2, dtype=np.uint64).view(float)
+    from_r = pd.DataFrame(np.where(data.isna(), r_na, data), columns=data.columns)
+    one, other = (pyimpute.impute(each, "norm", m=2, seed=1)[0] for each in (data, from_r))
+    pd.testing.assert_frame_equal(one, other)
