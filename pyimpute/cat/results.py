@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ class _Cells(Printable):
     probabilities: Floats
     levels: Levels
     margins: list[tuple[Hashable, ...]] | None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        """The probabilities, so that a result can be given wherever a table of them is wanted."""
+        return np.array(self.probabilities, dtype, copy=copy)
 
     @property
     def table(self) -> pd.DataFrame:

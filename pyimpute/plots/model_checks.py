@@ -1,7 +1,7 @@
 """Plots that test the imputation model and its assumptions."""
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -65,9 +65,7 @@ def tipping_point(result: "TippingPoint") -> Figure:
 
 
 @house_style
-def time_series(
-    imputations: Imputations, column: Hashable, units: Sequence[Hashable] | None = None
-) -> Figure:
+def time_series(imputations: Imputations, column: Hashable, units: Any = None) -> Figure:
     """Observed values over time, with the mean and middle 90% of the imputed ones in orange.
 
     There is a panel for each of `units`; by default the first 24.
@@ -81,7 +79,7 @@ def time_series(
         observed, imputed = (kind.scores[codes.astype(int)] for codes in (observed, imputed))
     gaps, times = data[column].isna().to_numpy(), data[time].to_numpy()
     groups = pd.Series("", data.index) if unit is None else data[unit]
-    chosen = list(groups.unique()[:MOST_PANELS]) if units is None else units
+    chosen = list(groups.unique()[:MOST_PANELS]) if units is None else np.atleast_1d(units).tolist()
     figure, grid = panels(len(chosen))
     for axes, name in zip(grid, chosen, strict=True):
         require_choice("unit", name, groups.unique())

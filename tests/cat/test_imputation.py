@@ -173,3 +173,12 @@ def test_degenerate_columns_and_more_columns_than_rows_leave_no_gap(pi):
     data = with_gaps(ordinal_data(6, [2] * 8), 0.2).assign(constant=[1, None] * 3)
     data["copy"] = data["x2"].fillna(1)
     assert not pi.impute(data, "cat", m=2, seed=15).long().isna().any(axis=None)
+
+
+def test_an_estimate_serves_as_its_probabilities(tyrbs):
+    data = tyrbs[["Q39", "Q44"]]
+    fit = pyimpute.cat.em(data)
+    assert pyimpute.cat.loglik(data, fit) == pytest.approx(fit.loglik)
+    assert pyimpute.cat.impute(data, fit, seed=1).equals(
+        pyimpute.cat.impute(data, fit.probabilities, seed=1)
+    )
