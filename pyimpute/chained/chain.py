@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.chained.coding import Layout
+from pyimpute.chained.coding import Layout, Singles
 from pyimpute.chained.equation import Donors, Equation
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.skips import UNKNOWN, SkipRules
@@ -23,7 +23,7 @@ class Sheet:
     table: Table
     layout: Layout
     rules: SkipRules
-    features: Floats
+    features: Singles
     visits: Mapping[Visit, Ints]
 
     @cached_property
@@ -51,7 +51,7 @@ class Chain:
             if fresh and column in self._states:
                 self._states[column][rows] = UNKNOWN
 
-    def response(self, visit: Visit, equation: Equation) -> Floats:
+    def response(self, visit: Visit, equation: Equation) -> Singles:
         """What a visit's regression is fitted to.
 
         A model that leaves out tied columns also learns from the cells imputed with their help:

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.columns import Column
 from pyimpute.design import Design
 from pyimpute.limits import MAX_LEVELS, require_storage
 from pyimpute.table import Table
+
+# Features are stored in single precision, which halves the traffic; sums over them are double.
+Singles = NDArray[np.float32]
 
 # How a feature's coefficients are treated: barely penalised; shrunk by as much as the data
 # suggest; or shrunk likewise, and left out of a large model where they add nothing.
@@ -68,7 +72,7 @@ def ordinal_basis(counts: Ints) -> Floats:
     steps = np.triu(np.ones((len(counts) - 1, len(counts))), 1)
     steps -= (steps @ shares)[:, None] + np.outer(steps @ (shares * score), score / variance)
     rotation = np.linalg.svd(steps * np.sqrt(shares), full_matrices=False)[0]
-    return np.vstack([score / max(np.sqrt(variance), 1), rotation.T[:-1] @ steps])
+    return np.vstack([score / np.sqrt(np.maximum(variance, 1)), rotation.T[:-1] @ steps])
 
 
 def nominal_basis(counts: Ints) -> Floats:
@@ -102,8 +106,8 @@ class Layout:
     def roles(self) -> Ints:
         return np.concatenate([[MAIN], *(coding.roles for coding in self.codings)])
 
-    def features(self, columns: Sequence[Floats]) -> Floats:
-        """(features, rows) in single precision, with 0 at the gaps."""
+    def features(self, columns: Sequence[Floats]) -> Singles:
+        """(features, rows), with 0 at the gaps."""
         features = np.ones((len(self.sources), len(columns[0])), dtype=np.float32)
         for coding, place, values in zip(self.codings, self.places, columns, strict=True):
             gaps = np.isnan(values)
@@ -113,18 +117,20 @@ class Layout:
 
 def design_columns(design: Design | None) -> tuple[dict[str, Floats], Ints | None, Ints | None]:
     """The weights as predictors, the strata and the clusters, where they vary."""
-    parts = (design.weights, design.strata, design.clusters) if design else (None,) * 3
-    weights, strata, clusters = (x if x is not None and np.ptp(x) else None for x in parts)
-    if weights is None:
+    if design is None:
+        return {}, None, None
+    groupings = design.strata, design.clusters
+    strata, clusters = (codes if codes is not None and codes.any() else None for codes in groupings)
+    if design.weights is None or not np.ptp(design.weights):
         return {}, strata, clusters
-    relative = weights / weights.mean()
+    relative = design.weights / design.weights.mean()
     predictors = {"weights": relative}
     if len(np.unique(relative)) > 2:
         predictors["log weights"] = np.log(relative + 0.01)
     return predictors, strata, clusters
 
 
-def lay_out(table: Table, design: Design | None) -> tuple[Layout, Floats, Ints]:
+def lay_out(table: Table, design: Design | None) -> tuple[Layout, Singles, Ints]:
     """The layout, the observed features, and each row's cluster (empty if there are none)."""
     columns = list(table.values.T)
     codings = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyimpute.arrays import Bools, Floats, Ints
-from pyimpute.chained.coding import Layout
+from pyimpute.chained.coding import Layout, Singles
 from pyimpute.chained.families import make_family
 from pyimpute.chained.problem import Problem
 from pyimpute.chained.regression import Parameters, Regression
@@ -47,11 +47,11 @@ class Equation:
         family = make_family(self.model, self.response)
         self.regression = Regression(layout, family, predictors, int(fitted.sum()), clusters)
 
-    def encode(self, values: Floats) -> Floats:
+    def encode(self, values: Floats) -> Singles:
         numeric = self.model in ("pmm", "norm")
         return (self._coding.standardise(values) if numeric else values).astype(np.float32)
 
-    def donors(self, features: Floats, parameters: Parameters) -> Donors | None:
+    def donors(self, features: Singles, parameters: Parameters) -> Donors | None:
         """Donors are placed by the mode and recipients by the draw: type 1 matching."""
         if self.model != "pmm":
             return None
@@ -82,7 +82,7 @@ class Equation:
             return np.where(allowed[-1], values, self._first_allowed(allowed))
         odds = self.regression.likelihood.family.odds(linear)
         odds = odds if allowed is None else odds * allowed
-        return pick_levels(odds, rng.random(linear.shape[1])).astype(float)
+        return pick_levels(odds, rng.random(len(linear[0]))).astype(float)
 
     def _match(
         self, wanted: Floats, donors: Donors, allowed: Bools | None, rng: np.random.Generator

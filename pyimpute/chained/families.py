@@ -7,7 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.chained.coding import MAIN, MOST_SHAPES, OPTIONAL, nominal_basis, ordinal_basis
+from pyimpute.chained.coding import (
+    MAIN,
+    MOST_SHAPES,
+    OPTIONAL,
+    Singles,
+    nominal_basis,
+    ordinal_basis,
+)
 from pyimpute.chained.problem import Model
 from pyimpute.kernels import chained_score
 
@@ -28,7 +35,7 @@ class Family:
     intercepts: Floats
     contrasts: Floats
 
-    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+    def curvature(self, linear: Floats, response: Singles) -> Iterator[Floats]:
         """For each channel, the loss's second derivatives by it and by every channel."""
         yield np.where(np.isnan(response), 0.0, 1.0)[None]
 
@@ -46,7 +53,7 @@ class Multinomial(Family):
 
     code = chained_score.MULTINOMIAL
 
-    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+    def curvature(self, linear: Floats, response: Singles) -> Iterator[Floats]:
         shares = self.odds(linear)
         shares *= ~np.isnan(response) / shares.sum(axis=0)
         means = self.contrasts.T @ shares
@@ -64,7 +71,7 @@ class Cumulative(Family):
 
     code = chained_score.CUMULATIVE
 
-    def curvature(self, linear: Floats, response: Floats) -> Iterator[Floats]:
+    def curvature(self, linear: Floats, response: Singles) -> Iterator[Floats]:
         bounds, rows = self._bounds(linear), np.arange(len(response))
         levels = np.nan_to_num(response).astype(np.int64)
         upper, lower = bounds[levels + 1, rows], bounds[levels, rows]
@@ -91,7 +98,7 @@ class Cumulative(Family):
         return np.vstack([-edge, linear[1:] - linear[0], edge])
 
 
-def make_family(model: Model, response: Floats) -> Family:
+def make_family(model: Model, response: Singles) -> Family:
     """`response` holds standardised numbers, or codes of which every level is present."""
     if model in ("pmm", "norm"):
         return Family(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from pyimpute.arrays import Floats, Ints
+from pyimpute.chained.coding import Singles
 from pyimpute.chained.families import Family
 from pyimpute.chained.terms import Terms
 from pyimpute.kernels import chained_score
@@ -45,7 +46,7 @@ class Likelihood:
         return coefficients[:count], coefficients[count:].reshape(self.effect_shape)
 
     def predict(
-        self, features: Floats, coefficients: Floats, first: int = 0, count: int | None = None
+        self, features: Singles, coefficients: Floats, first: int = 0, count: int | None = None
     ) -> Floats:
         """(channels, rows) linear predictors, by default for every row."""
         count = features.shape[1] if count is None else count
@@ -54,7 +55,7 @@ class Likelihood:
         return linear
 
     def score(
-        self, features: Floats, response: Floats, coefficients: Floats
+        self, features: Singles, response: Singles, coefficients: Floats
     ) -> tuple[float, Floats]:
         """The loss, which is minus the log-likelihood, and its gradient."""
         gradient = np.zeros(len(coefficients))
@@ -67,7 +68,9 @@ class Likelihood:
         )
         return loss, gradient
 
-    def information(self, features: Floats, response: Floats, coefficients: Floats) -> Information:
+    def information(
+        self, features: Singles, response: Singles, coefficients: Floats
+    ) -> Information:
         terms, (groups, shifted) = self.terms, self.effect_shape
         count = len(terms.features)
         slopes = np.zeros((count, count))
@@ -91,7 +94,7 @@ class Likelihood:
         return Information(np.tril(slopes) + np.tril(slopes, -1).T, mixed, effects)
 
     def diagonal_information(
-        self, features: Floats, response: Floats, coefficients: Floats
+        self, features: Singles, response: Singles, coefficients: Floats
     ) -> Floats:
         """(channels, features): the second derivative for every term, in the model or not."""
         diagonal = np.zeros((len(self.family.roles), len(features)))
@@ -101,7 +104,7 @@ class Likelihood:
         return diagonal.clip(min=0)
 
     def _curvatures(
-        self, features: Floats, response: Floats, coefficients: Floats
+        self, features: Singles, response: Singles, coefficients: Floats
     ) -> Iterator[tuple[int, Iterator[Floats]]]:
         """Each chunk's first row, and the family's curvature there."""
         for first in range(0, len(response), _CHUNK):
@@ -111,12 +114,14 @@ class Likelihood:
             yield first, self.family.curvature(linear, answers)
 
     def _weigh(
-        self, features: Floats, span: slice, weights: Floats, first: int, weighted: Floats
+        self, features: Singles, span: slice, weights: Floats, first: int, weighted: Floats
     ) -> None:
         chosen = self.terms.features[span], self.terms.channels[span]
         chained_score.weigh(features, *chosen, weights, first, weighted[span])
 
-    def _model(self, features: Floats, coefficients: Floats) -> tuple:
+    def _model(
+        self, features: Singles, coefficients: Floats
+    ) -> tuple[Singles, Ints, Ints, Floats, Ints, Floats]:
         slopes, effects = self.split(coefficients)
         return features, self.terms.features, self.terms.starts, slopes, self.clusters, effects
 
@@ -193,7 +198,7 @@ def descend(
     history: list[tuple[Floats, Floats, float]] = []
     for tolerance in tolerances:
         step = _bfgs_step(gradient, history)
-        step *= reach / max(np.sqrt(step @ step), reach)
+        step *= reach / max(float(np.linalg.norm(step)), reach)
         for _ in range(30):
             trial, trial_gradient = objective(point + step)
             if trial <= value + _SUFFICIENT_FALL * (gradient @ step) + 1e-9 * abs(value):
@@ -201,9 +206,9 @@ def descend(
             step = step / 4
         else:
             break
-        reach = 3 * np.sqrt(step @ step) + _LEAST_REACH
+        reach = 3 * float(np.linalg.norm(step)) + _LEAST_REACH
         change = trial_gradient - gradient
-        if (bend := step @ change) > 0:
+        if (bend := float(step @ change)) > 0:
             history.append((step, change, bend))
         point, value, gradient = point + step, trial, trial_gradient
         if gradient @ gradient < tolerance:

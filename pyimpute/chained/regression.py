@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyimpute.arrays import Bools, Floats, Ints
-from pyimpute.chained.coding import MAIN, Layout
+from pyimpute.chained.coding import MAIN, Layout, Singles
 from pyimpute.chained.families import Family
 from pyimpute.chained.posterior import Likelihood, Root, descend
 from pyimpute.chained.terms import CLUSTERS, Groups
@@ -18,6 +18,7 @@ _MODE_TOLERANCES = np.full(40, 3e-4)
 _DRAW_TOLERANCES = np.minimum(3e-4 * 2.0 ** np.arange(12), 0.03)
 _MODE_REACH = 1e12
 _SETTLED_LOG_VARIANCE = 0.25
+_FEW_ROWS = 200
 _NOTABLE_LEVERAGE = 0.02
 _NUDGE = 1e-3
 _LEAST_DISPERSION = 1e-10
@@ -37,6 +38,8 @@ class Regression:
     """Holds the terms, prior, mode and curvature. Only `tune` and `refit` change them."""
 
     root: Root
+    group_of: Ints
+    precisions: Floats
 
     def __init__(
         self, layout: Layout, family: Family, predictors: Bools, rows: int, clusters: Ints
@@ -58,7 +61,7 @@ class Regression:
         self._residual_df = float(rows)
         self._index_groups()
 
-    def tune(self, features: Floats, response: Floats, rounds: int) -> None:
+    def tune(self, features: Singles, response: Singles, rounds: int) -> None:
         """Alternate between the terms and their variances, and the mode, until neither moves."""
         for _ in range(rounds):
             grown = self.groups.waiting.any() and self._admit_terms(features, response)
@@ -90,7 +93,7 @@ class Regression:
             if still and not grown and change < _SETTLED_LOG_VARIANCE:
                 return
 
-    def refit(self, features: Floats, response: Floats) -> float:
+    def refit(self, features: Singles, response: Singles) -> float:
         """Move to the mode for these data, and return the loss there."""
         self.mode, loss, self.converged = self._optimise(features, response, self.mode, self.root)
         return loss
@@ -99,7 +102,7 @@ class Regression:
         return Parameters(self.mode, self.mode, np.sqrt(self.dispersion), np.nan)
 
     def draw(
-        self, features: Floats, response: Floats, rng: np.random.Generator, *, unchanged: bool
+        self, features: Singles, response: Singles, rng: np.random.Generator, *, unchanged: bool
     ) -> Parameters:
         """Parameters from their posterior. `unchanged` says that these data were tuned on.
 
@@ -109,7 +112,7 @@ class Regression:
         levels are not inflated and separated levels stay apart.
         """
         mode, root, noise = self.mode, self.root, rng.standard_normal(len(self.mode))
-        if not unchanged and self.rows < 100 + 5 * self.groups.sizes[self.groups.main].sum():
+        if not unchanged and self.rows < _FEW_ROWS:
             # With so few rows, the curvature depends on what this chain has imputed.
             mode = self._optimise(features, response, mode, root)[0]
             information = self.likelihood.information(features, response, mode)
@@ -126,7 +129,12 @@ class Regression:
         return Parameters(drawn, mode, sd, 2 * loss)
 
     def _overfitted_noise(
-        self, features: Floats, response: Floats, mode: Floats, root: Root, rng: np.random.Generator
+        self,
+        features: Singles,
+        response: Singles,
+        mode: Floats,
+        root: Root,
+        rng: np.random.Generator,
     ) -> Floats:
         """A whitened deviate with the part of the score's variance that the fit has absorbed.
 
@@ -136,7 +144,7 @@ class Regression:
         """
         direction = rng.standard_normal(len(mode))
         move = root.times(direction)
-        half = np.where(rng.random(len(response)) < 0.5, response, np.nan)
+        half = np.where(rng.random(len(response)) < 0.5, response, np.float32(np.nan))
         there, here = (
             self.likelihood.score(features, half, point)[1]
             for point in (mode + _NUDGE * move, mode)
@@ -148,8 +156,8 @@ class Regression:
 
     def _optimise(
         self,
-        features: Floats,
-        response: Floats,
+        features: Singles,
+        response: Singles,
         origin: Floats,
         root: Root,
         tilt: Floats | None = None,
@@ -164,14 +172,14 @@ class Regression:
             loss, gradient = self.likelihood.score(features, response, coefficients)
             pull = self.precisions * coefficients
             value = loss / self.dispersion + pull @ coefficients / 2 - target @ point
-            return value, root.transpose_times(gradient / self.dispersion + pull) - target
+            return float(value), root.transpose_times(gradient / self.dispersion + pull) - target
 
         tolerances = _MODE_TOLERANCES if tilt is None else _DRAW_TOLERANCES
         reach = _MODE_REACH if tilt is None else 1 + np.sqrt(len(origin)) / 2
         point, converged = descend(objective, target, tolerances * len(origin), reach)
         return origin + root.times(point), loss, converged
 
-    def _admit_terms(self, features: Floats, response: Floats) -> bool:
+    def _admit_terms(self, features: Singles, response: Singles) -> bool:
         if not hasattr(self, "root") and self.groups.active[self.groups.main].any():
             return True  # Departures are judged once the main effects have been fitted.
         everything, coefficients = self._with_terms(self.groups.sizes > 0)

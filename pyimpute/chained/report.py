@@ -21,7 +21,8 @@ _EXACT_FIT = 1e-5
 
 def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
     """A record of each modelled column's model, and notes."""
-    names, fullest = system.sheet.layout.names, {}
+    names = system.sheet.layout.names
+    fullest: dict[int, Equation] = {}
     for visit, equation in system.equations.items():
         fullest.setdefault(visit.target, equation)
     equations = [fullest[column] for column in sorted(fullest)]
@@ -46,7 +47,7 @@ def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
 
 def _record(equation: Equation) -> dict[str, object]:
     regression, groups = equation.regression, equation.regression.groups
-    record = {
+    record: dict[str, object] = {
         "model": equation.model,
         "rows": regression.rows,
         "predictors": len(np.unique(groups.sources[groups.active & (groups.sources >= 0)])),
@@ -69,9 +70,9 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
             rare = listed(column.levels[counts < _RARE])
             yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
     sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[1 : len(table.names) + 1]
-    strongest = [j for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j]]
+    strongest = sorted(int(j) for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j])
     loose = regression.root.determined() < _UNDETERMINED
-    if separating := [names[j] for j in sorted(strongest) if _separates(system, equation, j)]:
+    if separating := [names[j] for j in strongest if _separates(system, equation, j)]:
         yield f"separation by {listed(separating)}; a penalty keeps the fit finite."
     elif len(collinear := np.unique(sources[loose & groups.main[regression.group_of]])):
         yield (

@@ -11,7 +11,7 @@ from pyimpute.chained.chain import Chain, Sheet, starting_cells
 from pyimpute.chained.coding import lay_out
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.problem import STATISTICS, Problem
-from pyimpute.chained.ties import Block, Visit, choose_blocks, schedule, tight_pairs
+from pyimpute.chained.ties import Block, Visit, choose_blocks, derived_pairs, schedule, tight_pairs
 from pyimpute.imputation.job import Run
 from pyimpute.limits import require_storage
 from pyimpute.mixing import effective_size
@@ -62,8 +62,10 @@ def build_system(problem: Problem, run: Run, *, every_column: bool = False) -> S
     modelled = gaps.any(axis=1) | every_column
     pairs = np.outer(modelled, modelled)
     mutual = pairs & problem.predicts & problem.predicts.T
-    ties = tight_pairs(features, layout.places[: len(gaps)], gaps, mutual)
-    blocks = choose_blocks(ties | (pairs & problem.rules.linked(len(gaps))), gaps)
+    places = layout.places[: len(gaps)]
+    direct = tight_pairs(features, places, gaps, mutual) | pairs & problem.rules.linked(len(gaps))
+    derived = derived_pairs(features[[place.start for place in places]], gaps, mutual)
+    blocks = choose_blocks(direct, derived, gaps)
     visits = schedule(blocks, gaps)
     equations = {
         visit: Equation(problem, layout, clusters, visit)

@@ -5,6 +5,7 @@ and last "any other value". "If A and B, then C" is the clause "not A, or not B,
 in every direction.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +21,7 @@ from pyimpute.columns import Column, column_names
 from pyimpute.errors import FitError, InputError, listed
 from pyimpute.table import Table
 
-Skips = Sequence[tuple[Mapping[Hashable, Any], Mapping[Hashable, Any]]]
+Skips = Sequence[tuple[Mapping[Any, Any], Mapping[Any, Any]]]
 # For each of its columns, the states that satisfy it.
 Clause = Mapping[int, Bools]
 
@@ -186,7 +187,7 @@ def _read_rule(rule: Any, table: Table, columns: Sequence[Hashable]) -> list[dic
 def _read_values(column: Column, given: Any) -> Floats:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not column.categorical:
-        if values and all(isinstance(value, Real) and np.isfinite(value) for value in values):
+        if values and all(isinstance(value, Real) and math.isfinite(value) for value in values):
             return np.array(values, dtype=float)
         raise InputError(f"A skip rule needs numbers for column {column.name!r}, not {given!r}.")
     levels = column.levels.tolist()

@@ -64,7 +64,7 @@ class Groups:
         if self.sizes[~self.optional].sum() > _MOST_MAIN:
             self.active &= self.sources < 0
 
-        features = np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0))
+        features = int(np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0)))
         weak = min(_WEAK_VARIANCE, _CROWDED_VARIANCE * rows / max(features, 1) ** 2)
         self._guess = np.where(self.main, weak, min(_SHRUNK_VARIANCE, weak / 10))
         self._guess[INTERCEPTS] = _FLAT_VARIANCE
@@ -91,7 +91,7 @@ class Groups:
 
     def admit(self, gradient: Floats, information: Floats) -> bool:
         """Add the waiting groups with most evidence, given each possible term's score test."""
-        evidence = np.max(
+        evidence = np.maximum.reduce(
             [
                 self._totals(gradient**2 / (information + 1 / v) - np.log1p(information * v)) / 2
                 for v in (0.001, 0.01, 0.1, 1.0)

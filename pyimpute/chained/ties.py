@@ -5,19 +5,30 @@ each holds the other where it started. Such a row draws the first from a model w
 and then the second given the first, which is a blocked Gibbs step (Liu, Wong and Kong 1994).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyimpute.arrays import Bools, Floats, Ints
+from pyimpute.chained.coding import Singles
 
 # The squared canonical correlation of a pair is the autocorrelation of drawing them in turn.
 _TIGHT = 0.8
 # Rows' worth of ridge, so that a coincidence of rare levels is no tie.
 _RIDGE = 1.0
-_MOST_PARTIAL_BLOCKS = 4
+_EXTRA_VISITS_EACH = 2
+_ROWS_EACH = 5
+_NEARLY_ALL = 0.9
 _LEAST_SHARE = 0.0005
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Drawing `target` from a model that leaves out the columns in `without`."""
+
+    target: int
+    without: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -27,13 +38,19 @@ class Block:
     members: tuple[int, ...]
     lacking: tuple[int, ...]
 
+    def visits(self, gaps: Bools) -> Iterator[tuple[Visit, Bools]]:
+        pattern = np.isin(self.members, self.lacking)
+        rows = (gaps[list(self.members)] == pattern[:, None]).all(axis=0)
+        for done, target in enumerate(self.lacking[:-1], start=1):
+            yield Visit(target, self.lacking[done:]), rows
 
-@dataclass(frozen=True)
-class Visit:
-    """Drawing `target` from a model that leaves out the columns in `without`."""
 
-    target: int
-    without: tuple[int, ...] = ()
+class Total(Block):
+    """The last member is derived from the others. Rows that lack it draw them without it."""
+
+    def visits(self, gaps: Bools) -> Iterator[tuple[Visit, Bools]]:
+        for item in self.members[:-1]:
+            yield Visit(item, self.lacking), gaps[item] & gaps[self.members[-1]]
 
 
 def connected_sets(links: Bools) -> list[tuple[int, ...]]:
@@ -45,7 +62,9 @@ def connected_sets(links: Bools) -> list[tuple[int, ...]]:
     return sorted(tuple(members.tolist()) for members in sets if len(members) > 1)
 
 
-def tight_pairs(features: Floats, places: Sequence[slice], gaps: Bools, candidates: Bools) -> Bools:
+def tight_pairs(
+    features: Singles, places: Sequence[slice], gaps: Bools, candidates: Bools
+) -> Bools:
     """Which candidate pairs are tied. `gaps` is (columns, rows), and `features` is 0 there."""
     tight = np.zeros_like(candidates)
     if not candidates.any():
@@ -69,38 +88,67 @@ def tight_pairs(features: Floats, places: Sequence[slice], gaps: Bools, candidat
     return tight | tight.T
 
 
+def derived_pairs(scores: Singles, gaps: Bools, candidates: Bools) -> Bools:
+    """Which candidate pairs are tied given the other columns, as a total is with its items.
+
+    That takes rows complete on them all, so the columns with most gaps may have to sit out.
+    """
+    order = np.argsort(gaps.sum(axis=1), kind="stable")
+    complete = np.logical_and.accumulate(~gaps[order])
+    enough = complete.sum(axis=1) > _ROWS_EACH * (np.arange(len(order)) + 2)
+    tight, used = np.zeros((len(gaps), len(gaps)), dtype=bool), order[enough]
+    if len(used) > 2 and candidates.any():
+        covariance = np.cov(scores[used][:, complete[len(used) - 1]])
+        precision = np.linalg.inv(covariance + 1e-6 * np.eye(len(used)))
+        tight[np.ix_(used, used)] = precision**2 > _TIGHT * np.outer(*[precision.diagonal()] * 2)
+    return tight & candidates
+
+
 def _whitener(products: Floats) -> Floats:
     ridge = _RIDGE + 1e-5 * products.diagonal()
     return np.linalg.inv(np.linalg.cholesky(products + np.diag(ridge)))
 
 
-def choose_blocks(ties: Bools, gaps: Bools) -> list[Block]:
-    """For each tied set: all of it, and its commonest other patterns that hold a tie."""
-    blocks = []
-    for members in connected_sets(ties):
-        blocks.append(Block(members, members))
+def choose_blocks(direct: Bools, derived: Bools, gaps: Bools) -> list[Block]:
+    """The blocks for each set of columns that ties of either kind join."""
+    blocks: list[Block] = []
+    for members in connected_sets(direct | derived):
         lacks = gaps[list(members)]
-        partial = lacks[:, (lacks.sum(axis=0) > 1) & ~lacks.all(axis=0)]
-        patterns, counts = np.unique(partial, axis=1, return_counts=True)
-        for pattern in np.argsort(-counts, kind="stable")[:_MOST_PARTIAL_BLOCKS]:
-            lacking = np.array(members)[patterns[:, pattern]]
-            if counts[pattern] > _LEAST_SHARE * gaps.shape[1] and ties[lacking][:, lacking].any():
-                blocks.append(Block(members, tuple(lacking.tolist())))
+        total = members[lacks.sum(axis=1).argmax()]
+        items = [member for member in members if member != total]
+        stuck = lacks.sum(axis=0) > 1
+        if (
+            len(items) > 1
+            and not direct[np.ix_(items, items)].any()
+            and gaps[total, stuck].sum() > _NEARLY_ALL * stuck.sum()
+        ):
+            blocks.append(Total((*items, total), (total,)))
+        else:
+            blocks += [Block(members, members), *_partial_blocks(members, direct | derived, lacks)]
     return blocks
+
+
+def _partial_blocks(members: tuple[int, ...], ties: Bools, lacks: Bools) -> Iterator[Block]:
+    """The commonest patterns that lack a tied pair but not the whole set, within a budget."""
+    partial = lacks[:, (lacks.sum(axis=0) > 1) & ~lacks.all(axis=0)]
+    patterns, counts = np.unique(partial, axis=1, return_counts=True)
+    room = _EXTRA_VISITS_EACH * len(members)
+    for pattern in np.argsort(-counts, kind="stable")[:room]:
+        lacking = np.array(members)[patterns[:, pattern]]
+        common = counts[pattern] > _LEAST_SHARE * lacks.shape[1]
+        if common and len(lacking) - 1 <= room and ties[np.ix_(lacking, lacking)].any():
+            room -= len(lacking) - 1
+            yield Block(members, tuple(lacking.tolist()))
 
 
 def schedule(blocks: Sequence[Block], gaps: Bools) -> dict[Visit, Ints]:
     """Every visit in order, with the rows that it fills. Tied columns are visited together."""
     rows = {Visit(target): missing.copy() for target, missing in enumerate(gaps)}
-    leader = list(range(len(gaps)))
+    turns = {target: (target, 0) for target in range(len(gaps))}
     for block in blocks:
-        pattern = np.isin(block.members, block.lacking)
-        chosen = (gaps[list(block.members)] == pattern[:, None]).all(axis=0)
-        for done, target in enumerate(block.lacking[:-1], start=1):
-            visit = Visit(target, block.lacking[done:])
+        for visit, chosen in block.visits(gaps):
             rows[visit] = rows.get(visit, False) | chosen
-            rows[Visit(target)] &= ~chosen
-        for member in block.members:
-            leader[member] = block.members[0]
-    order = sorted(rows, key=lambda visit: (leader[visit.target], visit.target, visit.without))
+            rows[Visit(visit.target)] &= ~chosen
+        turns |= {member: (block.members[0], turn) for turn, member in enumerate(block.members)}
+    order = sorted(rows, key=lambda visit: (turns[visit.target], visit.without))
     return {visit: np.flatnonzero(rows[visit]) for visit in order}

@@ -6,9 +6,12 @@ are `starts[c]:starts[c + 1]`, and term t multiplies row `terms[t]` of `features
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import kernel
+
+Singles = NDArray[np.float32]
 
 NORMAL, MULTINOMIAL, CUMULATIVE = 0, 1, 2
 
@@ -17,7 +20,7 @@ _BLOCK = 512
 
 @kernel
 def predict(
-    features: Floats,
+    features: Singles,
     terms: Ints,
     starts: Ints,
     slopes: Floats,
@@ -55,7 +58,7 @@ def predict(
 
 @kernel
 def score(
-    features: Floats,
+    features: Singles,
     terms: Ints,
     starts: Ints,
     slopes: Floats,
@@ -63,7 +66,7 @@ def score(
     effects: Floats,
     family: int,
     contrasts: Floats,
-    response: Floats,
+    response: Singles,
     slope_gradient: Floats,
     effect_gradient: Floats,
 ) -> float:
@@ -114,7 +117,7 @@ def score(
 
 
 @kernel
-def _normal(linear: Floats, response: Floats) -> float:
+def _normal(linear: Floats, response: Singles) -> float:
     mean, loss = linear[0], 0.0
     for i in range(len(response)):
         mean[i] = 0.0 if np.isnan(response[i]) else mean[i] - response[i]
@@ -123,7 +126,7 @@ def _normal(linear: Floats, response: Floats) -> float:
 
 
 @kernel
-def _multinomial(linear: Floats, response: Floats, contrasts: Floats, work: Floats) -> float:
+def _multinomial(linear: Floats, response: Singles, contrasts: Floats, work: Floats) -> float:
     levels, channels = contrasts.shape
     size, loss = len(response), 0.0
     shared = work[levels]
@@ -186,7 +189,7 @@ def _small_exp(x: float) -> float:
 
 
 @kernel
-def _cumulative(linear: Floats, response: Floats) -> float:
+def _cumulative(linear: Floats, response: Singles) -> float:
     """Channel 0 is x'b, and channel k the threshold under level k.
 
     For the logistic F, F(u) - F(l) = F(u) F(-l) (1 - exp(l - u)), which loses no digits.
@@ -211,7 +214,7 @@ def _cumulative(linear: Floats, response: Floats) -> float:
 
 @kernel
 def weigh(
-    features: Floats, terms: Ints, channels: Ints, weights: Floats, first: int, weighted: Floats
+    features: Singles, terms: Ints, channels: Ints, weights: Floats, first: int, weighted: Floats
 ) -> None:
     """Fill (terms, rows) `weighted` with each term's feature times its channel's `weights`."""
     size = weighted.shape[1]

@@ -166,6 +166,18 @@ def test_tied_items_missing_together_keep_their_other_associations():
     assert no.mean(axis=None) == pytest.approx((survey.complete.q3[gone] == "no").mean(), abs=0.06)
 
 
+def test_a_total_missing_with_its_items_does_not_freeze_them():
+    complete = ordinal_data(2000, [5] * 5, correlation=0.6).astype(float)
+    data = with_gaps(complete, 0.1, "mar")
+    data["total"] = data.iloc[:, 1:].sum(axis=1, skipna=False)
+    imputations = pyimpute.impute(data, m=5, seed=1)
+    assert "'total' are closely tied" in notes(imputations)
+    assert imputations.settings["iterations"] <= 24
+    assert imputations.long().total.mean() == pytest.approx(
+        complete.iloc[:, 1:].sum(axis=1).mean(), abs=0.1
+    )
+
+
 def test_national_items_stay_nearly_consistent(national):
     items = ["age", "sex", "Q39", "Q40", "Q41", "Q42", "Q57", "Q59"]
     data = national[items]
