@@ -2,20 +2,33 @@
 
 import sys
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+# Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+# An unsigned index spares the inner loops their test for a negative one.
+unsigned = cast(Callable[[int], int], np.uint32)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads run in parallel."""
-    # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
-    options = {"reassoc", "contract", "nsz"}
-    compile_lazily = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=options)
-    return cast(Function, compile_lazily(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_ARITHMETIC)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a kernel's helper that is called for every row and allocates nothing.
+
+    A real call, with its reference counting, costs three times the arithmetic on a small block.
+    """
+    options = _ARITHMETIC | {"forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -8,8 +8,8 @@ mean -K[M, M]^-1 K[M, :] z. So a pattern factorises only its missing block. Its 
 import numpy as np
 
 from pyimpute.arrays import Floats
+from pyimpute.kernels import inlined, unsigned
 from pyimpute.kernels.cholesky import SINGULAR
-from pyimpute.kernels.normal_inline import inlined, unsigned
 from pyimpute.kernels.normal_patterns import Gaps
 
 

@@ -6,9 +6,8 @@ What the gaps add to the cross-products is gathered in `filled`, as filled + fil
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.kernels import kernel
+from pyimpute.kernels import inlined, kernel, unsigned
 from pyimpute.kernels import normal_block as block
-from pyimpute.kernels.normal_inline import inlined, unsigned
 from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
 
 # Rows fetched together, so that their cache misses overlap.
