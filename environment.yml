@@ -24,7 +24,6 @@ dependencies:
   - threadpoolctl
   - rpy2
   - scikit-learn
-  - dask-core
   - distributed
   - openpyxl
   - pyarrow
@@ -33,8 +32,8 @@ dependencies:
   # Tests and checks
   - statsmodels
   - pytest
-  - pytest-xdist
   - hypothesis
+  - psutil
   - ruff
   - mypy
   # R
@@ -45,8 +44,8 @@ dependencies:
   - r-mice=3.19.0
   - r-rcpparmadillo
   - r-foreign
+  - r-haven
   - r-survey=4.5
   - r-mitools=2.4
   - r-mitml=0.4_5
   - r-ordinal=2025.12_29
-  - r-coin=1.4_3

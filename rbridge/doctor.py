@@ -1,5 +1,6 @@
 """What the bridge needs, what is found, and the command that mends the rest."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,10 +15,7 @@ from rbridge import session
 from rbridge.errors import RError
 from rbridge.process import r_home
 
-PACKAGES = (
-    *("norm", "cat", "Amelia", "MASS", "mice"),
-    *("mitml", "mitools", "survey", "ordinal", "coin"),
-)
+PACKAGES = ("norm", "cat", "Amelia", "MASS", "mice", "mitml", "mitools", "survey", "ordinal")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,9 @@ def python_library(module: str, extra: str, distribution: str | None = None) -> 
     name = distribution or module
     if find_spec(module):
         return Finding(name, version(name))
-    return Finding(name, None, f"in the checkout, run: pip install '.[{extra}]'")
+    # pip finds the installed project by name, so this needs no checkout.
+    command = [sys.executable, "-m", "pip", "install", f"pyimpute-rbridge[{extra}]"]
+    return Finding(name, None, f"run: {shlex.join(command)}")
 
 
 def examine_r() -> list[Finding]:
@@ -49,9 +49,11 @@ def examine_r() -> list[Finding]:
             f"R_HOME to a newer one, or use ./run, which brings a matching pair. ({error})"
         )
         return [*findings, Finding("rpy2 with this R", None, remedy)]
-    managed = Path(sys.prefix, ".root").exists()
+    home = r_home()
+    managed = Path(sys.prefix, ".set-up").exists() and home == Path(sys.prefix, "lib", "R")
+    rscript = shlex.quote(str(home / "bin" / "Rscript")) if home else "Rscript"
     for name in PACKAGES:
-        mend = "scripts/set-up" if managed else f"Rscript -e 'install.packages(\"{name}\")'"
+        mend = "scripts/set-up" if managed else f"{rscript} -e 'install.packages(\"{name}\")'"
         found = installed[name][0] if name in installed else None
         findings.append(Finding(f"R package {name}", found, None if found else f"run: {mend}"))
     return findings

@@ -46,6 +46,6 @@ def versions(*packages: str) -> dict[str, str]:
     """The versions of R and of those packages that are installed; empty where R cannot start."""
     try:
         found = call("package_versions", packages=np.array(packages, dtype=str))
-    except RUnavailableError:
+    except RError:
         return {}
     return {name: str(version[0]) for name, version in found.items()}

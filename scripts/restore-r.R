@@ -8,6 +8,11 @@ if (length(absent())) {
   site <- file.path(R.home(), "site-library")
   dir.create(site, showWarnings = FALSE)
   options(renv.config.cache.enabled = FALSE, renv.config.install.transactional = FALSE)
+  # Only CRAN's sources: binaries and system libraries for the system's R do not suit conda's.
+  options(
+    renv.config.ppm.enabled = FALSE, renv.config.crandb.enabled = FALSE,
+    renv.config.sysreqs.check = FALSE
+  )
   try(renv::restore(
     lockfile = "renv.lock", library = c(site, .Library), packages = absent(),
     exclude = setdiff(locked, absent()), prompt = FALSE
