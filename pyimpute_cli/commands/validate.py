@@ -20,7 +20,6 @@ def validate(
         bool, flag("--sensitivity", "Plant faults, and require that each is caught.")
     ] = False,
     data: Annotated[Path | None, option("FILE", "Run the checks on your data, in live R.")] = None,
-    verbose: Annotated[bool, flag("--verbose", "Add seconds and false-alarm bounds.")] = False,
     study: StudyOptions,
     types: TypeOptions,
     reading: FileOptions,
@@ -63,12 +62,5 @@ def validate(
             record=record,
             execution=execution,
         )
-    if (only or verbose) and isinstance(result, validation.Validation):  # VERBOSE
-        for name, each in result.seconds.items():  # VERBOSE
-            typer.echo(f"python {each['python']:6.2f}  r {each['r']:6.2f}  {name}", err=True)  # VERBOSE
-        for check in result.all_checks * verbose:  # VERBOSE
-            if check.false_alarm > 1e-6:  # VERBOSE
-                typer.echo(f"false alarm {check.false_alarm:.1e}  {check.name}", err=True)  # VERBOSE
-        typer.echo(f"false alarm {result.false_alarm:.1e}  in all", err=True)  # VERBOSE
     study.finish(result)
     raise typer.Exit(0 if result.passed else 1)

@@ -76,7 +76,8 @@ def scores_of(python: Side, r: Side) -> list[float]:
         theirs = r.measures.get(quantity)
         if theirs is not None and theirs.value.size == ours.value.size:
             error = np.hypot(ours.error, theirs.error)
-            random = error > 1e-12 * theirs.unit
+            # A quantity that no draw affects still varies by rounding.
+            random = error > 1e-12 * np.maximum(theirs.unit, np.abs(theirs.value))
             scores += (
                 ((ours.value[random] - theirs.value[random]) / error[random])[:10].round(3).tolist()
             )

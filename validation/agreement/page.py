@@ -14,7 +14,7 @@ from validation.report.page import Block, Folded, Heading, Plot
 if TYPE_CHECKING:
     from validation.agreement.result import Validation
 
-_MOST_PLOTTED = 25
+_MOST_PLOTTED = 12
 _FEWEST_FOR_QQ = 10
 
 

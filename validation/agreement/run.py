@@ -4,13 +4,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import ModuleType
 
 import pyimpute
 import rbridge
 from pyimpute.errors import InputError, listed, require_choice, require_count
 from pyimpute.progress import track
 from pyimpute.seeds import resolve_seed
-from pyimpute.workers import run_each
+from pyimpute.workers import run_each, stop_if_cancelled
 from rbridge import session
 from rbridge.errors import RError, RUnavailableError
 from validation.agreement.case import Case
@@ -76,22 +77,15 @@ def run_cases(
     live = [case for case in cases if installed.keys() >= {"R", case.package, *case.needs}]
     recording = load_recording() if len(live) < len(cases) else Recording({}, {})
 
-    # R's side is the slow one, so it starts first.
-    work = [(case, rbridge) for case in live] + [(case, pyimpute) for case in cases]
-    with track("Validating", len(work), execution.progress) as bar, warnings.catch_warnings():
-        # Cases provoke warnings on purpose; a wrong value fails its check regardless.
-        warnings.simplefilter("ignore")
-        sides = run_each(
-            lambda each: compute_side(*each, seed), work, workers=execution.workers, progress=bar
-        )
+    native, in_r = _compute_sides(cases, live, seed, execution)
     theirs = {
         case.name: Side(recording.cases.get(case.name, {}), source="recorded") for case in cases
     }
-    theirs |= {case.name: side for case, side in zip(live, sides, strict=False)}
+    theirs |= {case.name: side for case, side in zip(live, in_r, strict=True)}
 
     checks: dict[bool, list[Check]] = {False: [], True: []}
     seconds, scores = {}, defaultdict[str, list[float]](list)
-    for case, ours in zip(cases, sides[len(live) :], strict=True):
+    for case, ours in zip(cases, native, strict=True):
         checks[case.truth is not None] += checks_of(case, ours, theirs[case.name])
         if case.truth is None:
             scores[case.package] += scores_of(ours, theirs[case.name])
@@ -121,6 +115,29 @@ def live_versions(packages: Sequence[str], *, required: bool) -> dict[str, str]:
             "`pyimpute doctor` names the remedy."
         )
     return installed
+
+
+def _compute_sides(
+    cases: Sequence[Case], live: Sequence[Case], seed: int, execution: Execution
+) -> tuple[list[Side], list[Side]]:
+    """Python's sides and R's. Numba compiles on one thread, so Python takes one and R the rest."""
+
+    def compute(batch: tuple[Sequence[Case], ModuleType]) -> list[Side]:
+        sides = []
+        for case in batch[0]:
+            stop_if_cancelled()
+            sides.append(compute_side(case, batch[1], seed))
+            bar.advance()
+        return sides
+
+    batches = [(cases, pyimpute), *(([case], rbridge) for case in live)]
+    with (
+        track("Validating", len(cases) + len(live), execution.progress) as bar,
+        # Cases provoke warnings on purpose; a wrong value fails its check regardless.
+        warnings.catch_warnings(action="ignore"),
+    ):
+        native, *in_r = run_each(compute, batches, workers=execution.workers)
+    return native, [side for (side,) in in_r]
 
 
 def _packages(cases: Sequence[Case]) -> list[str]:
