@@ -8,7 +8,7 @@ from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.chained.coding import MAIN, Layout, Singles
 from pyimpute.chained.families import Family
 from pyimpute.chained.posterior import Likelihood, Root, descend
-from pyimpute.chained.terms import CLUSTERS, Groups
+from pyimpute.chained.terms import CLUSTERS, INTERCEPTS, Groups
 from pyimpute.kernels.chained_score import NORMAL
 from pyimpute.limits import require_storage
 
@@ -118,9 +118,11 @@ class Regression:
             information = self.likelihood.information(features, response, mode)
             root = Root(information, self.precisions, self.dispersion)
         if self.likelihood.family.code != NORMAL:
-            if self.rows - self._residual_df > _NOTABLE_LEVERAGE * self.rows:
-                # Twice the shortfall, as in the jackknife (MacKinnon and White 1985).
-                noise += np.sqrt(2) * self._overfitted_noise(features, response, mode, root, rng)
+            fitted = self.rows - self._residual_df
+            if (slopes := fitted - self.groups.sizes[INTERCEPTS]) > _NOTABLE_LEVERAGE * self.rows:
+                # Twice the slopes' part of it, as in the jackknife (MacKinnon and White 1985).
+                absorbed = self._overfitted_noise(features, response, mode, root, rng)
+                noise += np.sqrt(2 * slopes / fitted) * absorbed
             drawn, loss, _ = self._optimise(features, response, mode, root, noise)
             return Parameters(drawn, mode, np.nan, 2 * loss)
         mode, loss, _ = self._optimise(features, response, mode, root)

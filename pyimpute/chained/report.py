@@ -82,7 +82,7 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
     if len(omitted := np.setdiff1d(groups.sources[groups.waiting], groups.sources[groups.active])):
         yield (
             f"too many terms to fit them all, so a score test left out "
-            f"{listed(names[j] for j in omitted)}. Use predictors= to choose."
+            f"{listed(names[j] for j in omitted.tolist())}. Use predictors= to choose."
         )
     if regression.dispersion < _EXACT_FIT:
         yield "its predictors determine it almost exactly."

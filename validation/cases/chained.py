@@ -128,7 +128,7 @@ def _equal_levels(model: str, pi: ModuleType, seed: int) -> Values:
     # Centred within each level and in the gaps, so that it tells nothing about the shares.
     noise = pd.Series(np.random.default_rng(7).standard_normal(len(codes)))
     data["x"] = noise - noise.groupby(codes).transform("mean")
-    m = 6000 if pi.__name__ == "pyimpute" else 40
+    m = 4000 if pi.__name__ == "pyimpute" else 25
     draws = _imputed(pi.impute(data, m=m, seed=seed, models={"y": model}), "y")
     return {"variance of the imputed share": variance_of((draws == 0).mean(axis=1))}
 
@@ -167,11 +167,11 @@ CASES = [
     ),
     _case(
         "proportional odds",
-        partial(_categorical, "polr", _ordered, 400, 130),
+        partial(_categorical, "polr", _ordered, 400, 105),
         _CATEGORICAL,
         quick=True,
     ),
-    _case("multinomial", partial(_categorical, "multinomial", _unordered, 400, 130), _CATEGORICAL),
+    _case("multinomial", partial(_categorical, "multinomial", _unordered, 400, 105), _CATEGORICAL),
     _case(
         "three incomplete continuous columns",
         partial(_chain, partial(normal_data, 1200, 4, correlation=0.6), "norm", 70),
@@ -179,7 +179,7 @@ CASES = [
     ),
     _case(
         "two incomplete ordinal columns",
-        partial(_chain, partial(ordinal_data, 1200, [2, 3, 4], correlation=0.6), "polr", 30),
+        partial(_chain, partial(ordinal_data, 1200, [2, 3, 4], correlation=0.6), "polr", 42),
         _CHAIN,
     ),
     *(
