@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pyimpute.arrays import Bools
 from pyimpute.cat.model import Counts, Model, distinct_rows
 from pyimpute.kernels.loglinear import Layout, Scratch
 from pyimpute.kernels.multinomial_groups import Reach, list_offsets
@@ -32,6 +33,16 @@ def make_reach(counts: Counts) -> Reach:
 def informative(reach: Reach, counts: Counts) -> Reach:
     """Without rows that show only their pattern: they say nothing of the rest, and slow a chain."""
     return reach.select((counts.codes[:, 1:] >= 0).any(axis=1))
+
+
+def prune(reach: Reach, kept: Bools) -> Reach:
+    """The same groups in a flat table of the `kept` cells alone."""
+    counts, base, first, sizes, offsets = reach
+    starts = sizes.cumsum() - sizes
+    cells = base.repeat(sizes) + offsets[np.arange(sizes.sum()) + (first - starts).repeat(sizes)]
+    left = np.add.reduceat(kept[cells], starts, dtype=np.int64)
+    places = (kept.cumsum() - 1)[cells[kept[cells]]].astype(np.uint32)
+    return Reach(counts, np.zeros_like(base), left.cumsum() - left, left, places)
 
 
 def make_layout(model: Model) -> Layout:

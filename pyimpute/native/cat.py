@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.cat.indexing import informative, make_layout, make_reach, make_scratch
+from pyimpute.cat.indexing import informative, make_layout, make_reach, make_scratch, prune
 from pyimpute.cat.model import Counts, Mode, Model
 from pyimpute.imputation.job import Run
 from pyimpute.kernels import multinomial_da, multinomial_em, multinomial_mda
@@ -16,10 +16,12 @@ from pyimpute.kernels.multinomial_groups import (
     extend_cells,
     group_totals,
 )
+from pyimpute.limits import MAX_TABLE_CELLS
 from pyimpute.progress import track
 from pyimpute.workers import run_each, slices
 
 _SECONDS_PER_CELL = 1e-8
+_ITERATIONS_BEFORE_PRUNING = 300
 
 
 def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -> Mode:
@@ -28,20 +30,32 @@ def em(counts: Counts, model: Model, start: Floats, tol: float, max_iter: int) -
     known = _plus_prior(counts.complete - 1, model).ravel()
     reach, layout = informative(make_reach(counts), counts), make_layout(model)
     scratch, one_row = make_scratch(layout), 1 / counts.total
-    iterations, converged, last = 0, False, np.zeros(2)
-    for begin, end in _stretches("EM", max_iter, model, reach):
-        moves = np.empty(end - begin)
-        done, converged = multinomial_em.iterate(
-            theta, known, reach, layout, scratch, one_row, tol, moves
-        )
-        iterations, last = begin + done, np.append(last, moves[:done])[-2:]
-        if converged:
-            break
-    rate = float(last[1] / last[0]) if last[0] else 0.0
+    moves: list[float] = []
+
+    def iterate(theta: Floats, known: Floats, reach: Reach, most: int) -> bool:
+        for begin, end in _stretches("EM", min(most, max_iter - len(moves)), model, reach):
+            moved = np.empty(end - begin)
+            done, converged = multinomial_em.iterate(
+                theta, known, reach, layout, scratch, one_row, tol, moved
+            )
+            moves.extend(moved[:done].tolist())
+            if converged:
+                return True
+        return False
+
+    prunable = model.margins is None and reach.sizes.sum() <= MAX_TABLE_CELLS
+    converged = iterate(theta, known, reach, _ITERATIONS_BEFORE_PRUNING if prunable else max_iter)
+    if prunable and not converged:
+        # A sparse table is slow to converge, but by now most of its cells are zero for good.
+        alive = (theta > 0) | (known > 0)
+        survivors = theta[alive]
+        converged = iterate(survivors, known[alive], prune(reach, alive), max_iter)
+        theta[alive] = survivors
+    rate = moves[-1] / moves[-2] if len(moves) > 1 and moves[-2] else 0.0
     return Mode(
         theta.reshape(start.shape),
         _loglik(counts.complete, reach, theta),
-        iterations,
+        len(moves),
         converged,
         rate,
     )
