@@ -18,6 +18,7 @@ OrdinalNames = Names | Mapping[Hashable, Sequence[Any]]
 
 MOST_ORDINAL_VALUES = 12
 
+_NO_LEVELS = pd.Index([])
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 _IDENTIFIER_NAME = re.compile(
@@ -35,7 +36,7 @@ class Column:
     name: Hashable
     kind: Kind
     reason: str
-    levels: pd.Index = field(default_factory=lambda: pd.Index([]))
+    levels: pd.Index = field(default_factory=lambda: _NO_LEVELS)
 
     @property
     def categorical(self) -> bool:
@@ -89,17 +90,18 @@ def decide_columns(
         "ignored": ("ignore", ignore),
     }
     asked: dict[Hashable, Kind] = {}
+    available = frame.columns.tolist()
     for kind, (option, names) in overrides.items():
-        for name in column_names(option, names, frame.columns):
+        for name in column_names(option, names, available):
             if asked.setdefault(name, kind) != kind:
                 raise InputError(f"Column {name!r} is both {asked[name]} and {kind}. Keep one.")
     orders = ordinal if isinstance(ordinal, Mapping) else {}
 
     columns = []
-    for name, series in frame.items():
-        kind, reason = (asked[name], "as asked") if name in asked else _infer_kind(series)
+    for name in available:
+        kind, reason = (asked[name], "as asked") if name in asked else _infer_kind(frame[name])
         if kind in ("ordinal", "nominal"):
-            columns.append(Column(name, kind, reason, _levels(series, kind, orders.get(name))))
+            columns.append(Column(name, kind, reason, _levels(frame[name], kind, orders.get(name))))
         else:
             columns.append(Column(name, kind, reason))
     return columns
@@ -191,7 +193,7 @@ def _levels(series: pd.Series, kind: Kind, order: Sequence[Any] | None) -> pd.In
                 f"lacks or repeats {listed([*unlisted, *levels[levels.duplicated()]])}."
             )
     elif isinstance(series.dtype, pd.CategoricalDtype):
-        levels = series.cat.categories
+        levels = series.dtype.categories
     else:
         levels = pd.factorize(series, sort=True)[1]
     if len(levels) > MAX_LEVELS:

@@ -63,8 +63,12 @@ def encode(frame: pd.DataFrame, columns: Iterable[Column]) -> Table:
             f"{MAX_COLUMNS:,}. List some in ignore=, or impute them in blocks."
         )
     values = np.empty((len(frame), len(modelled)), order="F")
-    for position, column in enumerate(modelled):
-        values[:, position] = encode_column(frame[column.name], column)
+    # Taking columns from pandas one by one costs more than a small model's whole fit.
+    if plain := _all_doubles(frame, modelled):
+        values[:] = frame.to_numpy()
+    if not plain or np.isinf(values).any():
+        for position, column in enumerate(modelled):
+            values[:, position] = encode_column(frame[column.name], column)
     # R's NA is a signalling NaN, which NumPy's nanmin does not skip; arithmetic quiets it.
     with np.errstate(invalid="ignore"):
         values += 0.0
@@ -78,10 +82,23 @@ def encode_column(series: pd.Series, column: Column) -> Floats:
     if column.levels.dtype.kind == "f":
         _numbers(series)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes = np.append(column.levels.get_indexer(series.cat.categories), -1)[series.array.codes]
-    else:
-        codes = column.levels.get_indexer(series)
+        return np.append(_codes(series.dtype.categories, column), np.nan).take(series.array.codes)
+    return _codes(series, column)
+
+
+def _codes(values: pd.Series | pd.Index, column: Column) -> Floats:
+    codes = column.levels.get_indexer(values)
     return np.where(codes < 0, np.nan, codes)
+
+
+def _all_doubles(frame: pd.DataFrame, columns: Sequence[Column]) -> bool:
+    """Whether the frame is just these columns, as continuous and in double precision."""
+    continuous = [column.name for column in columns if column.kind == "continuous"]
+    return (
+        len(columns) == len(continuous)
+        and continuous == frame.columns.tolist()
+        and set(frame.dtypes.tolist()) == {np.dtype(float)}
+    )
 
 
 def _numbers(series: pd.Series) -> Floats:

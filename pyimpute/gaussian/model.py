@@ -20,6 +20,7 @@ from pyimpute.gaussian.transforms import (
 )
 from pyimpute.imputation.job import Job
 from pyimpute.limits import MAX_COLUMNS, require_storage
+from pyimpute.normal_scale import standardise
 from pyimpute.table import Table
 
 Term = tuple[str, Floats]
@@ -94,11 +95,11 @@ def build_model(job: Job, options: GaussianOptions, *, ddof: int) -> Model:
             notes.append(f"{dropped} design or time terms repeat other columns and were left out.")
         fixed = kept
     count = own + len(shifted) + len(fixed)
-    y, centre, scale = np.empty((rows, count), order="F"), np.empty(count), np.empty(count)
-    names, observed = [], np.empty(count, dtype=np.int64)
+    y, names = np.empty((rows, count), order="F"), []
     for term, (name, values) in enumerate(_all_terms(table, blocks, shifted + fixed)):
         names.append(name)
-        centre[term], scale[term], observed[term] = _standardise(values, y[:, term], ddof)
+        y[:, term] = values
+    observed, centre, scale = standardise(y, ddof)
     return Model(
         table, blocks, y, names, centre, scale, observed, len(fixed), design.groupings, notes
     )
@@ -177,15 +178,3 @@ def _independent(candidates: Sequence[Term], table: Table, blocks: Sequence[Bloc
                 kept.append(term)
         left = left[1:, 1:]
     return kept
-
-
-def _standardise(values: Floats, out: Floats, ddof: int) -> tuple[float, float, int]:
-    seen = values[~np.isnan(values)]
-    centre = seen.sum() / len(seen)
-    seen -= centre
-    # Dividing by the largest first keeps the squares of extreme units in range.
-    seen /= (largest := np.abs(seen).max())
-    scale = largest * np.sqrt(np.square(seen, out=seen).sum() / (len(seen) - ddof))
-    np.subtract(values, centre, out=out)
-    out /= scale
-    return centre, scale, len(seen)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pyimpute.arrays import Floats, Ints
 from pyimpute.columns import Column
 from pyimpute.errors import InputError, listed
 from pyimpute.table import Table, encode
@@ -26,11 +27,8 @@ def screen(
     """Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible."""
     notes: list[str] = []
     table = encode(frame, columns)
-    if empty := [
-        name
-        for name, rows in zip(table.names, table.gap_rows, strict=True)
-        if len(rows) == len(frame)
-    ]:
+    lowest, highest = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
+    if empty := [name for name, low in zip(table.names, lowest, strict=True) if np.isnan(low)]:
         raise InputError(
             f"Column {listed(empty)} has no observed value, so nothing can be learned about it. "
             "Drop it, or list it in ignore=."
@@ -39,8 +37,7 @@ def screen(
     screened, varying, constant = [], [], []
     for position, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
         if column.categorical and column.name not in keep_levels:
-            chosen = pd.unique(values)
-            chosen = chosen[~np.isnan(chosen)].astype(int)
+            chosen = _chosen(values, len(column.levels))
             if len(chosen) < len(column.levels):
                 unchosen = listed(column.levels.delete(chosen))
                 notes.append(f"{column.name}: nobody chose {unchosen}, which is never imputed.")
@@ -50,10 +47,19 @@ def screen(
                 values[:] = np.where(np.isnan(values), np.nan, pd.Index(order).get_indexer(values))
                 column = replace(column, levels=column.levels[order])
         screened.append(column)
-        if np.nanmin(values) < np.nanmax(values) or (column.categorical and len(column.levels) > 1):
+        if lowest[position] < highest[position] or (column.categorical and len(column.levels) > 1):
             varying.append(position)
         else:
             constant.append(position)
             notes.append(f"{column.name}: holds one value, which fills any gaps; not modelled.")
     table = Table(tuple(screened), table.values)
     return Screened(table.select(varying), table.select(constant), notes)
+
+
+def _chosen(codes: Floats, levels: int) -> Ints:
+    """The codes that occur, in order of appearance. The first rows often show them all."""
+    for some in (codes[:1000], codes):
+        seen = pd.unique(some)
+        if len(seen := seen[~np.isnan(seen)]) == levels:
+            break
+    return seen.astype(int)

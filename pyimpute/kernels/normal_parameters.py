@@ -5,14 +5,16 @@
 regressions' regressions, so that [1, row] precision [1, row]' is the row's squared distance.
 """
 
+import numpy as np
+
 from pyimpute.arrays import Floats
 from pyimpute.kernels import kernel
 from pyimpute.kernels.cholesky import factorise, solve_transposed
 
 
 @kernel
-def regress(theta: Floats, regressions: Floats) -> int:
-    """Fill `regressions`, which start as zeros. Return -1, or a column with no variance left."""
+def invert(theta: Floats, regressions: Floats, precision: Floats) -> int:
+    """Fill the other forms, which start as zeros. Return -1, or a column with no variance left."""
     size = theta.shape[1]
     factor = theta[1:].copy()
     failed = factorise(factor, size)
@@ -23,7 +25,20 @@ def regress(theta: Floats, regressions: Floats) -> int:
             solve_transposed(factor, slopes, j + 1)
             for k in range(j + 1):
                 regressions[j, 0] -= slopes[k] * theta[0, k]
+        square(regressions, precision)
     return failed
+
+
+@kernel
+def deviance(regressions: Floats, precision: Floats, products: Floats, rows: float) -> float:
+    """Minus twice the log density, less its constant, of `rows` with these cross-products."""
+    total = 0.0
+    for a in range(len(products)):
+        for b in range(len(products)):
+            total += precision[a, b] * products[a, b]
+    for j in range(len(regressions)):
+        total -= 2 * rows * np.log(regressions[j, j + 1])
+    return total
 
 
 @kernel

@@ -156,7 +156,7 @@ def _chained_imputations(
     mode = _chain_start(posterior)
     measured = _rate(posterior, mode)
     length, converged = convergence.chain_length(measured) if steps is None else (steps, True)
-    traced = traced_columns(np.isnan(patterns.columns).sum(axis=1))
+    traced = traced_columns(patterns.row_counts @ patterns.missing)
     followed = np.array(traced, dtype=np.int64)
     require_storage(run.m * length * 2 * len(traced), "the chains' traces", "Lower steps or m.")
     cells = np.empty((run.m, patterns.cell_count))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pyimpute.arrays import Bools, Floats
+from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.columns import Column, as_frame, decide_columns
 from pyimpute.errors import FitError, InputError, listed
 from pyimpute.imputation.fills import make_fill
@@ -15,6 +15,7 @@ from pyimpute.imputation.result import Imputations
 from pyimpute.norm.scale import Scale
 from pyimpute.normal_draws import SingularError
 from pyimpute.normal_prior import NormalInverseWishart
+from pyimpute.normal_scale import standardise
 from pyimpute.table import Table, encode
 
 # Beyond this range, either way, variances do not fit in a double.
@@ -28,7 +29,7 @@ class Sample:
     frame: pd.DataFrame
     table: Table
     scale: Scale
-    counts: Floats
+    counts: Ints
     constant: Bools
 
     @property
@@ -95,48 +96,34 @@ class Sample:
 def read_sample(data: pd.DataFrame) -> Sample:
     """Numbers enter as they are and levels by their scores; dates and free text are left out."""
     frame = as_frame(data)
-    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiu"]
+    kinds = zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
+    numeric = [name for name, dtype in kinds if dtype.kind in "fiu"]
     table = encode(frame, decide_columns(frame, continuous=numeric))
     if not table.columns:
         raise InputError("The data have no numeric or ordered column to model.")
-    summaries = [_standardise(*pair) for pair in zip(table.columns, table.values.T, strict=True)]
-    counts, centres, spreads = np.array(summaries).T
+    for position, column in enumerate(table.columns):
+        if column.categorical:
+            _score(column, table.values[:, position])
+    counts, centres, spreads = standardise(table.values, ddof=0)
+    for column, spread in zip(table.columns, spreads.tolist(), strict=True):
+        if spread and not 1 / _WIDEST < spread < _WIDEST:
+            raise InputError(
+                f"Column {column.name!r} has an SD of {spread:g}, so its variance cannot be held "
+                "as a number. Rescale it."
+            )
     constant = spreads == 0
     whole = len(table.columns) == frame.shape[1]
     names = frame.columns if whole else frame.columns[frame.columns.isin(table.names)]
     return Sample(frame, table, Scale(names, centres, spreads + constant), counts, constant)
 
 
-def _standardise(column: Column, values: Floats) -> tuple[int, float, float]:
-    """In place, by the observed mean and SD (divisor n, as in R). Returns n, mean and SD."""
-    observed = (~np.isnan(values)).nonzero()[0]
-    seen = values[observed]
-    if column.categorical:
-        _require_order(column)
-        values[observed] = seen = column.scores[seen.astype(int)]
-    if not seen.size:
-        return 0, 0.0, 0.0
-    lowest, highest = float(seen.min()), float(seen.max())
-    if lowest == highest:
-        values -= lowest
-        return seen.size, lowest, 0.0
-    if not 1 / _WIDEST < highest - lowest < _WIDEST:
-        raise InputError(
-            f"Column {column.name!r} runs from {lowest:g} to {highest:g}, so its variance cannot "
-            "be held as a number. Rescale it."
-        )
-    centre = seen.sum() / seen.size
-    seen -= centre
-    spread = (seen @ seen / seen.size) ** 0.5
-    values -= centre
-    values /= spread
-    return seen.size, float(centre), float(spread)
-
-
-def _require_order(column: Column) -> None:
+def _score(column: Column, codes: Floats) -> None:
+    """Replace level codes by their scores."""
     levels = column.levels
     if column.kind == "nominal" and len(levels) > 2 and levels.dtype.kind not in "fiu":
         raise InputError(
             f"Column {column.name!r} has levels with no order ({listed(levels, 5)}), so it has no "
             "mean. Make it an ordered categorical or dummies, or use pyimpute.impute."
         )
+    observed = ~np.isnan(codes)
+    codes[observed] = column.scores[codes[observed].astype(int)]

@@ -3,6 +3,7 @@
 `theta` is the mean above the covariance, (p + 1, p).
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -37,14 +38,13 @@ class Fit(NamedTuple):
 def invert(theta: Floats, width: int) -> tuple[Floats, Floats]:
     """The regressions and the padded precision; see `kernels.normal_parameters`."""
     regressions, precision = np.zeros(theta.shape[::-1]), np.zeros((width, width))
-    require_regular(normal_parameters.regress(theta, regressions))
-    normal_parameters.square(regressions, precision)
+    require_regular(normal_parameters.invert(theta, regressions, precision))
     return regressions, precision
 
 
 def cross_products(rows: Floats, p: int) -> Floats:
     """Those of the zero-filled [1, data]."""
-    return (rows.T @ rows)[: p + 1, : p + 1]
+    return (rows.T @ rows)[: p + 1, : p + 1].copy()
 
 
 class Posterior:
@@ -52,29 +52,29 @@ class Posterior:
 
     def __init__(self, patterns: Patterns, data: Condensed, prior: NormalInverseWishart) -> None:
         self.patterns, self.data, self.prior = patterns, data, prior
-        self.rows = data.counts.sum()
+        self.rows = float(data.counts.sum())
         self.observed = cross_products(data.rows, patterns.p)
         self.believed = prior.cross_products(patterns.p)
         self.known = self.observed + self.believed
-        self.prior_rows = prior.df + patterns.p + 2
+        self.prior_rows = float(prior.df + patterns.p + 2)
 
     def step(self, theta: Floats) -> Step:
         patterns = self.patterns
-        regressions, padded = invert(theta, patterns.width)
-        precision = padded[: patterns.p + 1, : patterns.p + 1]
-        log_determinant = -2 * np.log(regressions.diagonal(1)).sum()
-        deviance = self.rows * log_determinant + np.vdot(precision, self.observed)
-        filled = np.zeros(padded.shape)
+        regressions, precision = invert(theta, patterns.width)
+        deviance = normal_parameters.deviance(regressions, precision, self.observed, self.rows)
+        filled = np.zeros(precision.shape)
         for run in patterns.runs():
             status, deviance = normal_gaps.expect(
-                self.data, patterns.gaps, padded, filled, deviance, *run
+                self.data, patterns.gaps, precision, filled, deviance, *run
             )
             require_regular(status)
         following = np.empty(theta.shape)
         extra_df = float(self.prior_rows - self.prior.tau)
         normal_parameters.maximise(self.known, filled, extra_df, following)
-        prior_deviance = self.prior_rows * log_determinant + np.vdot(precision, self.believed)
-        return Step(following, deviance, prior_deviance, precision.diagonal()[1:])
+        prior_deviance = normal_parameters.deviance(
+            regressions, precision, self.believed, self.prior_rows
+        )
+        return Step(following, deviance, prior_deviance, precision.diagonal()[1 : patterns.p + 1])
 
     def log_densities(self, theta: Floats) -> tuple[float, float]:
         """The log-likelihood with its constant, and the log-prior without."""
@@ -96,7 +96,7 @@ class Posterior:
                 continue
 
             bend = next_move - move
-            ratio = np.vdot(move, move) / max(np.vdot(bend, bend), np.finfo(float).tiny)
+            ratio = np.vdot(move, move) / max(np.vdot(bend, bend), sys.float_info.min)
             length = min(max(float(ratio) ** 0.5, 1.0), longest)
             theta = theta + 2 * length * move + length**2 * bend
             leap = self._step_if_better(theta, second)

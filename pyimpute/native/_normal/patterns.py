@@ -9,7 +9,7 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import normal_gaps, normal_patterns
 from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
 from pyimpute.normal_draws import CellPriors, Constraints, SingularError
-from pyimpute.workers import slices
+from pyimpute.workers import slices, stop_if_cancelled
 
 _OPERATIONS_PER_SECOND = 2e9
 _UNINTERRUPTED_SECONDS = 0.05
@@ -75,7 +75,10 @@ class Patterns:
 
     def runs(self) -> Iterable[tuple[int, int]]:
         """All the patterns, in runs short enough to interrupt."""
-        return slices(self.count, self.run_length)
+        if self.run_length < self.count:
+            return slices(self.count, self.run_length)
+        stop_if_cancelled()
+        return [(0, self.count)]
 
     def unit_weights(self) -> Floats:
         """1 for each row, but 0 for a blank one, which would only slow convergence."""
