@@ -1,6 +1,8 @@
 """The errors and warnings that callers can catch. Messages give the column, cause and remedy."""
 
 import importlib
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from types import ModuleType
@@ -48,6 +50,11 @@ def require_count(option: str, value: object, least: int = 1) -> None:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
 
 
+def install_command(extra: str) -> str:
+    """pip finds the project that is already installed, however it came, and adds the extra."""
+    return shlex.join([sys.executable, "-m", "pip", "install", f"pyimpute-rbridge[{extra}]"])
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra supplies it."""
     try:
@@ -55,5 +62,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"This needs {module}, which could not be imported ({error}). "
-            f"In the pyimpute checkout, run: pip install '.[{extra}]'"
+            f"To add it, run: {install_command(extra)}"
         ) from error

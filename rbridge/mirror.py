@@ -24,7 +24,8 @@ def mirror(
 
     @functools.cache
     def look_up(attribute: str) -> Any:
-        if attribute not in (*names, "__version__"):
+        # The package's own submodules, such as rbridge.errors, must not be taken for pyimpute's.
+        if attribute not in (*names, "__version__", "Imputer"):
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         found = getattr(original, attribute)
         if inspect.ismodule(found) and importlib.util.find_spec(f"{name}.{attribute}"):
