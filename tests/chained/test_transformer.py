@@ -108,4 +108,4 @@ def test_the_global_random_state_is_untouched():
 def test_without_scikit_learn_the_remedy_is_named():
     script = "import sys, pyimpute; sys.modules['sklearn'] = None; pyimpute.Imputer"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install '.[sklearn]'" in ended.stderr
+    assert "pyimpute-rbridge[sklearn]" in ended.stderr
