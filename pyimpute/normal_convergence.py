@@ -25,21 +25,30 @@ def settled(precisions: Floats, next_precisions: Floats, tol: float) -> bool:
     return bool((next_precisions / precisions).max() - 1 <= max(tol, 1e-3))
 
 
-def worst_rate(step: Callable[[Floats], Floats], theta: Floats) -> float:
-    """The largest eigenvalue of the EM map `step` at its fixed point (Fraley 1999).
+def worst_rate(steps: Callable[[Floats], Floats], theta: Floats, *, at_once: bool = False) -> float:
+    """The largest eigenvalue of the EM map at its fixed point (Fraley 1999).
 
-    `theta` is the mean above the covariance. The map's Jacobian is symmetric in the metric of the
-    complete-data information, so Lanczos' method finds the eigenvalue in a few steps.
+    `theta` is the mean above the covariance, and `steps` maps a stack of them. The map's Jacobian
+    is symmetric in the metric of the complete-data information, so Lanczos' method finds the
+    eigenvalue in a few steps. `at_once` takes the whole Jacobian first, where calls are dear.
     """
     root = np.linalg.cholesky(theta[1:])
-    inverse, centre = np.linalg.inv(root), step(theta)
+    inverse, centre = np.linalg.inv(root), steps(theta[None])
+
+    def derivatives(vectors: Floats) -> Floats:
+        nudges = vectors @ root.T
+        nudges[:, 1:] = root @ nudges[:, 1:] * 2**0.5
+        changes = (steps(theta + _NUDGE * nudges) - centre) @ inverse.T / _NUDGE
+        changes[:, 1:] = inverse @ changes[:, 1:] / 2**0.5
+        return changes
+
+    if at_once:
+        basis = np.eye(theta.size).reshape(-1, *theta.shape)
+        basis[:, 1:] = (basis[:, 1:] + basis[:, 1:].mT) / 2
+        whole = derivatives(basis)
 
     def jacobian(vector: Floats) -> Floats:
-        nudge = vector @ root.T
-        nudge[1:] = root @ nudge[1:] * 2**0.5
-        change = (step(theta + _NUDGE * nudge) - centre) @ inverse.T / _NUDGE
-        change[1:] = inverse @ change[1:] / 2**0.5
-        return change
+        return np.tensordot(vector.ravel(), whole, 1) if at_once else derivatives(vector[None])[0]
 
     # Any fixed direction will do, if no symmetry of the data can hide an eigenvector from it.
     vector = np.random.default_rng(0).standard_normal(theta.shape)

@@ -28,13 +28,13 @@ class Fill:
 def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> Fill:
     """Turn a sampler's numbers into values that `series` can hold."""
     if column.categorical:
-        return Fill(rows, draws.astype(np.int16), column.levels.astype(series.dtype).array)
+        return Fill(rows, draws.astype(np.int16), _as_dtype(column.levels, series))
     if isinstance(series.dtype, pd.CategoricalDtype):
         # Modelled as continuous, but only its categories can be stored: take the nearest.
         numbers = series.cat.categories.to_numpy(dtype=float)
         order = numbers.argsort()
         nearest = order[np.searchsorted((numbers[order][1:] + numbers[order][:-1]) / 2, draws)]
-        return Fill(rows, nearest, series.cat.categories.astype(series.dtype).array)
+        return Fill(rows, nearest, _as_dtype(series.cat.categories, series))
     stored = np.dtype(getattr(series.dtype, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
     if stored.kind in "iu":
         return Fill(
@@ -45,3 +45,9 @@ def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> F
     if isinstance(series.dtype, pd.StringDtype):
         return Fill(rows, draws.astype(str).astype(object))
     return Fill(rows, draws.astype(stored, copy=False))
+
+
+def _as_dtype(levels: pd.Index, series: pd.Series) -> ExtensionArray:
+    if isinstance(dtype := series.dtype, pd.CategoricalDtype):
+        return pd.Categorical.from_codes(dtype.categories.get_indexer(levels), dtype=dtype)
+    return levels.astype(dtype).array

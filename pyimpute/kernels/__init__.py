@@ -27,7 +27,7 @@ def inlined(function: Function) -> Function:
 
     A real call, with its reference counting, costs three times the arithmetic on a small block.
     """
-    options = _ARITHMETIC | {"forceinline": True, "_nrt": False}
+    options: dict[str, Any] = _ARITHMETIC | {"forceinline": True, "_nrt": False}
     return cast(Function, numba.njit(**options)(function))
 
 

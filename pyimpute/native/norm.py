@@ -106,7 +106,9 @@ def _posterior(y: Floats, prior: NormalInverseWishart) -> Posterior:
 
 
 def _rate(posterior: Posterior, mode: Floats) -> float:
-    return convergence.worst_rate(lambda theta: posterior.step(theta).theta, mode)
+    return convergence.worst_rate(
+        lambda thetas: np.array([posterior.step(theta).theta for theta in thetas]), mode
+    )
 
 
 def _chain_start(posterior: Posterior) -> Floats:

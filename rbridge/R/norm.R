@@ -32,9 +32,15 @@ norm_prior <- function(s, prior) {
   list(prior$tau, prior$df, (prior$mean - s$xbar) / s$sdv, prior$scale / outer(s$sdv, s$sdv))
 }
 
-norm_em_step <- function(y, prior, theta) {
+# One step from each of `thetas`, (count, p + 1, p), as (p + 1, p, count).
+norm_em_steps <- function(y, prior, thetas) {
   s <- norm_summary(y)
-  norm_unpack(s, norm::em.norm(s, norm_pack(s, theta), FALSE, 1, prior = norm_prior(s, prior)))
+  prior <- norm_prior(s, prior)
+  step <- function(each) {
+    packed <- norm_pack(s, matrix(thetas[each, , ], s$p + 1))
+    norm_unpack(s, norm::em.norm(s, packed, FALSE, 1, prior = prior))
+  }
+  vapply(seq_len(nrow(thetas)), step, matrix(0, s$p + 1, s$p))
 }
 
 # em.norm tells neither its iterations nor whether it converged, so it is run a step at a time.

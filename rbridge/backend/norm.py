@@ -26,6 +26,8 @@ from rbridge.errors import RWarning
 
 # norm numbers a row's pattern in one 32-bit integer.
 _MOST_COLUMNS = 31
+# Up to here, an EM step for every parameter costs less than the calls that it saves.
+_MOST_COLUMNS_AT_ONCE = 8
 # A residual variance below this share of the variance is rounding error.
 _SINGULAR = 1e-12
 
@@ -53,9 +55,12 @@ def em(
 
 def rate(y: Floats, prior: NormalInverseWishart, mode: Parameters) -> float:
     """The rate of convergence of `em.norm`'s steps at its mode."""
-    return convergence.worst_rate(
-        lambda theta: _call("norm_em_step", y, prior, theta=theta), stack(mode, y.shape[1])
-    )
+
+    def steps(thetas: Floats) -> Floats:
+        return np.moveaxis(_call("norm_em_steps", y, prior, thetas=thetas), -1, 0)
+
+    p = y.shape[1]
+    return convergence.worst_rate(steps, stack(mode, p), at_once=p <= _MOST_COLUMNS_AT_ONCE)
 
 
 def log_densities(y: Floats, prior: NormalInverseWishart, at: Parameters) -> tuple[float, float]:

@@ -96,7 +96,7 @@ class Posterior:
                 continue
 
             bend = next_move - move
-            ratio = np.vdot(move, move) / max(np.vdot(bend, bend), sys.float_info.min)
+            ratio = np.vdot(move, move) / max(float(np.vdot(bend, bend)), sys.float_info.min)
             length = min(max(float(ratio) ** 0.5, 1.0), longest)
             theta = theta + 2 * length * move + length**2 * bend
             leap = self._step_if_better(theta, second)
