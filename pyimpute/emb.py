@@ -15,7 +15,7 @@ from pyimpute.design import read_design
 from pyimpute.display import Part, Printable
 from pyimpute.engine import NATIVE, Engine
 from pyimpute.errors import InputError, require_count
-from pyimpute.gaussian.beliefs import read_beliefs
+from pyimpute.gaussian.beliefs import anchor_latent, read_beliefs
 from pyimpute.gaussian.completion import NormalFit
 from pyimpute.gaussian.model import Model, build_model
 from pyimpute.gaussian.options import GaussianOptions
@@ -110,6 +110,9 @@ def overimpute(
     if block.column.kind == "nominal":
         raise InputError(f"Column {column!r} is nominal, so its values have no mean or interval.")
 
+    if np.isnan(values).all():
+        raise InputError(f"Column {column!r} has no observed value to compare the draws with.")
+
     def as_data(numbers: Floats) -> Floats:
         scores = block.column.scores
         return np.interp(numbers, np.arange(len(scores)), scores) if len(scores) else numbers
@@ -183,10 +186,11 @@ def _recover(
     if imputations.settings["cutpoints"]:
         raise InputError(f"{check} needs the uncut values. Impute again without cutpoints=.")
     frame = imputations.data
-    table = screen(frame, imputations.columns).varying
+    table = screen(frame, imputations.columns, latent=frame.columns).varying
     job = Job(table, Run(1, 0), design=read_design(frame, **imputations.design), frame=frame)
     options = {each.name: imputations.settings[each.name] for each in fields(GaussianOptions)}
     model = build_model(job, GaussianOptions(**options), ddof=int(imputations.method == "emb"))
+    model = anchor_latent(job, model, imputations.settings.get("cell_priors"))
     return job, model, imputations.diagnostics["parameters"]
 
 

@@ -1,13 +1,14 @@
 """Bounds and cell priors, from the data's own scale to the model's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pyimpute.arrays import Bools, Floats
+from pyimpute.arrays import Floats, Ints
 from pyimpute.errors import InputError
 from pyimpute.gaussian.model import Block, Model
 from pyimpute.gaussian.options import Bounds
@@ -40,7 +41,7 @@ class Beliefs:
 def read_beliefs(
     job: Job, model: Model, bounds: Bounds | None, cell_priors: CellPriorRows | None = None
 ) -> Beliefs:
-    priors = None if cell_priors is None else _read_priors(job, model, cell_priors)
+    priors = _read_priors(job, model, cell_priors)
     if not bounds:
         return Beliefs({}, None, priors)
     limits = {}
@@ -54,6 +55,41 @@ def read_beliefs(
         with np.errstate(divide="ignore"):
             edges[block.span] = model.standardise(block, ends)
     return Beliefs(limits, Constraints(*edges.T.copy()), priors)
+
+
+def prior_entries(given: CellPriorRows | None) -> list[Any]:
+    """`cell_priors=` as a list, with the form of each entry checked."""
+    if given is None:
+        return []
+    entries = list(given) if isinstance(given, Sequence | np.ndarray) else [given]
+    for entry in entries:
+        if not isinstance(entry, tuple | list | np.ndarray) or len(entry) not in (4, 5):
+            raise InputError(
+                "cell_priors= is a list of (row, column, mean, sd) or (row, column, low, high, "
+                f"confidence), where row is an index label or None for every gap; not {entry!r}."
+            )
+    return entries
+
+
+def anchor_latent(job: Job, model: Model, given: CellPriorRows | None) -> Model:
+    """A column with no observed value takes its centre, scale and count from its cell priors."""
+    if not (latent := model.observed == 0).any():
+        return model
+    centre, scale, observed = model.centre.copy(), model.scale + latent, model.observed.copy()
+    priors = _read_priors(job, replace(model, scale=scale), given)
+    assert priors is not None
+    for term in np.flatnonzero(latent).tolist():
+        own = priors.columns == term
+        means, weights = priors.means[own], priors.sds[own] ** -2
+        # Otherwise the likelihood is highest at a variance of 0.
+        if weights**2 @ (means - np.average(means, weights=weights)) ** 2 <= weights.sum():
+            raise InputError(
+                f"Column {model.names[term]!r} has no observed value, and the means of its cell "
+                "priors vary no more than their sds explain, which leaves it no variance. Give "
+                "each row its own measurement as the mean, with a smaller sd."
+            )
+        centre[term], scale[term], observed[term] = means.mean(), means.std(ddof=1), len(means)
+    return replace(model, centre=centre, scale=scale, observed=observed)
 
 
 def _read_limits(block: Block, given: Any) -> Floats:
@@ -78,21 +114,14 @@ def _read_limits(block: Block, given: Any) -> Floats:
     )
 
 
-def _read_priors(job: Job, model: Model, given: CellPriorRows) -> CellPriors | None:
-    entries = list(given) if isinstance(given, Sequence | np.ndarray) else [given]
-    for entry in entries:
-        if not isinstance(entry, tuple | list | np.ndarray) or len(entry) not in (4, 5):
-            raise InputError(
-                "cell_priors= is a list of (row, column, mean, sd) or (row, column, low, high, "
-                f"confidence), where row is an index label or None for every gap; not {entry!r}."
-            )
+def _read_priors(job: Job, model: Model, given: CellPriorRows | None) -> CellPriors | None:
     cells: dict[tuple[int, int], tuple[float, float]] = {}
     # A cell's own prior comes last, so that it replaces its column's.
-    for row, name, *numbers in sorted(entries, key=lambda entry: entry[0] is not None):
+    for row, name, *numbers in sorted(prior_entries(given), key=lambda entry: entry[0] is not None):
         for position in modelled_positions(job, "cell_priors", [name]):
             block = model.blocks[position]
             moments = _standardised_prior(model, block, numbers)
-            rows = block.rows if row is None else block.rows[_labelled(job, block, row)]
+            rows = block.rows if row is None else _labelled(job, model, block, row)
             cells.update({(block.span.start, each): moments for each in rows.tolist()})
     if not cells:
         return None
@@ -100,9 +129,12 @@ def _read_priors(job: Job, model: Model, given: CellPriorRows) -> CellPriors | N
     return CellPriors(rows, columns, *np.array(list(cells.values())).T.copy())
 
 
-def _labelled(job: Job, block: Block, label: Any) -> Bools:
-    found = (block.rows if job.frame is None else job.frame.index[block.rows]) == label
-    if not found.any():
+def _labelled(job: Job, model: Model, block: Block, label: Any) -> Ints:
+    """The block's gaps in the rows with that index label."""
+    index = pd.RangeIndex(len(model.y)) if job.frame is None else job.frame.index
+    found = index.get_indexer_for([label] if isinstance(label, Hashable) else [])
+    found = found[(found >= 0) & np.isnan(model.y[found, block.span.start])]
+    if not found.size:
         raise InputError(
             f"cell_priors= names row {label!r} of column {block.column.name!r}, which is not a "
             "gap. Use the row's index label; to replace an observed value, make it a gap first."

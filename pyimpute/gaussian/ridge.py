@@ -71,19 +71,23 @@ def _foreseen(model: Model) -> tuple[int, str]:
     if fewest < _ROWS_PER_TERM * model.fixed:
         few = f"{fewest} values for {model.fixed} time or design terms"
         return _small(model), f"{model.names[sparsest]} has only {few}"
+    # A column with no value at all is known through its cell priors, so its gaps hide nothing.
+    measured = np.ones(terms, dtype=bool)
+    for block in model.blocks:
+        measured[block.span] = len(block.rows) < len(model.y)
     if fewest < _ROWS_PER_TERM * terms:
-        complete = np.count_nonzero(~np.isnan(model.y).any(axis=1))
+        complete = np.count_nonzero(~(np.isnan(model.y) & measured).any(axis=1))
         if complete < _COMPLETE_ROWS_PER_TERM * terms:
             return 1, f"only {complete} rows are complete, for {terms} columns"
     for name, rows in _telling_rows(model):
-        for term in np.flatnonzero(np.isnan(model.y[rows[0]])).tolist():
+        for term in np.flatnonzero(np.isnan(model.y[rows[0]]) & measured).tolist():
             if np.isnan(model.y[rows, term]).all():
                 return _small(model), f"{model.names[term]} is never observed where {name}"
     if model.fixed:
         fixed = model.y[:, -model.fixed :]
         products = fixed.T @ fixed
         whiten = np.linalg.inv(np.linalg.cholesky(products / len(fixed)))
-        for block in model.blocks:
+        for block in (block for block in model.blocks if measured[block.span.start]):
             lost = fixed[block.rows]
             sums, seen = lost.sum(axis=0), len(fixed) - len(lost)
             cov = (products - lost.T @ lost - np.outer(sums, sums) / seen) / seen

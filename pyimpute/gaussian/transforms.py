@@ -68,13 +68,13 @@ def choose_transforms(job: Job, options: GaussianOptions) -> dict[int, Transform
                 )
             if position in chosen:
                 raise InputError(f"Column {column.name!r} is given two transforms. Keep one.")
-            extremes = np.array([np.nanmin(values), np.nanmax(values)])
+            extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
             if option == "logs":
                 transform = _logarithm(_offset(options, column.name, extremes[0]))
             else:
                 transform = _ROOT if option == "sqrts" else _LOGIT
             with np.errstate(divide="ignore", invalid="ignore"):
-                if not np.isfinite(transform.forward(extremes)).all():
+                if not np.isfinite(transform.forward(extremes[~np.isnan(extremes)])).all():
                     raise InputError(
                         f"Column {column.name!r} runs from {extremes[0]:g} to {extremes[1]:g}, but "
                         f"{option}= needs values between {transform.lowest:g} and "
@@ -86,7 +86,7 @@ def choose_transforms(job: Job, options: GaussianOptions) -> dict[int, Transform
 
 def _offset(options: GaussianOptions, name: Hashable, smallest: float) -> float:
     if not isinstance(options.logs, Mapping):
-        return 0 if smallest > 0 else 1 - smallest
+        return 1 - smallest if smallest <= 0 else 0
     if not isinstance(offset := options.logs[name], Real):
         raise InputError(f"The offset of column {name!r} in logs= is {offset!r}, not a number.")
     return float(offset)

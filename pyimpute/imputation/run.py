@@ -83,7 +83,8 @@ def impute(
         for role, name in (design | options).items()
         if role in _STRUCTURE and isinstance(name, Hashable) and name is not None
     }
-    numeric = column_names("continuous", continuous, frame.columns)
+    latent = settings.latent_columns(frame) if method == "emb" else []
+    numeric = [*column_names("continuous", continuous, frame.columns), *latent]
     columns = decide_columns(
         modelled,
         ordinal=ordinal,
@@ -91,7 +92,7 @@ def impute(
         continuous=[*(name for name in numeric if name not in cuts), *cut_after],
         ignore=[*column_names("ignore", ignore, frame.columns), *structure],
     )
-    screened = screen(modelled, columns, keep_levels=cuts)
+    screened = screen(modelled, columns, keep_levels=cuts, latent=latent)
     table = screened.varying
     require_storage(run.m * table.gap_count, f"{m} imputations", "Lower m, or impute in batches.")
 

@@ -22,13 +22,20 @@ class Screened:
 
 
 def screen(
-    frame: pd.DataFrame, columns: Iterable[Column], keep_levels: Collection[Hashable] = ()
+    frame: pd.DataFrame,
+    columns: Iterable[Column],
+    keep_levels: Collection[Hashable] = (),
+    latent: Collection[Hashable] = (),
 ) -> Screened:
-    """Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible."""
+    """Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible.
+
+    Those in `latent` are known through priors on their cells, and so may be empty.
+    """
     notes: list[str] = []
     table = encode(frame, columns)
     lowest, highest = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
-    if empty := [name for name, low in zip(table.names, lowest, strict=True) if np.isnan(low)]:
+    unseen = [name for name, low in zip(table.names, lowest, strict=True) if np.isnan(low)]
+    if empty := [name for name in unseen if name not in latent]:
         raise InputError(
             f"Column {listed(empty)} has no observed value, so nothing can be learned about it. "
             "Drop it, or list it in ignore=."
@@ -47,7 +54,7 @@ def screen(
                 values[:] = np.where(np.isnan(values), np.nan, pd.Index(order).get_indexer(values))
                 column = replace(column, levels=column.levels[order])
         screened.append(column)
-        if lowest[position] < highest[position] or (column.categorical and len(column.levels) > 1):
+        if lowest[position] != highest[position] or (column.categorical and len(column.levels) > 1):
             varying.append(position)
         else:
             constant.append(position)

@@ -1,12 +1,14 @@
 """Bootstrap, EM on each resample, then a draw from its estimate (Honaker and King 2010)."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+import pandas as pd
 
 from pyimpute.errors import InputError, require_choice
-from pyimpute.gaussian.beliefs import CellPriorRows, read_beliefs
+from pyimpute.gaussian.beliefs import CellPriorRows, anchor_latent, prior_entries, read_beliefs
 from pyimpute.gaussian.completion import complete
 from pyimpute.gaussian.model import build_model
 from pyimpute.gaussian.options import GaussianOptions
@@ -43,9 +45,14 @@ class Options(GaussianOptions):
             raise InputError(f"tol must be a number above 0, not {self.tol!r}.")
         require_choice("bootstrap", self.bootstrap, (True, False))
 
+    def latent_columns(self, frame: pd.DataFrame) -> list[Hashable]:
+        """The columns that have cell priors and no observed value, as in Amelia's `moPrep`."""
+        named = [entry[1] for entry in prior_entries(self.cell_priors)]
+        return [name for name in frame.columns if name in named and frame[name].isna().all()]
+
 
 def sample(job: Job, options: Options) -> Draws:
-    model = build_model(job, options, ddof=1)
+    model = anchor_latent(job, build_model(job, options, ddof=1), options.cell_priors)
     beliefs = read_beliefs(job, model, options.bounds, options.cell_priors)
 
     def fit(ridge: float) -> NormalDraws:

@@ -150,10 +150,11 @@ def _resample(informative: Bools, stream: np.random.Generator) -> Floats:
 
 
 def _require_spread(posterior: Posterior, ridge: float) -> None:
-    """A resample must observe each column, and without a ridge must see it vary."""
+    """A resample must observe each column that the data do, and without a ridge see it vary."""
     counts = np.einsum("g,gj->j", posterior.data.counts, ~posterior.patterns.missing)
     sums, squares = posterior.observed[0, 1:], posterior.observed.diagonal()[1:]
     failed = counts == 0 if ridge else sums**2 >= (1 - 1e-12) * counts * squares
+    failed &= ~posterior.patterns.missing.all(axis=0)
     if failed.any():
         raise SingularError(int(failed.argmax()))
 

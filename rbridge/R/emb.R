@@ -11,6 +11,9 @@ emb_run <- function(y, ridge, tol, priors, bounds = NULL, start = NULL, ...) {
   colnames(x) <- paste0("v", seq_along(sorted))
   centre <- colMeans(x, na.rm = TRUE)
   scale <- apply(x, 2, stats::sd, na.rm = TRUE)
+  # Amelia leaves a column with no observed value on its own scale.
+  centre[is.na(centre)] <- 0
+  scale[is.na(scale)] <- 1
   startvals <- 0
   if (!is.null(start)) {
     mean <- (start$mean[sorted] - centre) / scale
