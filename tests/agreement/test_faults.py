@@ -8,7 +8,7 @@ import pyimpute
 from pyimpute.engine import NATIVE
 from pyimpute_cli.app import app
 from validation import Execution
-from validation.calibration import calibrate, uniformity
+from validation.agreement.calibration import calibrate, uniformity
 from validation.cases import cases_by_group
 from validation.faults.catalogue import FAULTS
 from validation.faults.planting import Fault

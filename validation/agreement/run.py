@@ -14,11 +14,11 @@ from pyimpute.seeds import resolve_seed
 from pyimpute.workers import run_each, stop_if_cancelled
 from rbridge import session
 from rbridge.errors import RError, RUnavailableError
+from validation.agreement.calibration import calibrate
 from validation.agreement.case import Case
 from validation.agreement.checks import Check, Side, checks_of, compute_side, scores_of
 from validation.agreement.recording import Recording, load_recording, save_recording
 from validation.agreement.result import Validation
-from validation.calibration import calibrate
 from validation.cases import GROUPS, cases_by_group
 from validation.r_data import record_r_data
 from validation.simulation.runner import Execution

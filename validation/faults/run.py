@@ -7,11 +7,11 @@ from dataclasses import replace
 from pyimpute.errors import require_choice
 from pyimpute.progress import track
 from pyimpute.workers import run_each
+from validation.agreement.calibration import calibrate
 from validation.agreement.case import Case
 from validation.agreement.checks import Check, Side, checks_of, compute_side
 from validation.agreement.result import Validation
 from validation.agreement.run import run_cases
-from validation.calibration import calibrate
 from validation.cases import cases_by_group
 from validation.faults.catalogue import FAULTS
 from validation.faults.planting import Fault
