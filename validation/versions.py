@@ -4,8 +4,23 @@ import platform
 from importlib.metadata import version
 
 import pyimpute
+from pyimpute.errors import listed
+from rbridge import session
+from rbridge.errors import RUnavailableError
 
 
 def python_versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "numba")}
     return {"pyimpute": pyimpute.__version__, "Python": platform.python_version(), **libraries}
+
+
+def r_versions(*packages: str, required: bool) -> dict[str, str]:
+    """The versions of R and of those packages that can be loaded; if `required`, all must be."""
+    installed = session.versions(*packages)
+    absent = [name for name in packages if name not in installed] if installed else ["R"]
+    if absent and required:
+        raise RUnavailableError(
+            f"Live R is required, but {listed(absent)} cannot be loaded. "
+            "`pyimpute doctor` names the remedy."
+        )
+    return installed

@@ -12,8 +12,7 @@ from pyimpute.errors import InputError, listed, require_choice, require_count
 from pyimpute.progress import track
 from pyimpute.seeds import resolve_seed
 from pyimpute.workers import run_each, stop_if_cancelled
-from rbridge import session
-from rbridge.errors import RError, RUnavailableError
+from rbridge.errors import RError
 from validation.agreement.calibration import calibrate
 from validation.agreement.case import Case
 from validation.agreement.checks import Check, Side, checks_of, compute_side, scores_of
@@ -22,7 +21,7 @@ from validation.agreement.result import Validation
 from validation.cases import GROUPS, cases_by_group
 from validation.r_data import record_r_data
 from validation.simulation.runner import Execution
-from validation.versions import python_versions
+from validation.versions import python_versions, r_versions
 
 _CALIBRATION = "calibration"
 _RECONSTRUCTION = "The TYRBS rows are a reconstruction from published tables."
@@ -73,7 +72,7 @@ def run_cases(
     """The verdicts, and R's side of each case by its name."""
     seed, execution = resolve_seed(seed), execution or Execution()
     require_count("workers", 1 if execution.workers is None else execution.workers)
-    installed = live_versions(_packages(cases), required=require_r) if cases else {}
+    installed = r_versions(*_packages(cases), required=require_r) if cases else {}
     live = [case for case in cases if installed.keys() >= {"R", case.package, *case.needs}]
     recording = load_recording() if len(live) < len(cases) else Recording({}, {})
 
@@ -103,18 +102,6 @@ def run_cases(
         notes,
     )
     return result, theirs
-
-
-def live_versions(packages: Sequence[str], *, required: bool) -> dict[str, str]:
-    """The versions of R and of those packages that can be loaded."""
-    installed = session.versions(*packages)
-    absent = [name for name in packages if name not in installed] if installed else ["R"]
-    if absent and required:
-        raise RUnavailableError(
-            f"Live R is required, but {listed(absent)} cannot be loaded. "
-            "`pyimpute doctor` names the remedy."
-        )
-    return installed
 
 
 def _compute_sides(

@@ -11,11 +11,12 @@ from pyimpute.errors import InputError, listed
 from pyimpute.progress import track
 from pyimpute.seeds import resolve_seed
 from validation.agreement.result import Validation
-from validation.agreement.run import live_versions, run_cases
+from validation.agreement.run import run_cases
 from validation.own_data import analyses, categorical, normal
 from validation.own_data.plan import Plan
 from validation.own_data.samples import usable_columns
 from validation.simulation.runner import Execution
+from validation.versions import r_versions
 
 _PACKAGES = ("norm", "cat", "Amelia", "MASS", "mice")
 _SCOPE = "Chained equations, survey designs and joint tests are not among these checks."
@@ -59,7 +60,7 @@ def validate_data(
     if usable.empty:
         reasons = "; ".join(f"{names}: {reason}" for names, reason in plan.left_out.items())
         raise InputError(f"No column can be checked. {reasons}.")
-    live_versions(_PACKAGES, required=True)
+    r_versions(*_PACKAGES, required=True)
 
     stream, shown = np.random.default_rng(plan.seed), (execution or Execution()).progress
     with track("Planning", len(_PLANNERS), shown) as bar, warnings.catch_warnings(action="ignore"):
