@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyimpute.arrays import Floats
@@ -65,6 +66,7 @@ class Margin:
     units: float = 0.0
 
 
+Data = Callable[[], pd.DataFrame]
 Values = Mapping[str, Any]
 
 

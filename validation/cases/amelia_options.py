@@ -16,7 +16,7 @@ from scipy.special import expit
 import pyimpute
 from pyimpute.arrays import Floats
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values, mean_of, measure
+from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure
 from validation.r_data import r_data
 from validation.synthetic import normal_data, with_gaps
 
@@ -29,7 +29,7 @@ _EXACT = {"standardised means": Margin(1e-8), "standardised covariances": Margin
 class _Twins:
     """One job, as our options and as Amelia's."""
 
-    data: Callable[[], pd.DataFrame]
+    data: Data
     ours: Mapping[str, Any]
     amelias: Mapping[str, Any]
 
@@ -94,7 +94,7 @@ def _shaped(rows: int = 80) -> pd.DataFrame:
     return with_gaps(data, 0.3, seed=8)
 
 
-def _pair(column: str) -> Callable[[], pd.DataFrame]:
+def _pair(column: str) -> Data:
     return lambda: _shaped(1500)[["x", "signed", column]]
 
 

@@ -12,11 +12,9 @@ import pandas as pd
 import pyimpute
 from pyimpute.arrays import Floats
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values, mean_of, measure, variance_of
+from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure, variance_of
 from validation.r_data import r_data
 from validation.synthetic import Mechanism, ordinal_data, with_gaps
-
-Data = Callable[[], pd.DataFrame]
 
 EXACT = Margin(absolute=1e-8)
 TIGHT = 1e-13

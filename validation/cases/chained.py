@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pyimpute.arrays import Floats
-from validation.agreement.case import Case, Margin, Measure, Values, measure, variance_of
+from validation.agreement.case import Case, Data, Margin, Measure, Values, measure, variance_of
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 # Native imputations cost far less, so more of them take that side's noise out of the comparison.
@@ -107,9 +107,7 @@ def _categorical(
     }
 
 
-def _chain(
-    make: Callable[[], pd.DataFrame], model: str, m: int, pi: ModuleType, seed: int
-) -> Values:
+def _chain(make: Data, model: str, m: int, pi: ModuleType, seed: int) -> Values:
     data = with_gaps(make(), 0.25, "mar", seed=6)
     models = dict.fromkeys(data.columns[1:], model)
     long = _impute(pi, seed, data, m, models=models, iterations=3).long()

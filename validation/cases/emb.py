@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 import pyimpute
-from validation.agreement.case import Case, Margin, Values
+from validation.agreement.case import Case, Data, Margin, Values
 from validation.cases.norm_imputation import (
     CONTINUOUS,
     LEVELS,
@@ -23,9 +23,7 @@ EXACT = {"standardised mean": Margin(1e-8), "standardised covariance": Margin(1e
 _PANEL = {"time": "year", "unit": "country"}
 
 
-def estimate(
-    data: Callable[[], pd.DataFrame], **options: Any
-) -> Callable[[ModuleType, int], Values]:
+def estimate(data: Data, **options: Any) -> Callable[[ModuleType, int], Values]:
     def compute(pi: ModuleType, seed: int) -> Values:
         imputations = pi.impute(data(), "emb", 1, seed=seed, bootstrap=False, tol=1e-12, **options)
         fit = imputations.diagnostics["parameters"]

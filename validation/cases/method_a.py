@@ -1,6 +1,5 @@
 """Method A against MASS::polr and base R's draws."""
 
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpute
-from validation.agreement.case import Case, Margin, Values, mean_of, variance_of
+from validation.agreement.case import Case, Data, Margin, Values, mean_of, variance_of
 from validation.synthetic import ordinal_data, with_gaps
 
 MARGINS = {
@@ -27,9 +26,7 @@ def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> pd.DataFram
     return with_gaps(complete, 0.3, mechanism, monotone=monotone, seed=rows)
 
 
-def summarise(
-    data: Callable[[], pd.DataFrame], library: ModuleType, seed: int, m: int = 2000, **options: Any
-) -> Values:
+def summarise(data: Data, library: ModuleType, seed: int, m: int = 2000, **options: Any) -> Values:
     imputations = library.impute(data(), "method_a", m=m, seed=seed, **options)
     models = imputations.diagnostics.values()
     shares = np.column_stack(

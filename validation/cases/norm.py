@@ -1,7 +1,6 @@
 """The multivariate normal model against R's norm, and against mathematics where norm is wrong."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 
@@ -13,11 +12,9 @@ from pyimpute.norm import Estimate, NormalInverseWishart, ParameterDraws, Ridge
 from pyimpute.norm.scale import Prior
 from rbridge import session
 from rbridge.errors import RWarning
-from validation.agreement.case import Case, Margin, Values, mean_of, measure, variance_of
+from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure, variance_of
 from validation.r_data import r_data
 from validation.synthetic import Mechanism, normal_data, with_gaps
-
-Data = Callable[[], pd.DataFrame]
 
 _TIGHT = 1e-13
 # Means are judged in SDs, and covariances in products of SDs.
@@ -37,10 +34,7 @@ def _simulated(
     return lambda: with_gaps(normal_data(rows, columns), share, mechanism, monotone=monotone)
 
 
-def _tyrbs() -> pd.DataFrame:
-    return pyimpute.datasets.tyrbs()
-
-
+_tyrbs = pyimpute.datasets.tyrbs
 _mdata = partial(r_data, "mdata")
 _tiny = _simulated(9, 3, 0.25, "mcar")
 _small = _simulated(30, 3, 0.25, "mcar")

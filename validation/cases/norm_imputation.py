@@ -9,7 +9,16 @@ import pandas as pd
 
 import pyimpute
 from pyimpute.normal_prior import NormalInverseWishart, Ridge
-from validation.agreement.case import Case, Margin, Measure, Values, mean_of, measure, variance_of
+from validation.agreement.case import (
+    Case,
+    Data,
+    Margin,
+    Measure,
+    Values,
+    mean_of,
+    measure,
+    variance_of,
+)
 from validation.synthetic import normal_data, with_gaps
 
 # Means are in observed SDs; variances are relative.
@@ -61,9 +70,7 @@ def summarise(imputations: pyimpute.Imputations) -> Values:
     return found
 
 
-def imputed(
-    data: Callable[[], pd.DataFrame], method: str, m: int, **options: Any
-) -> Callable[[ModuleType, int], Values]:
+def imputed(data: Data, method: str, m: int, **options: Any) -> Callable[[ModuleType, int], Values]:
     """A case's computation: `summarise` m imputations by R, or twice as many by Python."""
 
     def compute(pi: ModuleType, seed: int) -> Values:

@@ -14,13 +14,13 @@ from pyimpute.arrays import Floats
 from pyimpute.cumulative_link.problem import Link
 from pyimpute.formulas import Formula
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values
+from validation.agreement.case import Case, Data, Margin, Values
 from validation.r_data import r_data
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 _ESTIMATES = {"estimates": Margin(absolute=1e-6), "standard errors": Margin(units=1e-4)}
 FIT = _ESTIMATES | {"log-likelihood": Margin(units=1e-8)}
-_HOUSING = "Sat ~ Infl + Type + Cont"
+_HOUSING, _housing = "Sat ~ Infl + Type + Cont", partial(r_data, "housing")
 _OPTIM_TOLERANCE = np.finfo(float).eps ** 0.5
 
 
@@ -48,13 +48,9 @@ def _incomplete(mechanism: Any) -> pd.DataFrame:
     return data.assign(**with_gaps(data[["x", "y", "z", "g"]], 0.1, mechanism))
 
 
-def _housing() -> pd.DataFrame:
-    return r_data("housing")
-
-
 def summarise_fit(
     formula: str | Formula,
-    data: Callable[[], pd.DataFrame],
+    data: Data,
     library: ModuleType,
     _: int,
     **options: Any,
@@ -68,9 +64,7 @@ def summarise_fit(
     }
 
 
-def _fit_case(
-    name: str, formula: str, data: Callable[[], pd.DataFrame], quick: bool = False, **options: Any
-) -> Case:
+def _fit_case(name: str, formula: str, data: Data, quick: bool = False, **options: Any) -> Case:
     package = "ordinal" if options.get("link") == "cauchit" or formula.startswith("I(") else "MASS"
     compute = partial(summarise_fit, formula, data, **options)
     if options.keys() & {"strata", "cluster", "survey"}:
@@ -79,9 +73,7 @@ def _fit_case(
     return Case(f"polr: {name}", package, compute, FIT, quick=quick)
 
 
-def _profile(
-    formula: str, data: Callable[[], pd.DataFrame], library: ModuleType, _: int, **options: Any
-) -> Values:
+def _profile(formula: str, data: Data, library: ModuleType, _: int, **options: Any) -> Values:
     return {"limits": library.polr(formula, data(), **options).conf_int(method="profile")}
 
 

@@ -34,8 +34,8 @@ TABLE = dict.fromkeys(_COLUMNS, _EXACT) | dict.fromkeys(
 _TEST = dict.fromkeys(("statistic", "p_value", "riv"), _EXACT) | {"df2": Margin(units=1e-10)}
 
 
-def columns_of(pooled: Pooled) -> Values:
-    return {name: column.to_numpy() for name, column in pooled.table.items()}
+def columns_of(table: pd.DataFrame) -> Values:
+    return {str(name): column.to_numpy() for name, column in table.items()}
 
 
 def _test(test: JointTest) -> Values:
@@ -48,7 +48,7 @@ def _raw(m: int, df_complete: float, pi: ModuleType, seed: int) -> Values:
     spread = np.array([0.0, 0.003, 0.1, 0.5, 1.0, 4.0])
     estimates = np.arange(-2.0, 4.0) + spread * stream.normal(size=(m, len(spread)))
     variances = stream.gamma(5.0, 0.2, estimates.shape)
-    return columns_of(pi.pool_estimates(estimates, variances, df_complete=df_complete))
+    return columns_of(pi.pool_estimates(estimates, variances, df_complete=df_complete).table)
 
 
 @cache
@@ -115,7 +115,7 @@ CASES = [
     Case(
         "pool: polr fits to the TYRBS",
         "mice",
-        lambda pi, seed: columns_of(pi.pool(_tyrbs_fit().fits)),
+        lambda pi, seed: columns_of(pi.pool(_tyrbs_fit().fits).table),
         TABLE,
     ),
     Case("D1: Reiter's df", "mitml", partial(_d1, 10, None), _TEST),

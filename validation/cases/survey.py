@@ -5,13 +5,13 @@ from functools import partial
 from types import ModuleType
 
 import numpy as np
-import pandas as pd
 
 import pyimpute
 from pyimpute.analysis.pooling import Pooled
 from pyimpute.design import read_design
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values
+from validation.cases.pooling import columns_of
 from validation.completed_samples import hot_deck, survey_sample
 
 _DESIGN = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
@@ -27,22 +27,18 @@ _ANALYSES: dict[str, Callable[..., Pooled]] = {
 }
 
 
-def _columns(table: pd.DataFrame) -> Values:
-    return {str(name): column.to_numpy() for name, column in table.items()}
-
-
 def _both_engines(analysis: str, design: Mapping[str, str], pi: ModuleType, seed: int) -> Values:
     data = survey_sample(150)
     # A stratum with one cluster, and one with one row.
     data.loc[data["stratum"] == 0, "psu"] = 0
     data.loc[0, "stratum"] = 9
-    return _columns(_ANALYSES[analysis](pi, hot_deck(data, 3, seed=0, **design)).table)
+    return columns_of(_ANALYSES[analysis](pi, hot_deck(data, 3, seed=0, **design)).table)
 
 
 def _with_mitools(analysis: str, pi: ModuleType, seed: int) -> Values:
     imps = hot_deck(survey_sample(400, seed=1), 4, seed=0, **_DESIGN)
     if pi is pyimpute:
-        return _columns(_ANALYSES[analysis](pi, imps).table)
+        return columns_of(_ANALYSES[analysis](pi, imps).table)
     frames = [{name: np.asarray(frame[name]) for name in frame} for frame in imps]
     return session.call("survey_mitools", frames=frames, analysis=analysis)
 
@@ -51,7 +47,9 @@ def _wilson(pi: ModuleType, seed: int) -> Values:
     """The rarest group reaches only some clusters, so it has fewer df."""
     data = survey_sample(200, missing=0, seed=2)
     if pi is pyimpute:
-        return _columns(pi.shares(data, "flag", by="group", **_DESIGN).table.xs(1.0, level="flag"))
+        return columns_of(
+            pi.shares(data, "flag", by="group", **_DESIGN).table.xs(1.0, level="flag")
+        )
     return session.call(
         "survey_wilson",
         flag=data["flag"].to_numpy(),

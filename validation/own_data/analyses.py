@@ -58,7 +58,8 @@ def add_pooling(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -> 
     means, variances = completed.mean(axis=1), completed.var(axis=1, ddof=1) / len(sample)
 
     def compute(pi: ModuleType, seed: int) -> Values:
-        return pooling.columns_of(pi.pool_estimates(means, variances, df_complete=len(sample) - 1))
+        pooled = pi.pool_estimates(means, variances, df_complete=len(sample) - 1)
+        return pooling.columns_of(pooled.table)
 
     about = f"{about}; standardised means in {_IMPUTATIONS} hot-deck completions"
     plan.add_exact("pooling", about, Case("", "mice", compute, pooling.TABLE))
