@@ -6,19 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pyimpute.atomic import write_texts
 from rbridge import session
 
 _RECORDED = Path(__file__).parent / "recorded" / "data" / "examples.json"
-
-# name: (package, data set, object within it)
-_SOURCES = {
-    "mdata": ("norm", "mdata", "mdata"),
-    "crimes": ("cat", "crimes", "crimes"),
-    "belt": ("cat", "belt", "belt"),
-    "older": ("cat", "older", "older"),
-    "africa": ("Amelia", "africa", "africa"),
-    "freetrade": ("Amelia", "freetrade", "freetrade"),
-    "housing": ("MASS", "housing", "housing"),
+_PACKAGES = {
+    "mdata": "norm",
+    "crimes": "cat",
+    "belt": "cat",
+    "older": "cat",
+    "africa": "Amelia",
+    "freetrade": "Amelia",
+    "housing": "MASS",
 }
 
 
@@ -40,15 +39,15 @@ def r_data(name: str) -> pd.DataFrame:
 def record_r_data() -> None:
     """Refresh the copies from live R."""
     data = {
-        name: session.call("package_data", package=package, name=dataset, object=held)
-        for name, (package, dataset, held) in _SOURCES.items()
+        name: session.call("package_data", package=package, name=name)
+        for name, package in _PACKAGES.items()
     }
     recording = {
         "recorded_by": "pyimpute validate --record, from live R",
-        "versions": session.versions(*dict.fromkeys(source[0] for source in _SOURCES.values())),
+        "versions": session.versions(*dict.fromkeys(_PACKAGES.values())),
         "data": data,
     }
     text = json.dumps(
         recording, default=lambda array: np.where(pd.isna(array), None, array).tolist()
     )
-    _RECORDED.write_text(text + "\n", encoding="utf-8")
+    write_texts({_RECORDED: text + "\n"})
