@@ -3,15 +3,26 @@
 What the gaps add to the cross-products is gathered in `filled`, as filled + filled'.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pyimpute.arrays import Floats, Ints
+from pyimpute.arrays import Floats
 from pyimpute.kernels import inlined, kernel, unsigned
 from pyimpute.kernels import normal_block as block
 from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
 
-# Rows fetched together, so that their cache misses overlap.
-_HELD = 16
+# So many rows fit in the cache, where they can be read in any order.
+STRETCH = 2048
+
+
+class Visits(NamedTuple):
+    """The rows, sorted by pattern within each stretch. Visit v fills cells `slots[starts[v]:]`."""
+
+    rows: Places
+    patterns: Places
+    starts: Places
+    slots: Places
 
 
 @kernel
@@ -95,10 +106,7 @@ def augment(
 @kernel
 def fill(
     columns: Floats,
-    order: Ints,
-    starts: Ints,
-    slots: Places,
-    slot_starts: Ints,
+    visits: Visits,
     gaps: Gaps,
     precision: Floats,
     cells: Floats,
@@ -106,29 +114,30 @@ def fill(
     last: int,
 ) -> int:
     """Turn `cells` from standard normal noise into imputations. Return -1, or a failed column."""
+    rows, patterns, starts, slots = visits
     factor, values = np.empty(precision.shape), np.empty(len(precision))
-    held, failed = np.zeros((_HELD, len(precision))), -1
-    for pattern in range(first, last):
-        begin, slot = gaps.starts[pattern], slot_starts[pattern]
-        size = unsigned(gaps.starts[pattern + 1] - begin)
-        if size == 0:
-            continue
-        failed = block.factorise(precision, gaps, begin, size, factor, values)
-        if failed >= 0:
-            break
-        for place in range(starts[pattern], starts[pattern + 1], _HELD):
-            count = min(_HELD, starts[pattern + 1] - place)
-            for row in range(count):
-                held[row, 0], source = 1.0, order[place + row]
-                for column in range(columns.shape[0]):
-                    value = columns[column, source]
-                    held[row, column + 1] = 0.0 if np.isnan(value) else value
-            for row in range(unsigned(count)):
-                block.whitened_mean(precision, gaps, begin, size, factor, held, row, values)
-                for a in range(size):
-                    values[a] += cells[slots[slot + a]]
-                block.unwhiten(factor, values, size)
-                for a in range(size):
-                    cells[slots[slot + a]] = values[a]
-                slot += size
-    return failed
+    held, factorised = np.zeros((min(STRETCH, len(rows)), len(precision))), -1
+    for top in range(first - first % STRETCH, last, STRETCH):
+        for row in range(unsigned(min(STRETCH, len(rows) - top))):
+            held[row, 0] = 1.0
+            for column in range(len(columns)):
+                value = columns[column, unsigned(top + row)]
+                held[row, column + 1] = 0.0 if np.isnan(value) else value
+        for visit in range(unsigned(max(top, first)), unsigned(min(top + STRETCH, last))):
+            pattern, slot, row = patterns[visit], starts[visit], unsigned(rows[visit] - top)
+            begin = gaps.starts[pattern]
+            size = unsigned(gaps.starts[pattern + 1] - begin)
+            if size == 0:
+                continue
+            if pattern != factorised:
+                factorised = pattern
+                failed = block.factorise(precision, gaps, begin, size, factor, values)
+                if failed >= 0:
+                    return failed
+            block.whitened_mean(precision, gaps, begin, size, factor, held, row, values)
+            for a in range(size):
+                values[a] += cells[slots[slot + a]]
+            block.unwhiten(factor, values, size)
+            for a in range(size):
+                cells[slots[slot + a]] = values[a]
+    return -1

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyimpute
+from pyimpute.native import cat as native
 from rbridge import session
 from validation.r_data import r_data
 from validation.synthetic import ordinal_data, with_gaps
@@ -162,3 +163,13 @@ def test_stopping_at_the_limit_is_said(pi, data):
     with pytest.warns(pyimpute.ConvergenceWarning, match="after 3 iterations"):
         fit = pi.cat.em(data, max_iter=3)
     assert (fit.converged, fit.iterations) == (False, 3)
+
+
+def test_dropping_dead_cells_changes_no_estimate(monkeypatch):
+    data = pyimpute.datasets.tyrbs()
+    pruned = pyimpute.cat.em(data, tol=1e-3)
+    assert pruned.iterations > native._ITERATIONS_BEFORE_PRUNING
+    monkeypatch.setattr(native, "_ITERATIONS_BEFORE_PRUNING", 10**6)
+    whole = pyimpute.cat.em(data, tol=1e-3)
+    assert pruned.iterations == whole.iterations
+    np.testing.assert_allclose(pruned.probabilities, whole.probabilities, atol=1e-13)

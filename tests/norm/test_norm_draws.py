@@ -127,3 +127,21 @@ def test_a_chain_goes_on_from_its_last_draw(pi):
     assert_allclose(results[0].mean, results[1].mean)
     assert not np.allclose(results[0].mean, pi.norm.da(MONOTONE, steps=2, seed=2).mean)
     assert "5 draws" in repr(chain)
+
+
+@pytest.mark.parametrize("uninterrupted_seconds", [1, 1e-6])
+def test_every_row_of_a_long_table_is_drawn_from_its_own_conditional(
+    monkeypatch, uninterrupted_seconds
+):
+    monkeypatch.setattr(patterns, "_UNINTERRUPTED_SECONDS", uninterrupted_seconds)
+    y = np.asfortranarray(with_gaps(normal_data(2 * patterns.STRETCH + 77, 4), 0.3))
+    mean, cov = np.arange(4.0), np.eye(4) + 1
+    gaps, noise, drawn = np.isnan(y), np.zeros(y.shape), y.copy()
+    noise.T[gaps.T] = np.random.default_rng(1).standard_normal(gaps.sum())
+    drawn.T[gaps.T] = native.impute(y, (mean, cov), np.random.default_rng(1))
+    precision = np.linalg.inv(cov)
+    for pattern in np.unique(gaps, axis=0):
+        rows = (gaps == pattern).all(axis=1)
+        root = np.linalg.cholesky(precision[np.ix_(pattern, pattern)])
+        scores = (drawn[rows] - mean) @ precision[:, pattern]
+        assert_allclose(scores, noise[rows][:, pattern] @ root.T, atol=1e-9)

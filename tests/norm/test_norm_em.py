@@ -118,6 +118,11 @@ def test_rate_is_the_largest_eigenvalue_of_the_em_map(pi):
     assert fit.rate == pytest.approx(np.linalg.eigvals(jacobian).real.max(), abs=2e-3)
 
 
+def test_a_wide_table_has_the_same_rate_on_both_engines(pi):
+    data = with_gaps(normal_data(200, 10), 0.2)
+    assert pi.norm.em(data).rate == pytest.approx(norm.em(data).rate, abs=1e-4)
+
+
 def test_acceleration_beats_plain_em():
     data = with_gaps(normal_data(300, 4), 0.7)
     data = (data - data.mean()) / data.std(ddof=0)

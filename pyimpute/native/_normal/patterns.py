@@ -7,7 +7,8 @@ import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.kernels import normal_gaps, normal_patterns
-from pyimpute.kernels.normal_patterns import Condensed, Gaps, Places
+from pyimpute.kernels.normal_gaps import STRETCH, Visits
+from pyimpute.kernels.normal_patterns import Condensed, Gaps
 from pyimpute.normal_draws import CellPriors, Constraints, SingularError
 from pyimpute.workers import slices, stop_if_cancelled
 
@@ -54,8 +55,7 @@ class Patterns:
             np.zeros(len(lacking)),
             np.zeros(len(lacking)),
         )
-        self.slot_starts = _starts(self.sizes * self.row_counts)
-        self.cell_count = int(self.slot_starts[-1])
+        self.cell_count = int(self.sizes @ self.row_counts)
         if cell_priors is not None:
             self._attach(cell_priors, places[numbers[cell_priors.rows]])
 
@@ -75,10 +75,13 @@ class Patterns:
 
     def runs(self) -> Iterable[tuple[int, int]]:
         """All the patterns, in runs short enough to interrupt."""
-        if self.run_length < self.count:
-            return slices(self.count, self.run_length)
+        return self._runs(self.count)
+
+    def _runs(self, total: int) -> Iterable[tuple[int, int]]:
+        if self.seconds > _UNINTERRUPTED_SECONDS:
+            return slices(total, int(total * _UNINTERRUPTED_SECONDS / self.seconds))
         stop_if_cancelled()
-        return [(0, self.count)]
+        return [(0, total)]
 
     def unit_weights(self) -> Floats:
         """1 for each row, but 0 for a blank one, which would only slow convergence."""
@@ -104,14 +107,17 @@ class Patterns:
         return into
 
     @cached_property
-    def slots(self) -> Places:
-        """The cell number of each gap, row by row in sorted order."""
-        cursors = np.empty(len(self.order), np.uint32)
-        sizes = self.sizes.astype(np.uint32).repeat(self.row_counts)
-        cursors[self.order] = sizes.cumsum(dtype=np.uint32) - sizes
+    def visits(self) -> Visits:
+        """The order in which an imputation is written."""
+        count = len(self.order)
+        places, cursors = np.empty(count, np.int64), np.empty(count, np.uint32)
+        normal_patterns.sort_rows(self.order // STRETCH, np.arange(0, count, STRETCH), places)
+        patterns = np.arange(self.count, dtype=np.uint32).repeat(self.row_counts).take(places)
+        rows, sizes = self.order.take(places), self.sizes.astype(np.uint32).take(patterns)
+        cursors[rows] = starts = sizes.cumsum(dtype=np.uint32) - sizes
         slots = np.empty(self.cell_count, np.uint32)
         normal_patterns.number_cells(self.columns, cursors, slots)
-        return slots
+        return Visits(rows.astype(np.uint32), patterns, starts, slots)
 
     def impute(
         self,
@@ -122,8 +128,8 @@ class Patterns:
     ) -> int:
         """Draw every gap into `cells`. Returns how many had to be clamped."""
         stream.standard_normal(out=cells)
-        layout = self.columns, self.order, self.starts, self.slots, self.slot_starts, self.gaps
-        for run in self.runs():
+        layout = self.columns, self.visits, self.gaps
+        for run in self._runs(len(self.order)):
             require_regular(normal_gaps.fill(*layout, precision, cells, *run))
         if constraints is None:
             return 0
