@@ -22,6 +22,10 @@ from pyimpute.limits import MAX_COLUMNS, require_storage
 _SAMPLE, _MOST_DISTINCT = 256, 64
 
 
+class NoCompleteRowError(InputError):
+    """The formula is sound, but each row has a gap in one of its columns."""
+
+
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
     """The rows that a model can use.
@@ -144,7 +148,7 @@ def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = No
     columns, rows = _complete_rows(variables, frame, usable)
     if not len(rows):
         emptiest = min(columns, key=lambda name: columns[name].count())
-        raise InputError(
+        raise NoCompleteRowError(
             f"No row is complete on {listed(columns)}; {emptiest!r} has the most gaps. Leave it "
             "out of the formula, or impute first."
         )

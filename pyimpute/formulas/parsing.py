@@ -136,6 +136,8 @@ def _parse(text: str, *available: str) -> tuple[str, list[tuple[str, ...]]]:
             text, _parser=parser, _context={"__formulaic_variables_available__": unused}
         )
     except FormulaicError as error:
+        if "`or`" in str(error):
+            raise SyntaxError("there are no random effects; for groups, set cluster=.") from None
         raise SyntaxError(str(error).partition("\n")[0]) from None
     except SyntaxError as error:
         raise SyntaxError(f"{error.msg}.") from None

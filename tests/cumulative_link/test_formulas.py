@@ -142,7 +142,7 @@ def test_names_and_labels_are_never_run(pi, data, tmp_path):
         ("x + z", "one response"),
         ("y + z ~ x", "one response"),
         ("y ~ x + (1 | g)", "cannot be read"),
-        ("y ~ nothing(x)", "cannot be computed"),
+        ("y ~ nothing(x)", "which formulas lack"),
         ("y ~ cut(x, 3)", "give its breaks"),
         ("y ~ cut(x, c(0, 1))", "undefined in row"),
         ("y ~ x | z", "cannot be read"),
