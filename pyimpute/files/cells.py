@@ -1,7 +1,7 @@
 """Reading columns of text as numbers, where every cell is one and nothing would be lost."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from pyimpute.files.source import ReadOptions
 _GAPS_AMONG_NUMBERS = {"NA", "NaN", "nan"}
 _SPACES = " \u00a0\u202f"
 _LARGEST_EXACT = 2**53
+_ROWS_SEEN = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,30 @@ def type_cells(
         # Codes that are numbers match by value, and spare an identifier.
         columns[name] = mask_codes(pd.Series(values[positions], name=name), codes[name])
     data = pd.DataFrame(columns, copy=False)
-    return Typed(data, gap, []) if options.keep_na else _settle_na(data, grid, gap, quoted)
+    answers = [] if options.keep_na else _settle_na(data, grid, gap, quoted)
+    return Typed(data, gap, [*answers, *_text_notes(data, grid)])
+
+
+def _text_notes(data: pd.DataFrame, grid: Grid) -> Iterator[str]:
+    """Why columns that look like numbers are text."""
+    first, padded = [], []
+    for name, series in data.head(_ROWS_SEEN).select_dtypes("str").items():
+        numeric = series.dropna().str.fullmatch(r"[-+]?[.,]?\d+([.,]\d*)?")
+        # Survey platforms put up to two rows of wording under the header.
+        if not numeric.get(0, True) and len(rest := numeric.loc[2:]) and rest.all():
+            first.append(series[0])
+        elif numeric.all() and series.str.match(r"0\d").any() and series.duplicated().any():
+            padded.append(name)
+    if len(set(first)) > 1:
+        yield (
+            f"Row {grid.rows[0]} holds words above columns of numbers ({listed(first, 3)}). If it "
+            "is not a case, list it in drop_rows=."
+        )
+    if padded and ".imp" not in data:
+        yield (
+            f"Column {listed(padded)} is read as text, to keep its leading zeros. If it is a "
+            "measurement or a scale, list it in continuous=, or its levels in ordinal=."
+        )
 
 
 def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None) -> NDArray | None:
@@ -78,8 +102,11 @@ def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None
 
 def _settle_na(
     data: pd.DataFrame, grid: Grid, gap: str, quoted: Callable[[str], bool] | None
-) -> Typed:
-    """In a text column `NA` is R's gap or an answer. Only the file's own habits may decide."""
+) -> list[str]:
+    """In a text column `NA` is R's gap or an answer. Only the file's own habits may decide.
+
+    Gaps are made in `data` itself, and the notes are returned.
+    """
     answers = []
     for name in data.select_dtypes("str"):
         found = (data[name] == "NA").to_numpy()
@@ -104,4 +131,4 @@ def _settle_na(
         f"'NA' is read as an answer in column {listed(answers)}, since the file marks its gaps in "
         "another way. If it is a gap, list NA in na=."
     ]
-    return Typed(data, gap, notes if answers else [])
+    return notes if answers else []

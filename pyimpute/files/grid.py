@@ -18,6 +18,7 @@ Row = tuple[int, Sequence[str]]
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
 _CELLS_A_BATCH = 2**12
+_ROWS_SEEN = 200
 _ABOVE = "If the header is further down, set skip_rows= to the number of rows above it."
 
 
@@ -72,14 +73,22 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
     names = _check_names(titles[columns].tolist(), columns, top)
     kept, notes = _rows_to_keep(words[codes[:, columns[0]]], filled, options)
-    if all(name.isdecimal() for name in titles[columns] if name):
+    if _like_a_case(titles[columns], words[codes[:_ROWS_SEEN, columns]]):
         notes.append(
-            f"Row {top} is read as names, though it holds numbers. If it is a case, add a header."
+            f"Row {top} is read as names, though it looks like data. If it is a case, add a header."
         )
     codes = codes.T[columns].compress(kept, axis=1).T
     grid = Grid(names, words, codes, np.array(numbers)[kept], columns, notes)
     _refuse_other_rows(grid, filled[kept])
     return grid
+
+
+def _like_a_case(titles: NDArray, cells: NDArray) -> bool:
+    """Whether the names are all numbers, or half of them are fractions or recur as answers."""
+    recurs = (cells == titles).any(axis=0)[titles != ""]
+    named = [title for title in titles if title]
+    fractions = np.array([bool(re.fullmatch(r"-?\d+[.,]\d+", title)) for title in named])
+    return all(map(str.isdecimal, named)) or (recurs | fractions).mean() >= 0.5
 
 
 def _coded(cells: list[str], code_of: dict[str, int]) -> NDArray:

@@ -1,6 +1,7 @@
 """Turning the codes given in `na=` into gaps, and pointing out likely ones that were not given."""
 
 import re
+import string
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ _USUAL_NUMBER = re.compile(r"-?(9+|9*[678]|7+|8+)|-[1-5]")
 _USUAL_WORDS = {
     *("n/a", "#n/a", "n.a.", "nan", "null", "none", "missing", ".", "-", "--", "?"),
     *("refused", "don't know", "no answer", "not asked", "-9", "-99", "-999"),
+    *(f".{letter}" for letter in string.ascii_lowercase),
 }
 _MOST_CODES = 3
 _SPARSE_VALUES = 30

@@ -33,19 +33,22 @@ class Output:
             imps.data.size * len(self.numbers), "the long format", "Write CSV, or set separate=."
         )
         blocks = [imps[number - 1] if number else imps.data for number in self.numbers]
-        frame = pd.concat(blocks, ignore_index=True)
-        for column in imps.columns:
-            frame[column.name] = _as_typed(frame[column.name], column)
+        stacked = pd.concat(blocks, ignore_index=True)
+        typed = [_as_typed(stacked[column.name], column) for column in imps.columns]
+        frame = pd.concat(typed, axis=1, keys=list(map(str, stacked.columns)))
         if self.keys:
             rows = np.arange(len(imps.data)) + 1
             frame = frame.copy()
             frame.insert(0, self.keys[0], np.repeat(self.numbers, len(rows)))
             frame.insert(1, self.keys[1], np.tile(rows, len(self.numbers)))
-        return frame.rename(columns=str)
+        return frame
 
 
 def _as_typed(series: pd.Series, column: Column) -> pd.Series:
     """Files keep an order for text levels, and numbers keep their own; nothing else has one."""
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind == "O":
+        # pandas cannot read back Arrow's dictionaries.
+        series = series.astype(object).where(series.notna(), None)
     if column.kind == "ordinal" and series.dtype.kind == "O":
         series = as_categorical(series, column)
     if isinstance(series.dtype, pd.CategoricalDtype):

@@ -38,6 +38,8 @@ def load(path: FilePath, **options: Any) -> Source:
     Give the result to `write`, and observed cells go back out as they came in.
     """
     path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name a file in it.")
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}.")
     kind = format_of(path, READABLE)

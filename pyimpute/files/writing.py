@@ -61,6 +61,8 @@ def plan(
 ) -> list[Path]:
     """The paths that `write` would write. Whatever it would refuse is refused before imputing."""
     path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name a file in it, such as 'long.csv'.")
     kind = format_of(path, WRITABLE)
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"The folder {str(path.parent)!r} does not exist, or cannot be written.")
