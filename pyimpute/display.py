@@ -1,11 +1,12 @@
 """How results print: the same parts as text in a terminal and as HTML in a notebook."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import pandas as pd
 
-Part = str | pd.DataFrame
+Part: TypeAlias = str | pd.DataFrame
 
 _MOST_ROWS = 1000
 
@@ -17,12 +18,17 @@ class Printable:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            part
+        return self.to_text()
+
+    def to_text(self, reword: Callable[[str], str] = str) -> str:
+        """As printed, with `reword` applied to all but the tables."""
+        text = "\n\n".join(
+            reword(part)
             if isinstance(part, str)
             else part.to_string(float_format=_number, max_rows=_MOST_ROWS)
             for part in self._parts()
         )
+        return "\n".join(line.rstrip() for line in text.split("\n"))
 
     def _repr_html_(self) -> str:
         return "\n".join(

@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for _, name, _ in pkgutil.iter_modules(commands.__path__):
+for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=name)
@@ -51,13 +51,21 @@ def overview(
 def main() -> None:
     # Unwinding on SIGTERM lets half-written drafts be removed and R be stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
     # Searching the imported libraries for garbage, then and at exit, takes a fifth of a short run.
     gc.set_threshold(200_000)
     try:
         app()
     except (PyimputeError, OSError, MemoryError) as error:
-        tell(f"Error: {error}")
+        tell(f"Error: {_described(error)}")
         sys.exit(1)
     finally:
         gc.freeze()
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Lower m=, or list some columns in ignore=."
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror + (f": {str(error.filename)!r}." if error.filename else ".")
+    return str(error)

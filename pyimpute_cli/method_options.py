@@ -1,11 +1,13 @@
 """The options of the imputation methods, under their Python names."""
 
-from dataclasses import dataclass
+import importlib
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pyimpute.errors import InputError
 from pyimpute_cli import option_values as values
 from pyimpute_cli.file_options import Texts, flag, option
+from pyimpute_cli.output import flag_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,6 +74,13 @@ class MethodOptions:
                 raise InputError("prior= belongs to method cat. For norm, set ridge=.")
             if "ridge" in given:
                 given["prior"] = Ridge(given.pop("ridge"))
+        sampler = importlib.import_module(f"pyimpute.methods.{method}")
+        own = {field.name for field in fields(sampler.Options)}
+        if foreign := [flag_of(name) for name in given if name not in (*own, "cutpoints")]:
+            raise InputError(
+                f"Method {method} does not take {', '.join(foreign)}. Leave it out, or set method= "
+                "to one that --help lists beside it."
+            )
         return given
 
 
@@ -130,5 +139,5 @@ def _cell_prior(column: str, items: list[str]) -> tuple[Any, ...]:
     case, *belief = items or [""]
     if case != "all" and not case.isdecimal():
         raise InputError(f"cell_priors= starts with a case's number or 'all', not {case!r}.")
-    row = None if case == "all" else int(case) - 1
+    row = None if case == "all" else int(case)
     return (row, column, *(values.number("cell_priors", item) for item in belief))

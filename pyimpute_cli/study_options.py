@@ -1,5 +1,6 @@
 """The options that every simulation study shares."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pyimpute.errors import InputError
 from pyimpute_cli.file_options import option
 from pyimpute_cli.output import AsJson, as_flags, show, tell
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from validation.report.page import Reportable
 
 _CHECKPOINT = ".pyimpute-unfinished"
+_SAVED = ("report.html", "results.json")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,20 @@ class StudyOptions:
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None
     as_json: AsJson = False
 
+    def __post_init__(self) -> None:
+        """Refuse now an `out` that could not be written at the end."""
+        if self.out is None:
+            return
+        nearest = next(path for path in (self.out, *self.out.parents) if os.path.lexists(path))
+        named_as_file = nearest != self.out and self.out.suffix.lower() in (".html", ".json")
+        if named_as_file or not nearest.is_dir():
+            raise InputError(
+                f"out= names a folder to hold {' and '.join(_SAVED)}, but "
+                f"{str(self.out if named_as_file else nearest)!r} is a file's name. Choose another."
+            )
+        if not os.access(nearest, os.W_OK) or any((self.out / name).is_dir() for name in _SAVED):
+            raise InputError(f"The report cannot be written in {str(nearest)!r}. Change out=.")
+
     def execution(self) -> "Execution":
         from validation import Execution
 
@@ -34,7 +51,7 @@ class StudyOptions:
 
     def finish(self, result: "Reportable") -> None:
         """Print the result, and save it if asked."""
-        show(as_flags(str(result)), result.record, as_json=self.as_json)
+        show(result.to_text(as_flags), result.record, as_json=self.as_json)
         if self.out is not None:
             tell(f"Wrote {result.save(self.out)}")
             shutil.rmtree(self.out / _CHECKPOINT, ignore_errors=True)

@@ -13,6 +13,11 @@ from pyimpute_cli.output import AsJson, as_flags, show
 if TYPE_CHECKING:
     from pyimpute import Imputations
 
+_UNIMPUTED = (
+    "No column numbers any imputations, so nothing is pooled. Run pyimpute impute first; or, if "
+    "the data are imputed, give every imputation's file, or name that column with imp=."
+)
+
 
 @with_groups
 def analyze(
@@ -39,7 +44,8 @@ def analyze(
 ) -> None:
     """Fit a formula to each imputation, and pool by Rubin's rules.
 
-    The imputations may come from pyimpute impute, mice, Amelia, SPSS, Stata or SAS.
+    The imputations may come from pyimpute impute, mice, Amelia, SPSS, Stata or SAS. A file
+    without imputations gets the analysis of its complete cases.
 
     \b
     Examples:
@@ -47,23 +53,34 @@ def analyze(
       pyimpute analyze long.csv 'health ~ age + sex' --ordinal health=poor,fair,good
       pyimpute analyze imp_*.dta 'bmi ~ age' --weights weight --strata stratum --cluster psu
     """
-    from pyimpute.files import from_long
+    from pyimpute.diagnostics.complete_cases import complete_cases
+    from pyimpute.files.long_format import IMPUTATION_KEYS, from_long
     from pyimpute.files.reading import stack
     from pyimpute.formulas import read_formula
 
+    if "~" not in formula:
+        raise InputError(f"The formula, such as 'y ~ x + z', comes last; not {formula!r}.")
     long = stack([reading.load(file, quiet=at > 0) for at, file in enumerate(files)], imp)
-    long = long.drop(columns=types.resolve(long)["ignore"])
+    ignored = [name for name in types.resolve(long)["ignore"] if name not in vars(design).values()]
+    long = long.drop(columns=ignored)
+    if unimputed := imp is None and not IMPUTATION_KEYS.keys() & set(long.columns):
+        long = long.assign(**{".imp": 1})
     parsed = read_formula(formula, long.columns)
     variables = (parsed.response, *parsed.predictors, *parsed.offsets)
     used = [name for variable in variables for name in variable.columns]
     imps = from_long(long, imp=imp, **replace(types, ignore=None).resolve(long, needed=used))
     _require_order(imps, parsed.response.name)
-    pooled = library(engine).analyze(
-        imps, formula, model, link=link, augment=augment, level=level, **vars(design)
-    )
+    imps = replace(imps, data=imps.data.set_axis(imps.data.index + 1))
+    options = {"link": link, "augment": augment, "level": level, **vars(design)}
+    run = library(engine).analyze
+    if unimputed:
+        pooled = complete_cases(imps.data, imps.columns, formula, model, fit=run, **options)
+        pooled = replace(pooled, notes=[_UNIMPUTED, *pooled.notes])
+    else:
+        pooled = run(imps, formula, model, **options)
     ratios = pooled.odds_ratios() if odds_ratios else None
     show(
-        as_flags(str(pooled))
+        pooled.to_text(as_flags)
         + ("" if ratios is None else f"\n\n{ratios.to_string(float_format='%.4g')}"),
         lambda: {
             "title": pooled.title,

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -69,7 +70,7 @@ def impute(
     paths = write(imps, out, source=source, separate=separate, force=force)
     written = " to ".join(map(str, dict.fromkeys([paths[0], paths[-1]])))
     show(
-        f"{as_flags(str(imps))}\n\nWrote {written}",
+        f"{imps.to_text(as_flags)}\n\nWrote {written}{_reminder(types, design)}",
         lambda: {
             "files": paths,
             "rows": len(data),
@@ -83,3 +84,16 @@ def impute(
         },
         as_json=as_json,
     )
+
+
+def _reminder(types: TypeOptions, design: DesignOptions) -> str:
+    """Without these, `analyze` would fit another model and have no way to know."""
+    given = {part: [name] for part, name in vars(design).items() if name} | {
+        "ordinal": [text for text in types.ordinal or () if "=" in text],
+        "nominal": types.nominal or [],
+        "continuous": types.continuous or [],
+    }
+    words = [
+        word for name, texts in given.items() for text in texts for word in (f"--{name}", text)
+    ]
+    return f"\nGive pyimpute analyze these options too: {shlex.join(words)}" if words else ""

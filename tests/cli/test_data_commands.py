@@ -167,7 +167,7 @@ def test_every_option_of_every_method_and_of_reading_has_a_flag():
         (["--skips", "smokes=no"], "->"),
         (["--ordinal", "health=poor,good"], "'fair'"),
         (["--method", "norm", "--prior", 1], "ridge="),
-        (["--margins", "age"], "method chained"),
+        (["--margins", "age"], "chained does not take --margins"),
     ],
 )
 def test_bad_options_are_refused_and_nothing_is_written(tmp_path, arguments, cause):

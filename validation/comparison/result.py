@@ -55,6 +55,8 @@ class Comparison(Reportable):
 
     @property
     def headline(self) -> str:
+        if len(self.table) == 1:
+            return f"Only {self.best} ran on these data, so there is no ranking."
         tied = list(self.table.index[self.table["rank"] == 1][1:])
         level = f", level with {', '.join(tied)}" if tied else ""
         return f"On these data, {self.best} ranks first of {len(self.table)}{level}."
@@ -106,8 +108,10 @@ class Comparison(Reportable):
             yield _side_by_side(self.analysis)
 
     def _method(self) -> str:
+        sampled = self.settings["rows_used"] < self.settings["rows"]
+        rows = "a sample of {rows_used:,} of the" if sampled else "the"
         return (
-            "About {hidden_cells:,} observed cells in {rows_used:,} of the {rows:,} rows were "
+            "About {hidden_cells:,} observed cells among " + rows + " {rows:,} rows were "
             "hidden in the data's own patterns and imputed with m = {m}, {replicates} times over. "
             "This cannot show how a method fares if the real gaps are not missing at random."
         ).format(**self.settings)

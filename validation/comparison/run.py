@@ -10,11 +10,19 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-import pyimpute
 from pyimpute.arrays import Bools, Floats
 from pyimpute.columns import Names, OrdinalNames, as_frame, column_names, decide_columns
 from pyimpute.design import read_design
-from pyimpute.errors import InputError, PyimputeError, listed, require_choice, require_count
+from pyimpute.diagnostics.complete_cases import complete_cases
+from pyimpute.errors import (
+    FitError,
+    InputError,
+    PyimputeError,
+    listed,
+    require_choice,
+    require_count,
+)
+from pyimpute.formulas.frame import NoCompleteRowError
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.screening import screen
 from pyimpute.limits import require_storage
@@ -68,18 +76,22 @@ def compare(
     require_count("seed", seed, least=0)
     frame = as_frame(data)
     given = {"weights": weights, "strata": strata, "cluster": cluster}
-    design = {part: name for part, name in given.items() if name is not None}
+    design: dict[str, Any] = {part: name for part, name in given.items() if name is not None}
     read_design(frame, **design)
     ignore = [*column_names("ignore", ignore, frame.columns), *design.values()]
     types = {"ordinal": ordinal, "nominal": nominal, "continuous": continuous, "ignore": ignore}
     contenders = _contenders(methods, engine, m, design)
+    columns = decide_columns(frame, **types)
     # First, so that a mistake in the formula costs no waiting.
-    analyses = (
-        {"complete cases": pyimpute.analyze(frame, formula, **design).table} if formula else {}
-    )
+    analyses, unfitted = {}, {}
+    if formula:
+        try:
+            analyses["complete cases"] = complete_cases(frame, columns, formula, **design).table
+        except (FitError, NoCompleteRowError) as error:
+            unfitted["complete cases"] = str(error)
 
     sample = frame if len(frame) <= max_rows else frame.sample(max_rows, random_state=seed % 2**32)
-    table = screen(sample, decide_columns(frame, **types)).varying
+    table = screen(sample, columns).varying
     if not table.columns:
         raise InputError("No column varies, so there is nothing to impute or compare.")
     features = features_of(table)
@@ -110,9 +122,9 @@ def compare(
         table=rank(sums, features),
         coverage=100 * per_column("covered", "intervals"),
         scores=per_column("score", "cells"),
-        failures=failures,
+        failures=failures | unfitted,
         formula=formula,
-        analysis=pd.concat(analyses, names=["method", "term"]) if formula else None,
+        analysis=pd.concat(analyses, names=["method", "term"]) if analyses else None,
         settings={
             "rows": len(frame),
             "rows_used": len(sample),
@@ -178,7 +190,7 @@ class _Trial:
         design_columns = self.frame.shape[1] - hidden.shape[1]
         frame = self.frame.mask(np.pad(hidden, [(0, 0), (0, design_columns)]))
         continuous = [column.name for column in features.table.columns if not column.categorical]
-        outcomes = {}
+        outcomes: dict[str, Any] = {}
         for position, contender in enumerate(self.contenders.values()):
             began, failure = time.perf_counter(), ""
             try:

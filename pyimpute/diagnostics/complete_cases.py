@@ -1,0 +1,31 @@
+"""The analysis that imputation is meant to improve on."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pyimpute.analysis.completed import Completed
+from pyimpute.analysis.pooling import Pooled
+from pyimpute.analysis.regression import Model, analyze
+from pyimpute.columns import Column
+from pyimpute.formulas import read_formula
+from pyimpute.imputation.result import Imputations
+
+
+def complete_cases(
+    data: pd.DataFrame,
+    columns: Sequence[Column],
+    formula: str,
+    model: Model = "auto",
+    fit: Callable[..., Pooled] = analyze,
+    **options: Any,
+) -> Pooled:
+    """`analyze` on the complete rows, with the model and terms that imputed `columns` would get."""
+    response = read_formula(formula, data.columns).response
+    measured = {column.name for column in columns if column.kind == "continuous"}
+    name = response.columns[0] if response.code is None else None
+    if model == "auto" and name in measured and data[name].nunique() > 2:
+        model = "linear"
+    (typed,) = Completed(Imputations(data, {}, 1, columns, "none")).frames_of(data.columns)
+    return fit(typed, formula, model, **options)
