@@ -48,6 +48,6 @@ def record_r_data() -> None:
         "data": data,
     }
     text = json.dumps(
-        recording, default=lambda array: np.where(pd.isna(array), None, array).tolist()
+        recording, default=lambda array: np.where(pd.isna(array), np.array(None), array).tolist()
     )
     write_texts({_RECORDED: text + "\n"})
