@@ -18,8 +18,8 @@ _INTERCEPTS = ("Intercept", "(Intercept)", "const")
 class Estimates:
     """`values` and `variances` are (m, terms); `covariances` is (m, terms, terms) where known.
 
-    `df_complete` is one number, or one for each term. The last `thresholds` terms are a
-    cumulative model's. `log_odds` is False where the values are known to be something else.
+    `df_complete` is one number, or one for each term. `ancillary` names thresholds, dispersions
+    and the like. `log_odds` is False where the values are known to be something else.
     """
 
     terms: pd.Index
@@ -27,14 +27,14 @@ class Estimates:
     variances: Floats
     covariances: Floats | None = None
     df_complete: float | Floats = np.inf
-    thresholds: int = 0
+    ancillary: Sequence[Hashable] = ()
     log_odds: bool = True
 
     @property
     def slopes(self) -> list[Hashable]:
-        """The terms that are neither an intercept nor a threshold."""
-        terms = self.terms[: len(self.terms) - self.thresholds]
-        return list(terms[~terms.get_level_values(-1).isin(_INTERCEPTS)])
+        """The terms that are neither an intercept nor ancillary."""
+        terms = self.terms[~self.terms.get_level_values(-1).isin(_INTERCEPTS)]
+        return [term for term in terms if term not in self.ancillary]
 
     def df(self, given: float | None) -> float:
         """The complete-data df that was given, or else the estimates' own."""
@@ -65,11 +65,24 @@ def read_fits(fits: Iterable[Any]) -> Estimates:
         covariances.append(np.asarray(covariance, dtype=float))
         dfs.append(getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf)))
     estimates = _lined_up(names, values, covariances)
-    levels = getattr(fit, "levels", None)
-    count = getattr(getattr(fit, "model", None), "k_levels", 1) if levels is None else len(levels)
     return replace(
-        estimates, df_complete=float(min(dfs)), thresholds=count - 1, log_odds=_is_logistic(fit)
+        estimates,
+        df_complete=float(min(dfs)),
+        ancillary=_ancillary(fit, names[-1]),
+        log_odds=_is_logistic(fit),
     )
+
+
+def _ancillary(fit: Any, names: pd.Index) -> list[Hashable]:
+    """The parameters that multiply no column of the model's matrix."""
+    if hasattr(fit, "thresholds"):
+        return list(fit.thresholds.index)
+    model = getattr(fit, "model", None)
+    if np.ndim(matrix := getattr(model, "exog", None)) != 2 or np.ndim(fit.params) != 1:
+        return []
+    # A zero-inflated model lists the inflation's parameters first.
+    first = getattr(model, "k_inflate", 0)
+    return [*names[:first], *names[first + np.shape(matrix)[1] :]]
 
 
 def _is_logistic(fit: Any) -> bool:
@@ -83,9 +96,15 @@ def _is_logistic(fit: Any) -> bool:
 
 def term_names(fit: Any, covariance: Any) -> pd.Index:
     """statsmodels fits to plain arrays keep their names on the model."""
+    if hasattr(fit, "cov_re_unscaled") and isinstance(covariance, pd.DataFrame):
+        # A mixed model's `params` hold variance ratios, under the names of the variances.
+        fixed, ratios = covariance.index[: fit.k_fe], covariance.index[fit.k_fe :]
+        return pd.Index([*fixed, *(f"{name} / scale" for name in ratios)])
     if isinstance(covariance, pd.DataFrame):
         return covariance.index
     names = getattr(getattr(fit, "model", None), "exog_names", None) or ()
+    if np.ndim(fit.params) == 2 and len(names) == len(fit.params):
+        return pd.MultiIndex.from_product([range(1, np.shape(fit.params)[1] + 1), names])
     return pd.Index(names if len(names) == len(covariance) else range(len(covariance)))
 
 

@@ -58,7 +58,7 @@ def d1(
         fits: One fit for each imputation, or a pooled result.
         null: Fits of a nested model; the terms that it lacks are tested.
         terms: Or name the terms; a factor's name stands for all its levels. By default, all
-            but the intercept and thresholds.
+            but the intercept, thresholds and dispersions.
         df_complete: By default the fits' residual df.
     """
     estimates = _estimates(fits)

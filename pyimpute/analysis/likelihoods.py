@@ -31,6 +31,8 @@ def read_likelihood(fit: Any, terms: pd.Index) -> Likelihood:
         )
     if getattr(fit, "augmented", False):
         raise InputError("A penalised fit does not maximise the likelihood. Use d1.")
+    if hasattr(fit, "q"):
+        raise InputError("A quantile regression has no likelihood. Use d1.")
     order = positions(terms, term_names(fit, fit.cov_params()), "a fit")
     own_order = order.argsort()
     coefficients = np.asarray(fit.params, dtype=float).ravel(order="F")

@@ -144,5 +144,5 @@ def _threshold_as_intercept(estimates: Estimates) -> Estimates:
         values=estimates.values[:, order] * signs,
         variances=estimates.variances[:, order],
         covariances=estimates.covariances[:, order[:, None], order] * np.outer(signs, signs),
-        thresholds=0,
+        ancillary=(),
     )
