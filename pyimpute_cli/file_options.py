@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from pyimpute_cli import option_values as values
+from pyimpute_cli.option_groups import Texts, flag, option
 from pyimpute_cli.output import tell
 
 if TYPE_CHECKING:
@@ -19,15 +20,6 @@ DataFile = Annotated[
     Path,
     typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS or R data."),
 ]
-Texts = list[str] | None
-
-
-def option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-def flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
 
 
 @dataclass(frozen=True)

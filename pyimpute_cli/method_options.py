@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pyimpute.errors import InputError
 from pyimpute_cli import option_values as values
-from pyimpute_cli.file_options import Texts, flag, option
+from pyimpute_cli.option_groups import Texts, flag, option
 from pyimpute_cli.output import flag_of
 
 if TYPE_CHECKING:

@@ -1,10 +1,22 @@
-"""Sets of options that several commands share, each defined once as a dataclass."""
+"""Declaring options: singly, or in sets that several commands share, each a dataclass."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from typing import Any
+
+import typer
+
+Texts = list[str] | None
+
+
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

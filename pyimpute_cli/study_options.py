@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pyimpute.errors import InputError
-from pyimpute_cli.file_options import option
+from pyimpute_cli.option_groups import option
 from pyimpute_cli.output import AsJson, as_flags, show, tell
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import typer
 
 from pyimpute.errors import InputError, listed
 from pyimpute_cli.engines import EngineName, library
-from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions, flag, option
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions
+from pyimpute_cli.option_groups import flag, option, with_groups
 from pyimpute_cli.output import AsJson, as_flags, show
 
 if TYPE_CHECKING:

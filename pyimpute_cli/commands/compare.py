@@ -3,15 +3,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from pyimpute_cli import option_values as values
-from pyimpute_cli.file_options import (
-    DataFile,
-    DesignOptions,
-    FileOptions,
-    Texts,
-    TypeOptions,
-    option,
-)
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.file_options import DataFile, DesignOptions, FileOptions, TypeOptions
+from pyimpute_cli.option_groups import Texts, option, with_groups
 from pyimpute_cli.study_options import StudyOptions
 
 

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from pyimpute_cli import option_values as values
-from pyimpute_cli.file_options import DataFile, FileOptions, option
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.file_options import DataFile, FileOptions
+from pyimpute_cli.option_groups import option, with_groups
 from pyimpute_cli.study_options import StudyOptions
 
 

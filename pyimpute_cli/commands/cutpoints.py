@@ -5,8 +5,8 @@ import typer
 from pyimpute.errors import InputError, listed
 from pyimpute_cli import option_values as values
 from pyimpute_cli.engines import EngineName, library
-from pyimpute_cli.file_options import DataFile, FileOptions, Texts, TypeOptions, option
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.file_options import DataFile, FileOptions, TypeOptions
+from pyimpute_cli.option_groups import Texts, option, with_groups
 from pyimpute_cli.output import AsJson, show
 
 if TYPE_CHECKING:

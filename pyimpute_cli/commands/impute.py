@@ -6,16 +6,9 @@ import typer
 
 from pyimpute.methods import Method
 from pyimpute_cli.engines import EngineName, library
-from pyimpute_cli.file_options import (
-    DataFile,
-    DesignOptions,
-    FileOptions,
-    TypeOptions,
-    flag,
-    option,
-)
+from pyimpute_cli.file_options import DataFile, DesignOptions, FileOptions, TypeOptions
 from pyimpute_cli.method_options import MethodOptions
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.option_groups import flag, option, with_groups
 from pyimpute_cli.output import AsJson, as_flags, show
 
 

@@ -6,8 +6,7 @@ import typer
 from pyimpute.errors import InputError
 from pyimpute_cli import option_values as values
 from pyimpute_cli.engines import EngineName
-from pyimpute_cli.file_options import option
-from pyimpute_cli.option_groups import with_groups
+from pyimpute_cli.option_groups import option, with_groups
 from pyimpute_cli.study_options import StudyOptions
 
 Imputations = Annotated[int, typer.Option("--m", help="Imputations of each data set.")]
