@@ -20,19 +20,17 @@ def intervals(
     half_widths: pd.Series,
     label: str,
     *,
-    band: tuple[float, float] | None = None,
-    limits: tuple[float, float] | None = None,
+    band: tuple[float, float],
+    limits: tuple[float, float],
 ) -> Figure:
     """A point and an interval for each row. One that leaves `band` is orange."""
     figure = Figure(figsize=(10, 0.9 + _ROW_INCHES * len(values)))
     axes = figure.subplots()
     rows = np.arange(len(values))
-    inside = np.full(len(values), True)
-    if band is not None:
-        axes.axvspan(*band, color=BLUE, alpha=0.08, linewidth=0)
-        axes.axvline(np.mean(band), color=GREY, linewidth=0.8)
-        inside = ((values - half_widths >= band[0]) & (values + half_widths <= band[1])).to_numpy()
-    shown = values if limits is None else values.clip(*limits)
+    axes.axvspan(*band, color=BLUE, alpha=0.08, linewidth=0)
+    axes.axvline(np.mean(band), color=GREY, linewidth=0.8)
+    inside = ((values - half_widths >= band[0]) & (values + half_widths <= band[1])).to_numpy()
+    shown = values.clip(*limits)
     colours = np.where(inside, BLUE, ORANGE)
     axes.hlines(rows, shown - half_widths, shown + half_widths, colors=colours)
     axes.scatter(shown, rows, c=colours, s=12, zorder=3, clip_on=False)
@@ -77,7 +75,7 @@ def normal_qq(samples: Mapping[str, Floats], label: str) -> Figure:
 
 
 @house_style
-def coverage_map(coverage: pd.DataFrame, title: str = "") -> Figure:
+def coverage_map(coverage: pd.DataFrame) -> Figure:
     """Coverage of 95% intervals, in per cent: white at 95, red below and blue above."""
     rows, columns = coverage.shape
     figure = Figure(figsize=(4.5 + 0.55 * columns, 1.9 + 0.26 * rows))
@@ -93,7 +91,6 @@ def coverage_map(coverage: pd.DataFrame, title: str = "") -> Figure:
     axes.set_xticks(
         range(columns), map(_label, coverage.columns), fontsize=8, rotation=40, ha="right"
     )
-    axes.set_title(title)
     figure.colorbar(
         image, label="coverage (%)", boundaries=np.arange(75, 101), ticks=range(75, 101, 5)
     )
