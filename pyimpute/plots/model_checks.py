@@ -26,7 +26,8 @@ _MOST_INTERVALS = 1000
 def overimputation(result: "Overimputation") -> Figure:
     """Each observed value against its imputed interval, which is orange where it misses."""
     table = result.table.iloc[:: -(-len(result.table) // _MOST_INTERVALS)]
-    colours = np.where(table["observed"].between(table["lower"], table["upper"]), BLUE, ORANGE)
+    inside = table["observed"].between(table["lower"], table["upper"])
+    colours = [BLUE if each else ORANGE for each in inside]
     figure, axes = pyplot.subplots(figsize=(5.5, 4.5))
     axes.vlines(
         table["observed"], table["lower"], table["upper"], colours, linewidth=0.6, alpha=0.5
@@ -57,7 +58,7 @@ def tipping_point(result: "TippingPoint") -> Figure:
     axes.fill_between(table.index, table["ci_low"], table["ci_high"], color=BLUE, alpha=0.2)
     axes.plot(table.index, table["estimate"], ".-", color=BLUE)
     axes.axhline(result.null, color=GREY)
-    for delta in {result.below, result.above} - {None}:
+    for delta in filter(None, (result.below, result.above)):
         axes.axvline(delta, color=ORANGE, linestyle="--")
     shifted = result.shifted
     axes.set(xlabel=f"delta for {shifted.column.name} ({shifted.unit})", ylabel=str(result.term))
@@ -87,6 +88,7 @@ def time_series(imputations: Imputations, column: Hashable, units: Any = None) -
         drawn = imputed[:, own[gaps]]
         axes.plot(times[own & ~gaps], observed[own[~gaps]], ".", color=BLUE)
         axes.plot(times[own & gaps], drawn.mean(axis=0), ".", color=ORANGE)
-        axes.vlines(times[own & gaps], *np.quantile(drawn, [0.05, 0.95], axis=0), ORANGE)
+        low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
+        axes.vlines(times[own & gaps], low, high, ORANGE)
         axes.set(title=str(name), xlabel=str(time), ylabel=str(column))
     return figure

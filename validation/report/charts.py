@@ -31,7 +31,7 @@ def intervals(
     axes.axvline(np.mean(band), color=GREY, linewidth=0.8)
     inside = ((values - half_widths >= band[0]) & (values + half_widths <= band[1])).to_numpy()
     shown = values.clip(*limits)
-    colours = np.where(inside, BLUE, ORANGE)
+    colours = [BLUE if each else ORANGE for each in inside]
     axes.hlines(rows, shown - half_widths, shown + half_widths, colors=colours)
     axes.scatter(shown, rows, c=colours, s=12, zorder=3, clip_on=False)
     axes.set_yticks(rows, [_label(name) for name in values.index], fontsize=8)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -37,7 +37,7 @@ class Folded:
     table: pd.DataFrame
 
 
-Block = Heading | Plot | Folded | pd.DataFrame | str
+Block: TypeAlias = Heading | Plot | Folded | pd.DataFrame | str
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from pyimpute.errors import InputError, PyimputeError, listed
 from validation.simulation.performance import performance
 from validation.simulation.runner import Execution, replicate
 
-Truth = Mapping[Hashable, float] | pd.Series
+Truth: TypeAlias = Mapping[Hashable, float] | pd.Series
 Estimator = Callable[[Any, int], Any]
 
 _COLUMNS = ["estimate", "ci_low", "ci_high"]
