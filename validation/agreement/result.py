@@ -110,9 +110,6 @@ class Validation(Reportable):
     def record(self) -> dict[str, Any]:
         return {"passed": self.passed, **vars(self), "false_alarm": self.false_alarm}
 
-    def __repr__(self) -> str:
-        return "\n".join(line.rstrip() for line in super().__repr__().splitlines())
-
     def _parts(self) -> Iterator[Part]:
         if self.checks:
             yield _names_last(self.table)
