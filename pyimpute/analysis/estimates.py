@@ -78,7 +78,7 @@ def _ancillary(fit: Any, names: pd.Index) -> list[Hashable]:
     if hasattr(fit, "thresholds"):
         return list(fit.thresholds.index)
     model = getattr(fit, "model", None)
-    if np.ndim(matrix := getattr(model, "exog", None)) != 2 or np.ndim(fit.params) != 1:
+    if np.ndim(matrix := getattr(model, "exog", ())) != 2 or np.ndim(fit.params) != 1:
         return []
     # A zero-inflated model lists the inflation's parameters first.
     first = getattr(model, "k_inflate", 0)

@@ -45,6 +45,7 @@ class Chain:
         self._sheet, self.cells, self.rng = sheet, cells, rng
         self.features = sheet.features.copy()
         self._states = sheet.rules.all_states(sheet.table.values)
+        self._at_spike = np.empty(0, dtype=bool)
         table = sheet.table
         for column, (rows, gaps) in enumerate(zip(table.gap_rows, table.gap_slices, strict=True)):
             self._write(column, rows, cells[gaps])
@@ -84,8 +85,17 @@ class Chain:
             allowed |= ~allowed.any(axis=0)
         likelihood = equation.regression.likelihood
         linear = likelihood.predict(self.features, parameters.coefficients).take(rows, axis=1)
-        donors = donors or equation.donors(self.features, parameters)
-        values = equation.impute(linear, parameters, donors, allowed, self.rng)
+        if (fitted := equation.fitted(self.features, parameters)) is None:
+            values = equation.impute(linear, parameters, allowed, self.rng)
+        else:
+            donors = donors or equation.donors(fitted)
+            assert donors is not None
+            values = equation.match(linear[0], fitted[rows], donors, allowed, self.rng)
+        if visit.gate:
+            self._at_spike = values == 1
+            return
+        if equation.spike is not None:
+            values[self._at_spike] = equation.spike
         self.cells[self._sheet.places[visit]] = values
         self._write(visit.target, rows, values)
 

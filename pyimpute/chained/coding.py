@@ -1,13 +1,14 @@
 """Columns as regression features, in units that do not depend on their scale or labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyimpute.arrays import Floats, Ints
+from pyimpute.chained.curves import Curves, find_curves
 from pyimpute.columns import Column
 from pyimpute.design import Design
 from pyimpute.limits import MAX_LEVELS, require_storage
@@ -32,13 +33,15 @@ class Coding:
     spread: float
     basis: Floats | None = None
     roles: tuple[int, ...] = (MAIN,)
+    curves: Curves | None = None
 
     def standardise(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
 
     def features(self, values: Floats) -> Floats:
         if self.basis is None:
-            return self.standardise(values)[None]
+            line = self.standardise(values)
+            return line[None] if self.curves is None else np.vstack([line, self.curves.at(line)])
         return self.basis[: len(self.roles)].take(values.astype(np.int64), axis=1)
 
 
@@ -51,7 +54,10 @@ def code_numbers(observed: Floats) -> Coding:
 
 def code_column(column: Column, observed: Floats) -> Coding:
     if not column.categorical:
-        return code_numbers(observed)
+        coding = code_numbers(observed)
+        if (curves := find_curves(coding.standardise(observed))) is None:
+            return coding
+        return replace(coding, roles=(MAIN, *[OPTIONAL] * len(curves.slopes)), curves=curves)
     counts = np.bincount(observed.astype(np.int64), minlength=len(column.levels))
     if column.kind == "ordinal":
         basis, roles = ordinal_basis(counts), (MAIN, *[OPTIONAL] * (len(counts) - 2))[:MOST_SHAPES]
@@ -86,10 +92,14 @@ def nominal_basis(counts: Ints) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Feature 0 is the constant. Those of each column follow, and then the design's."""
+    """Feature 0 is the constant. Those of each column follow, and then the design's.
+
+    The last codings are the cluster means of the columns in `averaged`.
+    """
 
     codings: Sequence[Coding]
     names: Sequence[str]
+    averaged: Sequence[int] = ()
 
     @cached_property
     def places(self) -> list[slice]:
@@ -130,6 +140,20 @@ def design_columns(design: Design | None) -> tuple[dict[str, Floats], Ints | Non
     return predictors, strata, clusters
 
 
+def _cluster_means(coding: Coding, values: Floats, clusters: Ints) -> Floats | None:
+    """Each row's cluster's mean of the observed scores, if that differs from the score itself.
+
+    Without it, a model would blend the slopes within and between clusters (Mundlak 1978).
+    """
+    seen = ~np.isnan(values)
+    if set(coding.roles[1:]) - {OPTIONAL}:
+        return None  # A nominal column has no one score.
+    score = coding.features(values[seen])[0]
+    sizes = np.bincount(clusters[seen], minlength=clusters.max() + 1)
+    means = (np.bincount(clusters[seen], score, len(sizes)) / np.maximum(sizes, 1))[clusters]
+    return None if np.allclose(means[seen], score) else means
+
+
 def lay_out(table: Table, design: Design | None) -> tuple[Layout, Singles, Ints]:
     """The layout, the observed features, and each row's cluster (empty if there are none)."""
     columns = list(table.values.T)
@@ -151,7 +175,15 @@ def lay_out(table: Table, design: Design | None) -> tuple[Layout, Singles, Ints]
     elif clusters is None:
         # Too many for a factor. Where there are clusters, their effects carry the strata's too.
         clusters = strata
-    layout = Layout(codings, names)
+    averaged = []
+    for position in range(0 if clusters is None else len(table.columns)):
+        assert clusters is not None
+        if (means := _cluster_means(codings[position], columns[position], clusters)) is not None:
+            averaged.append(position)
+            columns.append(means)
+            codings.append(Coding(0, 1, roles=(SHRUNK,)))
+            names.append(f"the cluster mean of {names[position]}")
+    layout = Layout(codings, names, averaged)
     require_storage(
         len(layout.sources) * len(table.values),
         "the predictors",

@@ -15,7 +15,7 @@ from pyimpute.chained.coding import (
     nominal_basis,
     ordinal_basis,
 )
-from pyimpute.chained.problem import Model
+from pyimpute.chained.problem import NUMERIC_MODELS, Model
 from pyimpute.kernels import chained_score
 
 # The role of a channel that has an intercept and no other term.
@@ -100,7 +100,7 @@ class Cumulative(Family):
 
 def make_family(model: Model, response: Singles) -> Family:
     """`response` holds standardised numbers, or codes of which every level is present."""
-    if model in ("pmm", "norm"):
+    if model in NUMERIC_MODELS:
         return Family(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))
     counts = np.bincount(response[~np.isnan(response)].astype(np.int64))
     if model == "polr":

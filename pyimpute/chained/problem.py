@@ -2,18 +2,22 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from pyimpute.arrays import Bools, Floats
+from pyimpute.chained.curves import find_spike
 from pyimpute.chained.skips import SkipRules, Skips, read_skips
 from pyimpute.columns import Column, Names, column_names
 from pyimpute.design import Design
 from pyimpute.errors import InputError, listed, require_choice
 from pyimpute.table import Table
 
-Model = Literal["ordinal", "polr", "logistic", "multinomial", "pmm", "norm"]
+Model = Literal["ordinal", "polr", "logistic", "multinomial", "matching", "pmm", "norm"]
+
+NUMERIC_MODELS = ("matching", "pmm", "norm")
 
 _MICE_NAMES = {"logreg": "logistic", "polyreg": "multinomial"}
 
@@ -32,6 +36,16 @@ class Problem:
     @property
     def incomplete(self) -> list[int]:
         return [position for position, rows in enumerate(self.table.gap_rows) if len(rows)]
+
+    @cached_property
+    def spikes(self) -> dict[int, float]:
+        """The columns that are imputed in two parts. A skip rule makes its own parts."""
+        found = {
+            column: find_spike(values[~np.isnan(values)])
+            for column, values in enumerate(self.table.values.T)
+            if self.models[column] == "matching" and column not in self.rules.state_counts
+        }
+        return {column: spike for column, spike in found.items() if spike is not None}
 
     @property
     def needs_chain(self) -> bool:
@@ -101,7 +115,7 @@ def state_problem(
 def _suitable_models(column: Column) -> list[Model]:
     """The default comes first."""
     if not column.categorical:
-        return ["pmm", "norm"]
+        return ["matching", "pmm", "norm"]
     if len(column.levels) == 2:
         return ["logistic", "multinomial", "ordinal", "polr", "pmm"]
     if column.kind == "ordinal":

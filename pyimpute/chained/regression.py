@@ -26,10 +26,10 @@ _LEAST_DISPERSION = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """Drawn `coefficients`. For normal errors, also their drawn `sd` and the undrawn `mode`."""
+    """Drawn `coefficients`. For normal errors, also their drawn `sd`, and what places donors."""
 
     coefficients: Floats
-    mode: Floats
+    placing: Floats
     sd: float
     deviance: float
 
@@ -126,9 +126,23 @@ class Regression:
             drawn, loss, _ = self._optimise(features, response, mode, root, noise)
             return Parameters(drawn, mode, np.nan, 2 * loss)
         mode, loss, _ = self._optimise(features, response, mode, root)
-        sd = np.sqrt(2 * loss / rng.chisquare(self._residual_df))
-        drawn = mode + root.times(noise) * sd / np.sqrt(self.dispersion)
-        return Parameters(drawn, mode, sd, 2 * loss)
+        sd = np.sqrt(max(2 * loss / rng.chisquare(self._residual_df), _LEAST_DISPERSION))
+        noise *= sd / np.sqrt(self.dispersion)
+        placing = mode + self._effects_alone(response, root, noise)
+        return Parameters(mode + root.times(noise), placing, sd, 2 * loss)
+
+    def _effects_alone(self, response: Singles, root: Root, noise: Floats) -> Floats | float:
+        """The part of a draw that moves clusters apart, and leaves the slopes and the mean alone.
+
+        A fitted effect leans towards its cluster's own rows. Donors placed by it would lend
+        residuals that are too small, and that exaggerate the clusters' differences.
+        """
+        if not len(clusters := self.likelihood.clusters):
+            return 0.0
+        slopes = len(self.likelihood.terms.features)
+        move = root.times(np.append(np.zeros(slopes), noise[slopes:]))
+        move[slopes:] -= move[slopes:][clusters[~np.isnan(response)]].mean()
+        return move
 
     def _overfitted_noise(
         self,

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyimpute.arrays import Floats
 from pyimpute.chained.equation import Equation
+from pyimpute.chained.problem import NUMERIC_MODELS
 from pyimpute.chained.sampler import System
 from pyimpute.chained.terms import CLUSTERS
 from pyimpute.errors import listed
@@ -17,6 +18,8 @@ _STRONGEST = 4
 # Each of two collinear slopes loses half of its prior variance to the data.
 _UNDETERMINED = 0.6
 _EXACT_FIT = 1e-5
+# By chance about 2 / donors of the gaps lie beyond every donor.
+_BEYOND_SHARE, _BEYOND_TIMES_CHANCE = 0.05, 4
 
 
 def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
@@ -24,7 +27,8 @@ def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
     names = system.sheet.layout.names
     fullest: dict[int, Equation] = {}
     for visit, equation in system.equations.items():
-        fullest.setdefault(visit.target, equation)
+        if not visit.gate:
+            fullest.setdefault(visit.target, equation)
     equations = [fullest[column] for column in sorted(fullest)]
     notes = [
         f"{names[equation.target]}: {note}"
@@ -69,6 +73,13 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         if (counts < _RARE).any():
             rare = listed(column.levels[counts < _RARE])
             yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
+    if (spike := system.problem.spikes.get(equation.target)) is not None:
+        yield f"many rows hold {spike:g}, so a logistic model first decides which gaps do."
+    if share := _share_beyond_donors(system, equation):
+        yield (
+            f"{share:.0%} of the gaps are predicted beyond every observed row, but matching gives "
+            "only observed values, so it may fall short there. The model 'norm' extrapolates."
+        )
     sizes = np.bincount(sources + 1, regression.mode**2, len(names) + 1)[1 : len(table.names) + 1]
     strongest = sorted(int(j) for j in np.argsort(-sizes)[:_STRONGEST] if sizes[j])
     loose = regression.root.determined() < _UNDETERMINED
@@ -90,12 +101,25 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         yield f"the {equation.model} fit stopped short of its mode; no other model was tried."
 
 
+def _share_beyond_donors(system: System, equation: Equation) -> float:
+    """0 unless it is large enough to matter."""
+    fitted = equation.fitted(system.sheet.features, equation.regression.estimate())
+    if fitted is None or equation.spike is not None:
+        return 0.0
+    gaps = np.isnan(system.problem.table.values[:, equation.target])
+    offered, wanted = fitted[~gaps], fitted[gaps]
+    share = np.count_nonzero(wanted != wanted.clip(offered.min(), offered.max())) / max(
+        len(wanted), 1
+    )
+    return share if share > _BEYOND_SHARE + _BEYOND_TIMES_CHANCE * 2 / len(offered) else 0.0
+
+
 def _separates(system: System, equation: Equation, predictor: int) -> bool:
     """Whether, in the observed rows, the predictor rules out a level of the target."""
     table = system.problem.table
     values = table.values[:, predictor]
     both = ~(np.isnan(values) | np.isnan(equation.response))
-    if equation.model in ("pmm", "norm") or not both.any():
+    if equation.model in NUMERIC_MODELS or not both.any():
         return False
     levels, values = equation.response[both].astype(int), values[both]
     count = levels.max() + 1

@@ -66,7 +66,7 @@ def build_system(problem: Problem, run: Run, *, every_column: bool = False) -> S
     direct = tight_pairs(features, places, gaps, mutual) | pairs & problem.rules.linked(len(gaps))
     derived = derived_pairs(features[[place.start for place in places]], gaps, mutual)
     blocks = choose_blocks(direct, derived, gaps)
-    visits = schedule(blocks, gaps)
+    visits = schedule(blocks, gaps, problem.spikes)
     equations = {
         visit: Equation(problem, layout, clusters, visit)
         for visit, rows in visits.items()

@@ -31,7 +31,7 @@ class StoredModels:
 
     def impute(self, table: Table, sweeps: int, rng: np.random.Generator) -> Floats:
         """Values for the gaps of a table with the same columns. No row informs another."""
-        visits = schedule(self.blocks, np.isnan(table.values.T))
+        visits = schedule(self.blocks, np.isnan(table.values.T), self.problem.spikes)
         features = self.layout.features(list(table.values.T))
         sheet = Sheet(table, self.layout, self.problem.rules, features, visits)
         chain = Chain(sheet, starting_cells(table, self.problem.table, rng), rng, fresh=True)
@@ -52,5 +52,6 @@ def store_models(system: System, run: Run, sweeps: int) -> StoredModels:
     links = {}
     for visit, equation in system.equations.items():
         parameters = chain.draw(visit, equation)
-        links[visit] = equation, parameters, equation.donors(chain.features, parameters)
+        donors = equation.donors(equation.fitted(chain.features, parameters))
+        links[visit] = equation, parameters, donors
     return StoredModels(problem, system.sheet.layout, system.blocks, links)

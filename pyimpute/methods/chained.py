@@ -27,7 +27,8 @@ class Options:
 
     Attributes:
         predictors: Maps a column to the columns that predict it; by default all the others.
-        models: Maps a column to "ordinal", "polr", "logistic", "multinomial", "pmm" or "norm".
+        models: Maps a column to "ordinal", "polr", "logistic", "multinomial", "matching", "pmm"
+            or "norm".
         skips: Pairs of (if, then), each mapping columns to a value or a list of values.
         iterations: Sweeps through the columns; by default, until the chains have mixed.
         donors: How many nearest rows predictive mean matching chooses among.

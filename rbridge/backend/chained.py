@@ -22,6 +22,7 @@ _METHODS = {
     "polr": "polr",
     "logistic": "logreg",
     "multinomial": "polyreg",
+    "matching": "pmm",
     "pmm": "pmm",
     "norm": "norm",
 }
@@ -112,6 +113,8 @@ def _differences(problem: Problem, methods: Sequence[str], iterations: int | Non
     names = problem.table.names
     if ordinal := [names[j] for j in problem.incomplete if problem.models[j] == "ordinal"]:
         yield f"{listed(ordinal)}: mice has no non-parallel terms, so it fitted proportional odds."
+    if matched := [names[j] for j in problem.incomplete if problem.models[j] == "matching"]:
+        yield f"{listed(matched)}: mice used plain predictive mean matching, in one part."
     if undrawn := [names[j] for j in problem.incomplete if methods[j] in ("polr", "polyreg")]:
         yield f"{listed(undrawn)}: mice draws no parameters here, so intervals will be too narrow."
     if iterations is None and problem.needs_chain:

@@ -210,8 +210,9 @@ def test_iterations_follow_the_mixing(tyrbs):
 
 def test_chains_that_have_not_mixed_warn(monkeypatch):
     monkeypatch.setattr(sampler, "_CHECKPOINTS", (8,))
+    data = with_gaps(normal_data(600, 3, correlation=0.8), 0.8)
     with pytest.warns(ConvergenceWarning, match="had not mixed after 8"):
-        imputations = pyimpute.impute(with_gaps(normal_data(2000, 3), 0.93), m=5, seed=1)
+        imputations = pyimpute.impute(data, m=10, seed=1)
     assert not imputations.diagnostics["models"].converged
 
 
