@@ -53,7 +53,7 @@ def analyze(
       pyimpute analyze long.csv 'health ~ age + sex' --ordinal health=poor,fair,good
       pyimpute analyze imp_*.dta 'bmi ~ age' --weights weight --strata stratum --cluster psu
     """
-    from pyimpute.diagnostics.complete_cases import complete_cases
+    from pyimpute.analysis.complete_cases import complete_cases
     from pyimpute.files.long_format import IMPUTATION_KEYS, from_long
     from pyimpute.files.reading import stack
     from pyimpute.formulas import read_formula

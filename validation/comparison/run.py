@@ -10,10 +10,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from pyimpute.analysis.complete_cases import complete_cases
 from pyimpute.arrays import Bools, Floats
 from pyimpute.columns import Names, OrdinalNames, as_frame, column_names, decide_columns
 from pyimpute.design import read_design
-from pyimpute.diagnostics.complete_cases import complete_cases
 from pyimpute.errors import (
     FitError,
     InputError,
