@@ -63,8 +63,8 @@ def analyze(
     design = data.design(survey, weights=weights, strata=strata, cluster=cluster)
     reserved = _design_columns(data.design(survey=True), data) + _design_columns(design, data)
     parsed = read_formula(formula, data.names, reserved=reserved)
-    variables = (parsed.response, *parsed.predictors, *parsed.offsets)
-    frames = data.frames_of({*reserved, *(name for each in variables for name in each.columns)})
+    used = (name for variable in parsed.variables for name in variable.columns)
+    frames = data.frames_of({*reserved, *used})
     model = _chosen_model(model, parsed, frames[0], data)
 
     if model == "linear":

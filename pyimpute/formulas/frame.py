@@ -144,8 +144,7 @@ class ModelFrame:
 
 def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = None) -> ModelFrame:
     """Evaluate the formula on the `usable` rows that have no gap in any of its columns."""
-    variables = [formula.response, *formula.predictors, *formula.offsets]
-    columns, rows = _complete_rows(variables, frame, usable)
+    columns, rows = _complete_rows(formula.variables, frame, usable)
     if not len(rows):
         emptiest = min(columns, key=lambda name: columns[name].count())
         raise NoCompleteRowError(

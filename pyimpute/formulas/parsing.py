@@ -68,6 +68,10 @@ class Formula:
     def predictors(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.response, *self.predictors, *self.offsets]
+
 
 def read_formula(
     text: str, columns: Collection[Hashable], reserved: Collection[Hashable] = ()

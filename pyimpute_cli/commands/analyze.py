@@ -66,8 +66,7 @@ def analyze(
     if unimputed := imp is None and not IMPUTATION_KEYS.keys() & set(long.columns):
         long = long.assign(**{".imp": 1})
     parsed = read_formula(formula, long.columns)
-    variables = (parsed.response, *parsed.predictors, *parsed.offsets)
-    used = [name for variable in variables for name in variable.columns]
+    used = [name for variable in parsed.variables for name in variable.columns]
     imps = from_long(long, imp=imp, **replace(types, ignore=None).resolve(long, needed=used))
     _require_order(imps, parsed.response.name)
     imps = replace(imps, data=imps.data.set_axis(imps.data.index + 1))
