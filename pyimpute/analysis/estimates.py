@@ -29,6 +29,7 @@ class Estimates:
     df_complete: float | Floats = np.inf
     ancillary: Sequence[Hashable] = ()
     log_odds: bool = True
+    notes: Sequence[str] = ()
 
     @property
     def slopes(self) -> list[Hashable]:
@@ -52,6 +53,7 @@ def read_fits(fits: Iterable[Any]) -> Estimates:
     if not isinstance(fits, Iterable):
         raise InputError("Give one fit for each imputation, as in (polr(f, d) for d in imps).")
     names, values, covariances, dfs = [], [], [], []
+    notes: list[str] = []
     for fit in fits:
         if isinstance(fit, pd.DataFrame) or not hasattr(fit, "cov_params"):
             raise InputError(
@@ -64,12 +66,14 @@ def read_fits(fits: Iterable[Any]) -> Estimates:
         values.append(np.asarray(fit.params, dtype=float).ravel(order="F"))
         covariances.append(np.asarray(covariance, dtype=float))
         dfs.append(getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf)))
+        notes += getattr(fit, "notes", [])
     estimates = _lined_up(names, values, covariances)
     return replace(
         estimates,
         df_complete=float(min(dfs)),
         ancillary=_ancillary(fit, names[-1]),
         log_odds=_is_logistic(fit),
+        notes=list(dict.fromkeys(notes)),
     )
 
 

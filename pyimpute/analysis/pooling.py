@@ -162,7 +162,7 @@ def combine(estimates: Estimates, level: float, engine: Engine) -> Pooled:
         alone = Combined(values[0], variances[0], unknown, variances[0], unknown, df, unknown)
         columns = alone.columns(level)
     table = pd.DataFrame(np.column_stack([*columns.values()]), estimates.terms, [*columns])
-    return Pooled(table, estimates, level)
+    return Pooled(table, estimates, level, notes=estimates.notes)
 
 
 def _require_fraction(option: str, value: float) -> None:

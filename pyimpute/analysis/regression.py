@@ -86,7 +86,6 @@ def analyze(
     return replace(
         combine(estimates, level, engine),
         title=title + (f" (design-based: {', '.join(design)})" if design else ""),
-        notes=list(dict.fromkeys(note for fit in fits for note in fit.notes)),
         fits=fits,
     )
 

@@ -1,4 +1,4 @@
-"""statsmodels fits whose parameters are not all slopes."""
+"""Fits that hold more than slopes: ancillary parameters, and notes."""
 
 import numpy as np
 import pandas as pd
@@ -41,3 +41,8 @@ def test_a_quantile_regression_has_no_likelihood_ratio(frames):
     full, null = ([sm.QuantReg.from_formula(f, d).fit() for d in frames] for f in ("y~x", "y~1"))
     with pytest.raises(pi.InputError, match="quantile"):
         pi.d3(full, null)
+
+
+def test_pooling_keeps_what_the_fits_noted(frames):
+    fits = (pi.polr("g ~ x", d, weights=d.n + 0.5) for d in frames)
+    assert pi.pool(fits).notes == ["Fractional weights were taken as frequencies; see survey=True."]
