@@ -56,8 +56,10 @@ def test_new_rows_are_imputed_in_columns_that_had_no_gaps(survey, fitted):
     assert completed.notna().all(axis=None)
     pd.testing.assert_frame_equal(completed.mask(new.isna()), new)
     assert (completed.q4[completed.q3 == "no"] == 1).all()
-    gaps = new.q7.isna()
-    assert completed.q7[gaps].corr(truth.q6[gaps].astype(float)) > 0.2
+    # Over all 800 rows, this correlation has an error of about 0.03.
+    drawn, trained = fitted.transform(truth.assign(q7=np.nan)), survey.complete[:1600]
+    expected = trained.q7.corr(trained.q6.astype(float))
+    assert drawn.q7.corr(truth.q6.astype(float)) == pytest.approx(expected, abs=0.1)
     assert completed.equals(pickle.loads(pickle.dumps(fitted)).transform(new))
 
 
