@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.arrays import Floats
-from pyimpute.cumulative_link.problem import standardise
 from pyimpute.design import Design
 from pyimpute.engine import Engine
 from pyimpute.errors import FitError, InputError, listed
 from pyimpute.formulas import Formula, ModelFrame, model_frame
+from pyimpute.formulas.scaling import standardise
 from pyimpute.formulas.variables import as_numbers
 from pyimpute.survey import degrees_of_freedom
 

@@ -10,9 +10,10 @@ import pandas as pd
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.columns import Column, column_names
-from pyimpute.cumulative_link.problem import Link, Problem, Scaling, standardise
+from pyimpute.cumulative_link.problem import Link, Problem
 from pyimpute.errors import InputError, listed
 from pyimpute.formulas import Formula, ModelFrame, model_frame
+from pyimpute.formulas.scaling import Scaling, standardise
 from pyimpute.formulas.variables import Coding, as_factor
 from pyimpute.table import encode_column
 
