@@ -6,8 +6,9 @@ import numpy as np
 
 from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.chained.coding import MAIN, Layout, Singles
+from pyimpute.chained.descent import descend
 from pyimpute.chained.families import Family
-from pyimpute.chained.posterior import Likelihood, Root, descend
+from pyimpute.chained.posterior import Likelihood, Root
 from pyimpute.chained.terms import CLUSTERS, INTERCEPTS, Groups
 from pyimpute.kernels.chained_score import NORMAL
 from pyimpute.limits import require_storage
