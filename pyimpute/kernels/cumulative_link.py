@@ -90,24 +90,21 @@ def differentiate(
     weights: Floats,
     offset: Floats,
     link: int,
-    ridge: Floats,
     slopes: int,
     params: Floats,
     gradient: Floats,
     information: Floats,
 ) -> float:
-    """The penalised log-likelihood. Fills its gradient and its information's lower triangle."""
+    """The log-likelihood. Fills its gradient and its information's lower triangle."""
     starts, columns, values = design
     size = len(params)
     loglik = 0.0
     for j in range(size):
         if j > slopes and not params[j] > params[j - 1]:
             return -np.inf
-        loglik -= 0.5 * ridge[j] * params[j] ** 2
-        gradient[j] = -ridge[j] * params[j]
-        for k in range(j):
+        gradient[j] = 0.0
+        for k in range(j + 1):
             information[j, k] = 0.0
-        information[j, j] = ridge[j]
 
     for i in range(len(y)):
         first, last, weight = starts[i], starts[i + 1], weights[i]
@@ -174,28 +171,24 @@ def newton(
     weights: Floats,
     offset: Floats,
     link: int,
-    ridge: Floats,
     slopes: int,
     params: Floats,
     factor: Floats,
     tolerance: float,
     most_steps: int,
-) -> tuple[int, int, float]:
-    """Improve `params` in place; return a status, the steps taken and the log-likelihood.
+) -> tuple[int, float]:
+    """Improve `params` in place; return a status and the log-likelihood.
 
-    `y` holds codes from 0 and weights are positive. The log-likelihood is penalised by
-    sum(ridge * params**2) / 2. It has converged once a step's squared length, in standard errors,
-    is under `tolerance`; `factor` then holds the Cholesky factor of the information.
+    `y` holds codes from 0 and weights are positive. It has converged once a step's squared length,
+    in standard errors, is under `tolerance`; `factor` then holds the information's Cholesky factor.
     """
     size = len(params)
     gradient, step, origin = np.empty(size), np.empty(size), np.empty(size)
     information = np.empty((size, size))
-    loglik = differentiate(
-        design, y, weights, offset, link, ridge, slopes, params, gradient, information
-    )
+    loglik = differentiate(design, y, weights, offset, link, slopes, params, gradient, information)
     if not math.isfinite(loglik):
-        return STALLED, 0, loglik
-    for taken in range(1, most_steps + 1):
+        return STALLED, loglik
+    for _ in range(most_steps):
         damping = damped_factor(information, factor)
         for j in range(size):
             origin[j], step[j] = params[j], gradient[j]
@@ -207,14 +200,14 @@ def newton(
         if decrement < tolerance:
             for j in range(size):
                 params[j] += step[j]
-            return STALLED if damping else CONVERGED, taken, loglik + decrement / 2
+            return STALLED if damping else CONVERGED, loglik + decrement / 2
 
         length = 1.0
         while True:
             for j in range(size):
                 params[j] = origin[j] + length * step[j]
             reached = differentiate(
-                design, y, weights, offset, link, ridge, slopes, params, gradient, information
+                design, y, weights, offset, link, slopes, params, gradient, information
             )
             # Near the top, a true gain is smaller than the rounding error of the sum.
             if reached >= loglik - 1e-11 * abs(loglik):
@@ -223,6 +216,6 @@ def newton(
             if length < 1e-12:
                 for j in range(size):
                     params[j] = origin[j]
-                return STALLED, taken, loglik
+                return STALLED, loglik
         loglik = reached
-    return RUNNING, most_steps, loglik
+    return RUNNING, loglik

@@ -96,8 +96,8 @@ def _maximise(
     tolerance = _TOLERANCE * problem.weights.sum()
     products = len(problem.y) * (len(design[2]) / len(problem.y) + 8) ** 2 + size**3
     for first, last in slices(steps, first=int(_PRODUCTS_A_SLICE / products)):
-        status, _, loglik = kernels.newton(
-            *data, np.zeros(size), problem.slopes, params, factor, tolerance, last - first
+        status, loglik = kernels.newton(
+            *data, problem.slopes, params, factor, tolerance, last - first
         )
         if status != kernels.RUNNING:
             break

@@ -70,16 +70,6 @@ def test_both_tails_keep_their_accuracy(link):
         assert_allclose(found[:3], [law.cdf(t), law.sf(t), law.pdf(t)], rtol=1e-11)
 
 
-def test_ridge_balances_the_score(data):
-    x, y, ridge = data[["x", "z"]].to_numpy(), data.y.to_numpy() - 1, np.array([30.0, 5, 0, 0, 0])
-    params, rows = np.array([0, 0, -1.0, 0, 1]), kernels.sparse_rows(np.ascontiguousarray(x.T))
-    arrays = (rows, y, np.ones(300), np.zeros(300), kernels.LOGISTIC, ridge, 2, params)
-    assert kernels.newton(*arrays, np.zeros((5, 5)), 1e-14, 50)[0] == kernels.CONVERGED
-    loglike = pyimpute.polr("y ~ x + z", data).loglike
-    score = [(loglike(params + step) - loglike(params - step)) / 2e-5 for step in 1e-5 * np.eye(5)]
-    assert_allclose(score, ridge * params, atol=1e-6)
-
-
 def test_two_levels_are_logistic_regression(pi, data):
     logit = pytest.importorskip("statsmodels.formula.api").logit
     data["high"] = (data.y > 2).astype(int)
