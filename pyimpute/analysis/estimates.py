@@ -151,9 +151,9 @@ def positions(terms: pd.Index, names: pd.Index, holder: str) -> Ints:
 
 def require_several(m: int) -> None:
     if m < 2:
+        remedy = "Raise m." if m else "A generator of fits can be read only once."
         raise InputError(
-            f"Pooling needs at least 2 imputations to measure their variance, not {m}. Raise m "
-            "(a generator of fits can be read only once)."
+            f"Pooling needs at least 2 imputations to measure their variance, not {m}. {remedy}"
         )
 
 

@@ -102,7 +102,7 @@ class Pooled(Printable):
     def _parts(self) -> Iterator[Part]:
         source = f"pooled over {self.m} imputations" if self.m > 1 else "from complete cases"
         yield f"{self.title}, {source}, with {100 * self.level:g}% intervals"
-        yield self.table
+        yield self.table if self.m > 1 else self.table.drop(columns=["riv", "fmi"])
         if self.notes:
             yield "\n".join(f"- {note}" for note in self.notes)
 
