@@ -57,7 +57,11 @@ def test_declared_dependencies_are_exactly_those_imported():
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"] + extras}
     modules = top_level(set().union(*map(imports, LAYERS))) - sys.stdlib_module_names - set(LAYERS)
-    installed = packages_distributions() | {"rpy2": ["rpy2"], "sklearn": ["scikit-learn"]}
+    installed = packages_distributions() | {
+        "rpy2": ["rpy2"],
+        "sklearn": ["scikit-learn"],
+        "typer": ["typer"],
+    }
     used = {installed.get(name, [name])[0].lower().replace("_", "-") for name in modules}
     assert used == declared
 
