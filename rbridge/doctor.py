@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyimpute.errors import install_command
 from rbridge import session
 from rbridge.errors import RError
 from rbridge.process import r_home
@@ -31,9 +32,7 @@ def python_library(module: str, extra: str, distribution: str | None = None) -> 
     name = distribution or module
     if find_spec(module):
         return Finding(name, version(name))
-    # pip finds the installed project by name, so this needs no checkout.
-    command = [sys.executable, "-m", "pip", "install", f"pyimpute-rbridge[{extra}]"]
-    return Finding(name, None, f"run: {shlex.join(command)}")
+    return Finding(name, None, f"run: {install_command(extra)}")
 
 
 def examine_r() -> list[Finding]:
