@@ -15,6 +15,9 @@ def coverage(
     items: Annotated[
         str, typer.Option(metavar="COLUMNS", help="Ordinal columns; the first is hidden.")
     ] = "Q39,Q44,Q30,Q12,Q59",
+    methods: Annotated[
+        str, typer.Option(metavar="NAMES", help="The native methods to test.")
+    ] = "chained,cat,norm,emb",
     rows: Annotated[int, typer.Option(help="The size of each sample.")] = 1540,
     hidden: Annotated[
         list[float] | None, option("SHARE", "A share to hide; by default 0.3 and 0.5.")
@@ -40,6 +43,7 @@ def coverage(
     result = validation.coverage_study(
         data,
         items=values.names([items], list(data.columns)),
+        methods=values.names([methods], ()),
         rows=rows,
         hidden=hidden or (0.3, 0.5),
         m=m,

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import pyimpute
 from pyimpute.columns import as_frame, column_names, decide_columns
-from pyimpute.errors import InputError, require_count
+from pyimpute.errors import InputError, require_choice, require_count
 from rbridge import session
 from validation.coverage.result import Coverage
 from validation.missingness import intercept, mechanism_slopes
@@ -22,7 +22,7 @@ from validation.versions import python_versions
 
 ITEMS = ("Q39", "Q44", "Q30", "Q12", "Q59")
 
-_NATIVE = {name: {"method": name} for name in ("chained", "cat", "norm", "emb")}
+METHODS = ("chained", "cat", "norm", "emb")
 _R_DEFAULTS: dict[str, dict[str, Any]] = {
     "mice": {"method": "chained"},
     "cat": {"method": "cat", "margins": "saturated", "prior": 0.5},
@@ -34,6 +34,7 @@ def coverage_study(
     data: pd.DataFrame,
     *,
     items: Sequence[str] = ITEMS,
+    methods: Sequence[str] = METHODS,
     rows: int = 1540,
     hidden: Sequence[float] = (0.3, 0.5),
     m: int = 20,
@@ -52,6 +53,8 @@ def coverage_study(
         hidden: The shares of the first item to hide.
         r_replicates: R runs on this many of the same samples; 0 leaves it out.
     """
+    for method in methods or [None]:
+        require_choice("method", method, METHODS)
     require_count("rows", rows, least=50)
     require_count("m", m, least=2)
     require_count("replicates", replicates, least=2)
@@ -74,7 +77,8 @@ def coverage_study(
         seed=seed,
         execution=execution,
     )
-    studies = [run(_estimators("pyimpute", _NATIVE, m), replicates=replicates)]
+    native = {method: {"method": method} for method in methods}
+    studies = [run(_estimators("pyimpute", native, m), replicates=replicates)]
 
     installed = session.versions(*_R_DEFAULTS) if r_replicates else {}
     if in_r := {f"R {name}": each for name, each in _R_DEFAULTS.items() if name in installed}:
