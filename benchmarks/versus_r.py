@@ -49,7 +49,10 @@ def seconds_in_r(job: str, data: pd.DataFrame) -> float:
 
 def _measure(job: str, shape: str, goal: float) -> dict[str, str]:
     data = SHAPES[shape]()
-    ours, theirs = seconds(lambda: JOBS[job](data)), seconds_in_r(job, data)
+    ours = seconds(lambda: JOBS[job](data))
+    # mice runs its chains one after another, and on the national survey each takes minutes.
+    slow = job == "mice" and shape == "national survey"
+    theirs = 5 * seconds_in_r("mice.one.chain", data) if slow else seconds_in_r(job, data)
     return {
         "against": "a script" if job == "demirtas" else f"`{job}`",
         "pyimpute": duration(ours),
