@@ -21,6 +21,17 @@ class Design:
     strata: Ints | None
     clusters: Ints | None
 
+    @property
+    def weight_predictors(self) -> dict[str, Floats]:
+        """The weights and, since they are skewed, their logarithm; none if they do not vary."""
+        if self.weights is None or not np.ptp(self.weights):
+            return {}
+        relative = self.weights / self.weights.mean()
+        predictors = {"weights": relative}
+        if len(np.unique(relative)) > 2:
+            predictors["log weights"] = np.log(relative + 0.01)
+        return predictors
+
 
 def read_design(
     frame: pd.DataFrame, weights: Any = None, strata: Any = None, cluster: Any = None

@@ -131,13 +131,7 @@ def design_columns(design: Design | None) -> tuple[dict[str, Floats], Ints | Non
         return {}, None, None
     groupings = design.strata, design.clusters
     strata, clusters = (codes if codes is not None and codes.any() else None for codes in groupings)
-    if design.weights is None or not np.ptp(design.weights):
-        return {}, strata, clusters
-    relative = design.weights / design.weights.mean()
-    predictors = {"weights": relative}
-    if len(np.unique(relative)) > 2:
-        predictors["log weights"] = np.log(relative + 0.01)
-    return predictors, strata, clusters
+    return design.weight_predictors, strata, clusters
 
 
 def _cluster_means(coding: Coding, values: Floats, clusters: Ints) -> Floats | None:

@@ -1,15 +1,21 @@
 """A survey's design in the normal model: predictors, and random effects on the residuals."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.design import Design
+from pyimpute.errors import listed
 from pyimpute.table import Table
 
 _MOST_FIXED_STRATA = 30
 _ROWS_PER_FIXED_STRATUM = 10
+_NEARLY_COMPLETE = 0.95
+# The share of a column's variance that lies between clusters, beyond what chance gives.
+_LEAST_BETWEEN = 0.02
+_CLUSTERS_PER_MEAN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +41,9 @@ def design_terms(design: Design | None, table: Table) -> DesignTerms:
     if design is None:
         return terms
     parts, strata = [], 1
-    if design.weights is not None:
-        terms.predictors.append(("weight", design.weights / design.weights.max()))
-        parts.append("the weight as a predictor")
+    if weights := design.weight_predictors:
+        terms.predictors.extend(weights.items())
+        parts.append(f"{' and '.join(weights)} as predictors")
     if design.strata is not None:
         sizes = np.bincount(design.strata)
         strata = len(sizes)
@@ -54,10 +60,36 @@ def design_terms(design: Design | None, table: Table) -> DesignTerms:
             terms.groupings.append(Grouping(design.strata, 1))
             parts.append(f"{strata:,} strata as random effects")
     if design.clusters is not None:
-        terms.groupings.append(Grouping(design.clusters, strata))
+        means = _cluster_means(design.clusters, table, strata)
+        terms.predictors.extend((f"cluster mean of {name}", each) for name, each in means.items())
+        terms.groupings.append(Grouping(design.clusters, strata + len(means)))
         parts.append(f"{design.clusters.max() + 1:,} clusters as random effects")
-    terms.notes.append(f"The design enters the model: {'; '.join(parts)}.")
+        parts += [f"the cluster means of {listed(means)}"] * bool(means)
+    terms.notes.append(
+        f"The design enters the model: {'; '.join(parts) or 'nothing in it varies'}."
+    )
     return terms
+
+
+def _cluster_means(clusters: Ints, table: Table, strata: int) -> dict[Hashable, Floats]:
+    """Without these, slopes within and between clusters are blended (Mundlak 1978).
+
+    A joint model would let a mean predict the values that it was made from, so only nearly
+    complete columns get one: those that differ most between clusters, as many as can be carried.
+    """
+    count, found = int(clusters.max()) + 1, []
+    for column, values in zip(table.columns, table.values.T, strict=True):
+        seen = ~np.isnan(values)
+        sizes = np.bincount(clusters[seen], minlength=count)
+        unordered = column.kind == "nominal" and len(column.levels) > 2
+        if unordered or seen.mean() < _NEARLY_COMPLETE or not sizes.all():
+            continue
+        means = (np.bincount(clusters[seen], values[seen], count) / sizes)[clusters]
+        between = means[seen].var() / values[seen].var()
+        if _LEAST_BETWEEN + count / seen.sum() < between < 1 - _LEAST_BETWEEN:
+            found.append((between, column.name, means))
+    found.sort(key=lambda each: -each[0])
+    return {name: means for _, name, means in found[: (count - strata) // _CLUSTERS_PER_MEAN]}
 
 
 def draw_effects(

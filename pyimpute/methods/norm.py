@@ -1,8 +1,8 @@
 """EM, then data augmentation under the multivariate normal (Schafer 1997, chapter 5)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
+import pandas as pd
 
 from pyimpute.errors import InputError, require_count
 from pyimpute.gaussian.beliefs import read_beliefs
@@ -11,6 +11,7 @@ from pyimpute.gaussian.model import Model, build_model
 from pyimpute.gaussian.options import GaussianOptions
 from pyimpute.gaussian.ridge import fit_with_ridge, ridge_variances, singular
 from pyimpute.imputation.job import Draws, Job
+from pyimpute.norm.scale import Scale
 from pyimpute.normal_draws import NormalDraws, SingularError
 from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart, Ridge
 
@@ -54,8 +55,9 @@ def sample(job: Job, options: Options) -> Draws:
         prior = f"ridge {ridge}" if ridge else "noninformative"
         settings = {"steps": draws.steps, "prior": prior}
     else:
+        scale = Scale(pd.Index(model.names), model.centre, model.scale)
         try:
-            draws, notes = fit(_standardised(model, options.prior)), []
+            draws, notes = fit(scale.prior(options.prior)), []
         except SingularError as error:
             raise singular(model, error, ", or give a stronger prior=norm.Ridge(df)") from error
         settings = {"steps": draws.steps}
@@ -66,14 +68,3 @@ def _added_ridge(model: Model, ridge: int) -> NormalInverseWishart:
     if not ridge:
         return NONINFORMATIVE
     return NormalInverseWishart(df=ridge, scale=ridge * ridge_variances(model))
-
-
-def _standardised(model: Model, prior: NormalInverseWishart | Ridge) -> NormalInverseWishart:
-    if isinstance(prior, Ridge):
-        return prior.standardised()
-    mean, scale = prior.arrays(len(model.names))
-    return replace(
-        prior,
-        mean=(mean - model.centre) / model.scale,
-        scale=scale / np.outer(model.scale, model.scale),
-    )
