@@ -52,7 +52,7 @@ class Column:
 
 def as_frame(data: Any) -> pd.DataFrame:
     """The caller's data as a frame that later edits on either side cannot reach."""
-    if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping):
+    if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping | list):
         raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
     frame = data.copy(deep=False) if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
     if frame.empty:
@@ -60,6 +60,9 @@ def as_frame(data: Any) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
+    dtypes = zip(frame.columns, frame.dtypes.to_numpy(), strict=True)
+    for name in [name for name, dtype in dtypes if isinstance(dtype, pd.SparseDtype)]:
+        frame[name] = frame[name].sparse.to_dense()
     return frame
 
 
@@ -132,6 +135,8 @@ def _infer_kind(series: pd.Series) -> tuple[Kind, str]:
         return "ignored", "dates or times"
     if holds in _NUMBERS:
         return _infer_numeric_kind(series)
+    if holds.startswith("mixed") and not series.map(pd.api.types.is_hashable).all():
+        return "ignored", "lists"
     return _infer_text_kind(series)
 
 
@@ -168,7 +173,8 @@ def _infer_text_kind(series: pd.Series) -> tuple[Kind, str]:
 
 def _refuse_misread_numbers(name: Hashable, counts: pd.Series) -> None:
     numeric = counts.index.str.fullmatch(_NUMBER_TEXT)
-    if counts[numeric].sum() <= counts.sum() / 2:
+    # Behind a skip, one word may fill most cells; then most of the distinct values are numbers.
+    if counts[numeric].sum() <= counts.sum() / 2 and numeric.sum() < 3 * (~numeric).sum():
         return
     if not numeric.all():
         raise InputError(

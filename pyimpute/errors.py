@@ -30,7 +30,9 @@ class ConvergenceWarning(UserWarning):
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Quote names for a message, cutting a long list short."""
-    quoted = [repr(name) if isinstance(name, str) else str(name) for name in names]
+    quoted = [
+        repr(name) if isinstance(name, str) else str(name).removesuffix(".0") for name in names
+    ]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
 

@@ -87,8 +87,8 @@ def make_plan(job: Job, margins: NamedMargins, prior: float | None, zeros: Zeros
 def _check(job: Job, prior: float | None) -> None:
     if continuous := [column.name for column in job.table.columns if not column.categorical]:
         raise InputError(
-            f"method='cat' models categories, but column {listed(continuous)} is continuous. Cut "
-            f"it with cutpoints={{{continuous[0]!r}: [...]}}, list it in ordinal= or ignore=, or "
+            f"method='cat' models categories, but these are continuous: {listed(continuous)}. Cut "
+            f"each with cutpoints={{{continuous[0]!r}: [...]}}, list it in ordinal= or ignore=, or "
             "use method='chained'."
         )
     if prior is not None and not (isinstance(prior, Real) and 0 < prior < math.inf):

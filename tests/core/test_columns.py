@@ -26,12 +26,15 @@ ROWS = np.arange(60)
         ("student_id", ROWS, "ignored"),
         ("x", [f"{row:03}" for row in ROWS], "ignored"),
         ("x", [f"comment {row}" for row in ROWS], "ignored"),
+        ("x", [["a", "b"], ["a"]] * 30, "ignored"),
+        ("x", ["a", "b", "c", "1"] * 15, "nominal"),
+        ("x", pd.arrays.SparseArray(ROWS % 3), "ordinal"),
         ("x", pd.date_range("2005-01-01", periods=60), "ignored"),
         ("x", ["2005-03-01", "2005-03-02"] * 30, "ignored"),
     ],
 )
 def test_types_follow_the_documented_rules(name, values, kind):
-    assert decide_columns(pd.DataFrame({name: values}))[0].kind == kind
+    assert decide_columns(as_frame({name: values}))[0].kind == kind
 
 
 @pytest.mark.parametrize(
@@ -40,6 +43,7 @@ def test_types_follow_the_documented_rules(name, values, kind):
         (["1", "2", "3", "refused"] * 15, {}, "mostly numbers, but also 'refused'"),
         ([*(f"{row}.5" for row in range(59)), "n/a"], {}, "mostly numbers, but also 'n/a'"),
         ([f"{row},5" for row in ROWS], {}, "numbers stored as text"),
+        (["skipped"] * 60 + list("0123") * 5, {}, "but also 'skipped'"),
         (["45%", "12%"] * 30, {}, "numbers stored as text"),
         ([f"$1 {row:03}" for row in ROWS], {}, "numbers stored as text"),
         (["lo", "mid", "hi"], {"ordinal": "x"}, "order cannot be known"),
