@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-import pyimpute
+from pyimpute import norm
 from pyimpute.columns import Names, as_frame, decide_columns
 from pyimpute.diagnostics.gaps import group_rows
 from pyimpute.display import Part, Printable
@@ -23,11 +23,14 @@ class McarTest(Printable):
     df: int
     p_value: float
     patterns: int
+    ridge: bool
 
     def _parts(self) -> Iterator[Part]:
         yield (
             f"Little's MCAR test: chi-square {self.statistic:.2f} on {self.df} df over "
             f"{self.patterns} patterns, p = {self.p_value:.3g}"
+            + "\nFew rows are complete, so the fit has a ridge prior and p is only a guide."
+            * self.ridge
         )
 
 
@@ -36,7 +39,7 @@ def little_mcar(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NA
     from scipy.special import chdtrc
 
     numbers = _numbers(data, ignore).dropna(how="all")
-    fit = pyimpute.norm.em(numbers, engine=engine)
+    fit, ridge = _estimate(numbers, engine)
     mean, cov = np.asarray(fit.mean), np.asarray(fit.cov)
     observed, pattern_of_row = group_rows(numbers.notna().to_numpy())
     df = int(observed.sum()) - numbers.shape[1]
@@ -51,7 +54,7 @@ def little_mcar(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NA
             np.bincount(pattern_of_row), deviations, observed, strict=True
         )
     )
-    return McarTest(float(statistic), df, float(chdtrc(df, statistic)), len(observed))
+    return McarTest(float(statistic), df, float(chdtrc(df, statistic)), len(observed), ridge)
 
 
 def worst_fmi(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NATIVE) -> float:
@@ -59,7 +62,14 @@ def worst_fmi(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NATI
 
     It equals the rate at which EM converges (Schafer 1997, section 3.3), and needs no imputations.
     """
-    return float(pyimpute.norm.em(_numbers(data, ignore), engine=engine).rate)
+    return float(_estimate(_numbers(data, ignore), engine)[0].rate)
+
+
+def _estimate(numbers: pd.DataFrame, engine: Engine) -> tuple[norm.Estimate, bool]:
+    """With no more complete rows than columns the likelihood has no maximum, so add a ridge."""
+    if numbers.notna().all(axis=1).sum() > numbers.shape[1]:
+        return norm.em(numbers, engine=engine), False
+    return norm.em(numbers, prior=norm.Ridge(numbers.shape[1]), tol=1e-4, engine=engine), True
 
 
 def _numbers(data: pd.DataFrame, ignore: Names) -> pd.DataFrame:

@@ -121,3 +121,10 @@ def test_model_checks_plot_what_they_found():
     line = pyimpute.plots.tipping_point(tipped).axes[0].lines[0]
     np.testing.assert_allclose(line.get_ydata(), tipped.table["estimate"])
     matplotlib.pyplot.close("all")
+
+
+@pytest.mark.filterwarnings("error")
+def test_littles_test_ends_when_no_row_is_complete():
+    found = diagnostics.little_mcar(with_gaps(normal_data(400, 20), 0.6))
+    assert found.ridge
+    assert found.statistic == pytest.approx(found.df, rel=0.15)
