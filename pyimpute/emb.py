@@ -17,6 +17,7 @@ from pyimpute.engine import NATIVE, Engine
 from pyimpute.errors import InputError, require_count
 from pyimpute.gaussian.beliefs import anchor_latent, read_beliefs
 from pyimpute.gaussian.completion import NormalFit
+from pyimpute.gaussian.draws import Parameters, SingularError
 from pyimpute.gaussian.model import Model, build_model
 from pyimpute.gaussian.options import GaussianOptions
 from pyimpute.gaussian.ridge import singular
@@ -24,7 +25,6 @@ from pyimpute.imputation.job import Job, Run
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.screening import screen
 from pyimpute.limits import require_storage
-from pyimpute.normal_draws import Parameters, SingularError
 from pyimpute.seeds import resolve_seed
 
 __all__ = ["Dispersion", "Overimputation", "disperse", "overimpute"]

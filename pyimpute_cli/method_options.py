@@ -68,7 +68,7 @@ class MethodOptions:
             if value is not None
         }
         if method == "norm":
-            from pyimpute.normal_prior import Ridge
+            from pyimpute.gaussian.prior import Ridge
 
             if "prior" in given:
                 raise InputError("prior= belongs to method cat. For norm, set ridge=.")

@@ -12,9 +12,9 @@ import numpy as np
 
 from pyimpute.arrays import Ints
 from pyimpute.cat.plan import Plan
+from pyimpute.gaussian.prior import Ridge
 from pyimpute.imputation.job import Job
 from pyimpute.methods import norm
-from pyimpute.normal_prior import Ridge
 
 _MOST_ROWS = 25
 _INCOMPLETE_ROWS_FOR_EACH = 4

@@ -1,1 +1,1 @@
-"""What "norm" and "emb" share: a typed table as a standardised normal matrix, and the way back."""
+"""What the normal models share on both engines: priors, draws, and tables as standardised data."""

@@ -10,11 +10,11 @@ import pandas as pd
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.errors import InputError
+from pyimpute.gaussian.draws import CellPriors, Constraints
 from pyimpute.gaussian.model import Block, Model
 from pyimpute.gaussian.options import Bounds
 from pyimpute.gaussian.transforms import modelled_positions
 from pyimpute.imputation.job import Job
-from pyimpute.normal_draws import CellPriors, Constraints
 
 # (row, column, mean, sd) or (row, column, low, high, confidence); row None is the whole column.
 CellPriorRows = Sequence[Sequence[Any]]

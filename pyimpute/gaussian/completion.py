@@ -9,11 +9,11 @@ import numpy as np
 from pyimpute.arrays import Floats, Ints
 from pyimpute.gaussian import levels
 from pyimpute.gaussian.beliefs import Beliefs
+from pyimpute.gaussian.draws import NormalDraws
 from pyimpute.gaussian.model import Block, Model
 from pyimpute.gaussian.options import GaussianOptions
 from pyimpute.gaussian.refinement import Refinement
 from pyimpute.imputation.job import Draws, Run, Traces
-from pyimpute.normal_draws import NormalDraws
 from pyimpute.progress import track
 from pyimpute.workers import run_each
 

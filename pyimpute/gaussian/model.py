@@ -11,6 +11,7 @@ from pyimpute.errors import InputError
 from pyimpute.gaussian import panel
 from pyimpute.gaussian.groups import Grouping, design_terms
 from pyimpute.gaussian.options import GaussianOptions
+from pyimpute.gaussian.scale import standardise
 from pyimpute.gaussian.transforms import (
     IDENTITY,
     POSITION,
@@ -20,7 +21,6 @@ from pyimpute.gaussian.transforms import (
 )
 from pyimpute.imputation.job import Job
 from pyimpute.limits import MAX_COLUMNS, require_storage
-from pyimpute.normal_scale import standardise
 from pyimpute.table import Table
 
 Term = tuple[str, Floats]

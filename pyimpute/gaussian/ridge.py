@@ -7,8 +7,8 @@ import numpy as np
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.errors import FitError
+from pyimpute.gaussian.draws import NormalDraws, SingularError
 from pyimpute.gaussian.model import Model
-from pyimpute.normal_draws import NormalDraws, SingularError
 
 _SHARE_OF_ROWS = 0.001
 _ATTEMPTS = 3

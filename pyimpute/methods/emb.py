@@ -10,11 +10,11 @@ import pandas as pd
 from pyimpute.errors import InputError, require_choice
 from pyimpute.gaussian.beliefs import CellPriorRows, anchor_latent, prior_entries, read_beliefs
 from pyimpute.gaussian.completion import complete
+from pyimpute.gaussian.draws import NormalDraws, SingularError
 from pyimpute.gaussian.model import build_model
 from pyimpute.gaussian.options import GaussianOptions
 from pyimpute.gaussian.ridge import fit_with_ridge, singular
 from pyimpute.imputation.job import Draws, Job
-from pyimpute.normal_draws import NormalDraws, SingularError
 
 CUTS_FIRST = False
 

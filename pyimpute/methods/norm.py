@@ -7,13 +7,13 @@ import pandas as pd
 from pyimpute.errors import InputError, require_count
 from pyimpute.gaussian.beliefs import read_beliefs
 from pyimpute.gaussian.completion import complete
+from pyimpute.gaussian.draws import NormalDraws, SingularError
 from pyimpute.gaussian.model import Model, build_model
 from pyimpute.gaussian.options import GaussianOptions
+from pyimpute.gaussian.prior import NONINFORMATIVE, NormalInverseWishart, Ridge
 from pyimpute.gaussian.ridge import fit_with_ridge, ridge_variances, singular
 from pyimpute.imputation.job import Draws, Job
 from pyimpute.norm.scale import Scale
-from pyimpute.normal_draws import NormalDraws, SingularError
-from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart, Ridge
 
 CUTS_FIRST = False
 

@@ -6,11 +6,7 @@ import numpy as np
 
 from pyimpute.arrays import Bools, Floats
 from pyimpute.errors import ConvergenceWarning
-from pyimpute.imputation.job import Run
-from pyimpute.limits import require_storage
-from pyimpute.native._normal.em import Fit, Posterior, invert
-from pyimpute.native._normal.patterns import Patterns
-from pyimpute.normal_draws import (
+from pyimpute.gaussian.draws import (
     CellPriors,
     Constraints,
     NormalDraws,
@@ -18,7 +14,11 @@ from pyimpute.normal_draws import (
     SingularError,
     stack,
 )
-from pyimpute.normal_prior import Ridge, flat
+from pyimpute.gaussian.prior import Ridge, flat
+from pyimpute.imputation.job import Run
+from pyimpute.limits import require_storage
+from pyimpute.native._normal.em import Fit, Posterior, invert
+from pyimpute.native._normal.patterns import Patterns
 from pyimpute.progress import track
 from pyimpute.workers import run_each, usable_cores
 

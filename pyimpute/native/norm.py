@@ -1,9 +1,18 @@
-"""The multivariate normal model on a standardised matrix; see `pyimpute.normal_draws`."""
+"""The multivariate normal model on a standardised matrix; see `pyimpute.gaussian.draws`."""
 
 import numpy as np
 
-from pyimpute import normal_convergence as convergence
 from pyimpute.arrays import Floats, Ints
+from pyimpute.gaussian import convergence
+from pyimpute.gaussian.draws import (
+    Constraints,
+    Mode,
+    NormalDraws,
+    Parameters,
+    stack,
+    traced_columns,
+)
+from pyimpute.gaussian.prior import NormalInverseWishart
 from pyimpute.imputation.job import Run
 from pyimpute.kernels import normal_parameters
 from pyimpute.kernels.normal_chain import Stages
@@ -11,8 +20,6 @@ from pyimpute.limits import require_storage
 from pyimpute.native._normal import posterior_draws
 from pyimpute.native._normal.em import Posterior, invert
 from pyimpute.native._normal.patterns import Patterns
-from pyimpute.normal_draws import Constraints, Mode, NormalDraws, Parameters, stack, traced_columns
-from pyimpute.normal_prior import NormalInverseWishart
 from pyimpute.progress import track
 from pyimpute.workers import run_each
 
@@ -24,7 +31,7 @@ def em(
     tol: float = convergence.START_TOL,
     max_iter: int = convergence.START_MAX_ITER,
 ) -> Mode:
-    """The posterior mode; under `normal_prior.flat`, the maximum-likelihood estimate."""
+    """The posterior mode; under `gaussian.prior.flat`, the maximum-likelihood estimate."""
     posterior = _posterior(y, prior)
     theta, iterations, converged = posterior.maximise(stack(start, y.shape[1]), tol, max_iter)
     return Mode(theta[0], theta[1:], posterior.log_densities(theta)[0], iterations, converged)

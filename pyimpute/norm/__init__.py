@@ -1,8 +1,8 @@
 """The multivariate normal model for incomplete data (Schafer 1997, chapters 5 and 6)."""
 
+from pyimpute.gaussian.prior import NormalInverseWishart, Ridge
 from pyimpute.norm.model import da, draw_parameters, em, impute, loglik, logpost, mda
 from pyimpute.norm.results import Estimate, ParameterDraws
-from pyimpute.normal_prior import NormalInverseWishart, Ridge
 
 __all__ = [
     "Estimate",

@@ -9,11 +9,11 @@ import pandas as pd
 
 from pyimpute.engine import NATIVE, Engine
 from pyimpute.errors import ConvergenceWarning, InputError, listed, require_count
+from pyimpute.gaussian.prior import NONINFORMATIVE, NormalInverseWishart, Ridge, flat
 from pyimpute.limits import require_storage
 from pyimpute.norm.results import Estimate, ParameterDraws
 from pyimpute.norm.sample import Sample, read_sample
 from pyimpute.norm.scale import Given, Prior, Scale, require_covariance
-from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart, Ridge, flat
 from pyimpute.seeds import resolve_seed
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pyimpute.arrays import Floats
 from pyimpute.display import Part, Printable
+from pyimpute.gaussian.draws import Parameters
 from pyimpute.imputation.job import Traces
 from pyimpute.mixing import effective_size
-from pyimpute.normal_draws import Parameters
 
 _FEWEST_FOR_SUMMARY = 4
 

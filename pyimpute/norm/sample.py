@@ -10,12 +10,12 @@ import pandas as pd
 from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.columns import Column, as_frame, decide_columns
 from pyimpute.errors import FitError, InputError, listed
+from pyimpute.gaussian.draws import SingularError
+from pyimpute.gaussian.prior import NormalInverseWishart
+from pyimpute.gaussian.scale import standardise
 from pyimpute.imputation.fills import make_fill
 from pyimpute.imputation.result import Imputations
 from pyimpute.norm.scale import Scale
-from pyimpute.normal_draws import SingularError
-from pyimpute.normal_prior import NormalInverseWishart
-from pyimpute.normal_scale import standardise
 from pyimpute.table import Table, encode
 
 # Beyond this range, either way, variances do not fit in a double.

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from pyimpute.arrays import Floats
 from pyimpute.errors import InputError, listed
+from pyimpute.gaussian.draws import Parameters
+from pyimpute.gaussian.prior import NormalInverseWishart, Ridge
 from pyimpute.norm.results import Estimate, ParameterDraws
-from pyimpute.normal_draws import Parameters
-from pyimpute.normal_prior import NormalInverseWishart, Ridge
 
 Prior = NormalInverseWishart | Ridge
 Given = Estimate | ParameterDraws | tuple[ArrayLike, ArrayLike]

@@ -7,8 +7,8 @@ import numpy as np
 
 from pyimpute.arrays import Floats
 from pyimpute.errors import ConvergenceWarning, InputError
+from pyimpute.gaussian.draws import CellPriors, Constraints, NormalDraws, Parameters, SingularError
 from pyimpute.imputation.job import Run
-from pyimpute.normal_draws import CellPriors, Constraints, NormalDraws, Parameters, SingularError
 from pyimpute.progress import track
 from pyimpute.workers import run_each
 from rbridge import session

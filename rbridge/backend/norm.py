@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pyimpute import normal_convergence as convergence
 from pyimpute.arrays import Floats, Ints
 from pyimpute.errors import InputError
-from pyimpute.imputation.job import Run
-from pyimpute.normal_draws import (
+from pyimpute.gaussian import convergence
+from pyimpute.gaussian.draws import (
     Constraints,
     Mode,
     NormalDraws,
@@ -20,7 +19,8 @@ from pyimpute.normal_draws import (
     stack,
     traced_columns,
 )
-from pyimpute.normal_prior import NONINFORMATIVE, NormalInverseWishart
+from pyimpute.gaussian.prior import NONINFORMATIVE, NormalInverseWishart
+from pyimpute.imputation.job import Run
 from rbridge import session
 from rbridge.errors import RWarning
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import pyimpute
 import rbridge
-from pyimpute.normal_prior import NormalInverseWishart
+from pyimpute.gaussian.prior import NormalInverseWishart
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 METHODS = pytest.mark.parametrize("method", ["norm", "emb"])

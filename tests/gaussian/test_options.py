@@ -5,7 +5,7 @@ from scipy.special import expit
 from scipy.stats import truncnorm
 
 import pyimpute
-from pyimpute.normal_prior import NormalInverseWishart, Ridge
+from pyimpute.gaussian.prior import NormalInverseWishart, Ridge
 from validation.synthetic import normal_data, with_gaps
 
 METHODS = pytest.mark.parametrize("method", ["norm", "emb"])

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from pyimpute import norm, workers
+from pyimpute.gaussian.prior import NONINFORMATIVE
 from pyimpute.imputation.job import Run
 from pyimpute.native import norm as native
 from pyimpute.native._normal import patterns
-from pyimpute.normal_prior import NONINFORMATIVE
 from validation.synthetic import normal_data, with_gaps
 
 PRIOR = norm.NormalInverseWishart(2.5, 4, [1, -1, 4], [[3, 2, -1], [2, 12, 4], [-1, 4, 30]])

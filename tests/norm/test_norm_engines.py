@@ -7,12 +7,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from pyimpute import ConvergenceWarning, norm, normal_convergence
+from pyimpute import ConvergenceWarning, norm
 from pyimpute.engine import NATIVE
+from pyimpute.gaussian import convergence
+from pyimpute.gaussian.draws import CellPriors, Constraints, SingularError
+from pyimpute.gaussian.prior import NONINFORMATIVE
 from pyimpute.imputation.job import Run
 from pyimpute.native import emb
-from pyimpute.normal_draws import CellPriors, Constraints, SingularError
-from pyimpute.normal_prior import NONINFORMATIVE
 from rbridge.mirror import R
 from validation.synthetic import normal_data, with_gaps
 
@@ -97,7 +98,7 @@ def test_chains_are_as_long_as_the_rate_asks(engine):
 
 def test_a_chain_that_is_cut_short_warns():
     with pytest.warns(ConvergenceWarning, match="ridge"):
-        assert normal_convergence.chain_length(1.0) == (normal_convergence.MOST_STEPS, False)
+        assert convergence.chain_length(1.0) == (convergence.MOST_STEPS, False)
 
 
 def test_a_resample_is_fitted_as_if_its_rows_were_copied():

@@ -14,7 +14,7 @@ from scipy.special import expit
 import pyimpute
 from pyimpute.arrays import Bools, Floats, Ints
 from pyimpute.engine import NATIVE, Engine
-from pyimpute.normal_prior import NormalInverseWishart
+from pyimpute.gaussian.prior import NormalInverseWishart
 from validation.agreement.case import Margin, measure
 from validation.agreement.checks import Check
 from validation.agreement.verdict import judge

@@ -14,9 +14,9 @@ from pyimpute.arrays import Floats
 from pyimpute.cat.model import Counts, Model
 from pyimpute.cumulative_link.problem import Problem
 from pyimpute.engine import NATIVE
+from pyimpute.gaussian.draws import NormalDraws, Parameters
+from pyimpute.gaussian.prior import NormalInverseWishart
 from pyimpute.imputation.job import Run
-from pyimpute.normal_draws import NormalDraws, Parameters
-from pyimpute.normal_prior import NormalInverseWishart
 from validation.faults.planting import Fault
 
 Real = Callable[..., Any]

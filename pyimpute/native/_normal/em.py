@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyimpute.arrays import Floats
+from pyimpute.gaussian.convergence import settled
+from pyimpute.gaussian.draws import SingularError
+from pyimpute.gaussian.prior import NormalInverseWishart
 from pyimpute.kernels import normal_gaps, normal_parameters
 from pyimpute.kernels.normal_patterns import Condensed
 from pyimpute.native._normal.patterns import Patterns, require_regular
-from pyimpute.normal_convergence import settled
-from pyimpute.normal_draws import SingularError
-from pyimpute.normal_prior import NormalInverseWishart
 
 # Two deviances closer than this share of their size differ by rounding alone.
 _ROUNDING = 1e-12

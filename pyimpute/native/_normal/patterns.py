@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
+from pyimpute.gaussian.draws import CellPriors, Constraints, SingularError
 from pyimpute.kernels import normal_gaps, normal_patterns
 from pyimpute.kernels.normal_gaps import STRETCH, Visits
 from pyimpute.kernels.normal_patterns import Condensed, Gaps
-from pyimpute.normal_draws import CellPriors, Constraints, SingularError
 from pyimpute.workers import slices, stop_if_cancelled
 
 _OPERATIONS_PER_SECOND = 2e9

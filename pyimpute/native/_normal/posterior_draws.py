@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyimpute.arrays import Floats, Ints
+from pyimpute.gaussian.draws import SingularError, residual_dfs
 from pyimpute.kernels import cholesky, normal_chain
 from pyimpute.kernels.normal_chain import Stages, State
 from pyimpute.native._normal.em import Posterior, cross_products, invert
 from pyimpute.native._normal.patterns import Patterns, aligned_zeros, require_regular
-from pyimpute.normal_draws import SingularError, residual_dfs
 from pyimpute.workers import slices
 
 

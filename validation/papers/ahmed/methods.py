@@ -7,7 +7,7 @@ import pandas as pd
 import pyimpute
 from pyimpute.arrays import Ints
 from pyimpute.engine import Engine
-from pyimpute.normal_prior import Ridge
+from pyimpute.gaussian.prior import Ridge
 
 TARGET = "Q39"
 PREDICTORS = ("Q44", "Q59", "Q12", "Q30")

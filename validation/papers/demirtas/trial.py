@@ -9,10 +9,10 @@ from pyimpute.analysis.rubin import Combined, rubin
 from pyimpute.arrays import Floats
 from pyimpute.columns import Column
 from pyimpute.engine import Engine
+from pyimpute.gaussian.prior import NONINFORMATIVE
 from pyimpute.imputation.cutpoints import cut_codes
 from pyimpute.imputation.job import Job, Run
 from pyimpute.methods import cat, norm
-from pyimpute.normal_prior import NONINFORMATIVE
 from pyimpute.table import Table
 from validation.papers.demirtas.design import CUTOFFS, DISTRIBUTIONS, LEVELS, METHODS
 
