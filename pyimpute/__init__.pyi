@@ -16,6 +16,7 @@ from .analysis.regression import analyze as analyze
 from .analysis.sensitivity import tipping_point as tipping_point
 from .analysis.summaries import means as means
 from .analysis.summaries import shares as shares
+from .chained.transformer import Imputer as Imputer
 from .cumulative_link.fit import polr as polr
 from .cumulative_link.likelihood_ratio import lr_test as lr_test
 from .cumulative_link.result import PolrResult as PolrResult
@@ -27,6 +28,5 @@ from .errors import InputError as InputError
 from .errors import PyimputeError as PyimputeError
 from .imputation.result import Imputations as Imputations
 from .imputation.run import impute as impute
-from .transformer import Imputer as Imputer
 
 __version__: str
