@@ -77,6 +77,19 @@ def column_names(option: str, names: Names, available: Iterable[Hashable]) -> li
     return chosen
 
 
+def row_values(frame: pd.DataFrame, option: str, given: Any) -> pd.Series:
+    """An option that is a column's name, or one value for each row."""
+    if not pd.api.types.is_list_like(given):
+        return frame[column_names(option, [given], frame.columns)[0]]
+    if np.shape(given) != (len(frame),):
+        raise InputError(
+            f"{option}= needs a column's name or one value for each of {len(frame)} rows."
+        )
+    if isinstance(given, pd.Series) and not given.index.equals(frame.index):
+        raise InputError(f"{option}= has another index than the data. Align it, or name a column.")
+    return pd.Series(given, frame.index, name=option)
+
+
 def decide_columns(
     frame: pd.DataFrame,
     *,

@@ -1,6 +1,5 @@
 """A survey's design: sampling weights, strata and clusters."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.columns import Column, column_names
+from pyimpute.columns import Column, row_values
 from pyimpute.errors import InputError
 from pyimpute.table import encode_column
 
@@ -61,16 +60,7 @@ def read_weights(frame: pd.DataFrame, weights: Any) -> Floats:
 
 
 def _part(frame: pd.DataFrame, option: str, given: Any) -> pd.Series:
-    if isinstance(given, Hashable) and not isinstance(given, tuple):
-        series = frame[column_names(option, given, frame.columns)[0]]
-    elif np.shape(given) != (len(frame),):
-        raise InputError(
-            f"{option}= needs a column's name or one value for each of {len(frame)} rows."
-        )
-    elif isinstance(given, pd.Series) and not given.index.equals(frame.index):
-        raise InputError(f"{option}= has another index than the data. Align it, or name a column.")
-    else:
-        series = pd.Series(np.asarray(given), index=frame.index, name=option)
+    series = row_values(frame, option, given)
     if gaps := int(series.isna().sum()):
         raise InputError(
             f"The {option} ({series.name!r}) are missing in {gaps} of {len(frame)} rows, and a "

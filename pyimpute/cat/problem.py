@@ -28,7 +28,7 @@ from pyimpute.cat.options import (
     read_margins,
     read_zeros,
 )
-from pyimpute.columns import Column, as_frame, column_names, decide_columns
+from pyimpute.columns import Column, as_frame, column_names, decide_columns, row_values
 from pyimpute.engine import Engine
 from pyimpute.errors import InputError
 from pyimpute.table import Table, encode, encode_column
@@ -213,11 +213,7 @@ def _refuse_uncounted(frame: pd.DataFrame, columns: list[Column]) -> None:
 
 
 def _read_counts(frame: pd.DataFrame, counts: Any) -> Ints:
-    if not _is_name(counts) and np.shape(counts) != (len(frame),):
-        raise InputError(f"counts= needs a column's name or a count for each of {len(frame)} rows.")
-    if isinstance(counts, pd.Series) and not counts.index.equals(frame.index):
-        raise InputError("counts= has another index than the data. Align it, or name a column.")
-    series = frame[counts] if _is_name(counts) else pd.Series(counts, frame.index, name="counts")
+    series = row_values(frame, "counts", counts)
     values = encode_column(series, Column(series.name, "continuous", "counts"))
     if (wrong := ~(values >= 0) | (values % 1 > 0)).any():
         raise InputError(

@@ -1,7 +1,6 @@
 """From a formula and a table to the arrays of a `Problem`, noting what was set aside."""
 
 import itertools
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.arrays import Floats, Ints
-from pyimpute.columns import Column, column_names
+from pyimpute.columns import Column, row_values
 from pyimpute.cumulative_link.problem import Link, Problem
 from pyimpute.errors import InputError, listed
 from pyimpute.formulas import Formula, ModelFrame, model_frame
@@ -86,16 +85,7 @@ def read_offset(frame: pd.DataFrame, offset: Any) -> Floats | None:
     """From a column's name or one value per row; NaN is a gap."""
     if offset is None:
         return None
-    if isinstance(offset, Hashable) and not isinstance(offset, tuple):
-        series = frame[column_names("offset", offset, frame.columns)[0]]
-    elif np.shape(offset) != (len(frame),):
-        raise InputError(
-            f"offset= needs a column's name or one value for each of {len(frame)} rows."
-        )
-    elif isinstance(offset, pd.Series) and not offset.index.equals(frame.index):
-        raise InputError("offset= has another index than the data. Align it, or name a column.")
-    else:
-        series = pd.Series(offset, frame.index, name="offset")
+    series = row_values(frame, "offset", offset)
     return encode_column(series, Column(series.name, "continuous", "offset"))
 
 
