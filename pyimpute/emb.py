@@ -5,7 +5,6 @@ Both take the result of `impute(method="emb")`; `overimpute` also takes that of 
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, fields
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from pyimpute.arrays import Floats, Ints
 from pyimpute.design import read_design
 from pyimpute.display import Part, Printable
 from pyimpute.engine import NATIVE, Engine
-from pyimpute.errors import InputError, require_count
+from pyimpute.errors import InputError, require_count, require_fraction
 from pyimpute.gaussian.beliefs import anchor_latent, read_beliefs
 from pyimpute.gaussian.completion import NormalFit
 from pyimpute.gaussian.draws import Parameters, SingularError
@@ -101,8 +100,7 @@ def overimpute(
     normal model's own draws, without bounds, cell priors, group effects or the rule for levels.
     """
     require_count("draws", draws)
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise InputError(f"level must lie between 0 and 1, as 0.9 does, not {level!r}.")
+    require_fraction("level", level)
     require_storage(_ROWS_AT_ONCE * len(imputations) * draws, "the draws", "Lower draws.")
     _, model, fit = _recover(imputations, "overimpute", ("emb", "norm"))
     position = model.table.positions("column", [column])[0]

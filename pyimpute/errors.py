@@ -1,10 +1,12 @@
 """The errors and warnings that callers can catch. Messages give the column, cause and remedy."""
 
 import importlib
+import math
 import shlex
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 from types import ModuleType
 
 
@@ -50,6 +52,18 @@ def require_count(option: str, value: object, least: int = 1) -> None:
     """Refuse anything but a whole number of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_positive(option: str, value: float) -> None:
+    """Refuse anything but a finite number above 0."""
+    if not (isinstance(value, Real) and 0 < value < math.inf):
+        raise InputError(f"{option} must be a number above 0, not {value!r}.")
+
+
+def require_fraction(option: str, value: float) -> None:
+    """Refuse anything but a number inside (0, 1), such as a confidence level."""
+    if not (isinstance(value, Real) and 0 < value < 1):
+        raise InputError(f"{option} must lie between 0 and 1, not {value!r}.")
 
 
 def install_command(extra: str) -> str:

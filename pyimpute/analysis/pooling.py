@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from pyimpute.analysis.rubin import Combined, centred, leaving_each_out
 from pyimpute.arrays import Floats
 from pyimpute.display import Part, Printable
 from pyimpute.engine import NATIVE, Engine
-from pyimpute.errors import InputError
+from pyimpute.errors import InputError, require_fraction
 
 __all__ = ["Pooled", "pool", "pool_estimates"]
 
@@ -90,7 +89,7 @@ class Pooled(Printable):
 
         von Hippel's (2020) rule, at the upper 95% limit of the largest fmi.
         """
-        _require_fraction("cv", cv)
+        require_fraction("cv", cv)
         if self.m < 2:
             raise InputError("This analysis is of one frame. Impute first, with m of about 20.")
         upper = expit(logit(self.table["fmi"].max()) + ndtri(0.975) * math.sqrt(2 / self.m))
@@ -152,7 +151,7 @@ def _pool_several(
 
 def combine(estimates: Estimates, level: float, engine: Engine) -> Pooled:
     """One set of estimates keeps its own t inference, and has no riv or fmi."""
-    _require_fraction("level", level)
+    require_fraction("level", level)
     values, variances = estimates.values, estimates.variances
     df = np.broadcast_to(estimates.df_complete, len(estimates.terms))
     if len(values) > 1:
@@ -163,8 +162,3 @@ def combine(estimates: Estimates, level: float, engine: Engine) -> Pooled:
         columns = alone.columns(level)
     table = pd.DataFrame(np.column_stack([*columns.values()]), estimates.terms, [*columns])
     return Pooled(table, estimates, level, notes=estimates.notes)
-
-
-def _require_fraction(option: str, value: float) -> None:
-    if not (isinstance(value, Real) and 0 < value < 1):
-        raise InputError(f"{option} must lie between 0 and 1, not {value!r}.")

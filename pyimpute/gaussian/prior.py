@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyimpute.arrays import Floats
-from pyimpute.errors import InputError
+from pyimpute.errors import InputError, require_positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +62,7 @@ class Ridge:
     df: float
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.df, Real) and 0 < self.df < np.inf):
-            raise InputError(f"A ridge prior's df must be a number above 0, not {self.df!r}.")
+        require_positive("A ridge prior's df", self.df)
 
     def standardised(self) -> NormalInverseWishart:
         """The same prior for columns of variance 1, which is the form that engines take."""

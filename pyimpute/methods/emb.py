@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from pyimpute.errors import InputError, require_choice
+from pyimpute.errors import InputError, require_choice, require_positive
 from pyimpute.gaussian.beliefs import CellPriorRows, anchor_latent, prior_entries, read_beliefs
 from pyimpute.gaussian.completion import complete
 from pyimpute.gaussian.draws import NormalDraws, SingularError
@@ -41,8 +41,7 @@ class Options(GaussianOptions):
         super().__post_init__()
         if not (self.ridge is None or (isinstance(self.ridge, Real) and 0 <= self.ridge < np.inf)):
             raise InputError(f"ridge must be a number of rows, at least 0, not {self.ridge!r}.")
-        if not (isinstance(self.tol, Real) and 0 < self.tol < np.inf):
-            raise InputError(f"tol must be a number above 0, not {self.tol!r}.")
+        require_positive("tol", self.tol)
         require_choice("bootstrap", self.bootstrap, (True, False))
 
     def latent_columns(self, frame: pd.DataFrame) -> list[Hashable]:

@@ -2,13 +2,12 @@
 
 import warnings
 from functools import partial
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from pyimpute.engine import NATIVE, Engine
-from pyimpute.errors import ConvergenceWarning, InputError, listed, require_count
+from pyimpute.errors import ConvergenceWarning, InputError, listed, require_count, require_positive
 from pyimpute.gaussian.prior import NONINFORMATIVE, NormalInverseWishart, Ridge, flat
 from pyimpute.limits import require_storage
 from pyimpute.norm.results import Estimate, ParameterDraws
@@ -33,8 +32,7 @@ def em(
         start: An earlier result or a pair (mean, cov); by default the observed means and variances.
         max_iter: Reaching it gives a ConvergenceWarning, and `converged` is then False.
     """
-    if not (isinstance(tol, Real) and 0 < tol < np.inf):
-        raise InputError(f"tol must be a number above 0, not {tol!r}.")
+    require_positive("tol", tol)
     require_count("max_iter", max_iter)
     sample = read_sample(data)
     belief = _fitting_prior(sample, prior, flat(len(sample.counts)))
