@@ -96,8 +96,7 @@ class Completed:
         if (fill := self.imps.fills.get(column.name)) is None:
             yield from [observed] * len(self.frames)
             return
-        imputed = encode_column(pd.Series(fill.values(slice(None))), column)
-        for cells in imputed.reshape(fill.draws.shape):
+        for cells in fill.encoded(column):
             values = observed.copy()
             values[fill.rows] = cells
             yield values

@@ -67,7 +67,7 @@ def make_shifter(imps: Imputations, name: Hashable, where: Any, seed: int | None
     fill, series = imps.fills[name], imps.data[name]
     stream = Run(imps.m, resolve_seed((imps.seed or 0) if seed is None else seed)).stream(0, _STAGE)
     observed = encode_column(series.dropna(), column)
-    draws = encode_column(pd.Series(fill.values(slice(None))), column).reshape(fill.draws.shape)
+    draws = fill.encoded(column)
     chosen = _chosen(imps.data, fill, where)
     if column.categorical:
         move = _log_odds_move(draws.astype(np.int64), observed.astype(np.int64), stream)

@@ -18,8 +18,7 @@ def observed_and_imputed(imputations: Imputations, name: Hashable) -> tuple[Colu
     """A column's type, its observed values, and its (m, gaps) imputed ones: numbers or codes."""
     column = next(column for column in imputations.columns if column.name == name)
     observed = encode_column(imputations.data[name].dropna(), column)
-    imputed = encode_column(pd.Series(imputations.fills[name].values(slice(None))), column)
-    return column, observed, imputed.reshape(len(imputations), -1)
+    return column, observed, imputations.fills[name].encoded(column)
 
 
 def imputed_names(imputations: Imputations, columns: Names) -> list[Hashable]:

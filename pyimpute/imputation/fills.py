@@ -9,6 +9,7 @@ from pandas.api.extensions import ExtensionArray
 
 from pyimpute.arrays import Floats, Ints
 from pyimpute.columns import Column
+from pyimpute.table import encode_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,10 @@ class Fill:
         """The imputed values, one imputation after another."""
         draws = self.draws[imputations].ravel()
         return draws if self.levels is None else self.levels.take(draws)
+
+    def encoded(self, column: Column) -> Floats:
+        """(m, rows): the values as numbers, or as codes of that column's levels."""
+        return encode_column(pd.Series(self.values(slice(None))), column).reshape(self.draws.shape)
 
 
 def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> Fill:

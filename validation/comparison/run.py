@@ -27,7 +27,7 @@ from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.screening import screen
 from pyimpute.limits import require_storage
 from pyimpute.methods import Method
-from pyimpute.table import Table, encode_column
+from pyimpute.table import Table
 from rbridge import session
 from rbridge.doctor import PACKAGES
 from validation.comparison.features import features_of
@@ -216,8 +216,7 @@ def _hidden_draws(imputations: Imputations, table: Table, hidden: Bools) -> list
     for column, cells in zip(table.columns, hidden.T, strict=True):
         if cells.any():
             fill = imputations.fills[column.name]
-            values = encode_column(pd.Series(fill.values(slice(None))), column)
-            draws.append(values.reshape(len(imputations), -1)[:, cells[fill.rows]])
+            draws.append(fill.encoded(column)[:, cells[fill.rows]])
         else:
             draws.append(np.empty((len(imputations), 0)))
     return draws
