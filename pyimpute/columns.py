@@ -43,6 +43,11 @@ class Column:
         return self.kind in ("ordinal", "nominal")
 
     @property
+    def has_order(self) -> bool:
+        """Whether it can be cut in two. Any two levels can."""
+        return self.kind in ("ordinal", "continuous") or len(self.levels) == 2
+
+    @property
     def scores(self) -> Floats:
         """The levels as numbers: themselves where they rise, else positions from 1."""
         if self.levels.inferred_type in _NUMBERS and self.levels.is_monotonic_increasing:

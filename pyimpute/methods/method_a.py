@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.arrays import Floats
-from pyimpute.columns import Column, Names
+from pyimpute.columns import Names
 from pyimpute.cumulative_link.fit import polr
 from pyimpute.cumulative_link.result import PolrResult
 from pyimpute.cumulative_link.separation import SeparationError
@@ -94,7 +94,7 @@ def sample(job: Job, options: Options) -> Draws:
     ]
     if left:
         notes.append(f"Not imputed, so their gaps remain: {listed(left)}.")
-    unordered = [column.name for column in table.columns if not _has_order(column)]
+    unordered = [column.name for column in table.columns if not column.has_order]
     if unordered and options.predictors is None:
         notes.append(f"Not used as predictors, having no order to cut: {listed(unordered)}.")
     if job.design is not None:
@@ -103,13 +103,9 @@ def sample(job: Job, options: Options) -> Draws:
     return Draws(cells, settings, notes, diagnostics=models, left=left)
 
 
-def _has_order(column: Column) -> bool:
-    return column.kind != "nominal" or len(column.levels) == 2
-
-
 def _targets(table: Table, names: Names) -> list[int]:
     remedy = "Give cutpoints= or ordinal= to make a column ordinal, or use method='chained'."
-    ordinal = [at for at, each in enumerate(table.columns) if each.categorical and _has_order(each)]
+    ordinal = [at for at, each in enumerate(table.columns) if each.categorical and each.has_order]
     if names is None:
         targets = [position for position in ordinal if len(table.gap_rows[position])]
     else:
@@ -122,7 +118,7 @@ def _targets(table: Table, names: Names) -> list[int]:
 
 
 def _predictors(table: Table, names: Names) -> list[int]:
-    ordered = [position for position, column in enumerate(table.columns) if _has_order(column)]
+    ordered = [position for position, column in enumerate(table.columns) if column.has_order]
     predictors = ordered if names is None else table.positions("predictors", names)
     if others := [table.names[position] for position in predictors if position not in ordered]:
         raise InputError(

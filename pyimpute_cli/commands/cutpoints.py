@@ -52,7 +52,7 @@ def cutpoints(
     chosen = column_names("x", values.names(x or (), known), known)
     typed = types.resolve(data, needed=[y, *chosen] if chosen else known)
     columns = {column.name: column for column in decide_columns(data, **typed)}
-    chosen = chosen or [name for name in known if name not in taken and _has_order(columns[name])]
+    chosen = chosen or [name for name in known if name not in taken and columns[name].has_order]
     if not chosen:
         raise InputError("No other column has an order. Give a text column's levels in ordinal=.")
     for name in (y, *chosen):
@@ -62,7 +62,7 @@ def cutpoints(
 
     results = {}
     for name in chosen:
-        if not _has_order(columns[name]):
+        if not columns[name].has_order:
             raise InputError(
                 f"Column {name!r} has no order to cut ({columns[name].reason}). List it in "
                 "continuous=, or its levels in ordinal=."
@@ -79,10 +79,6 @@ def cutpoints(
         lambda: {"y": y, "above": above, "columns": results},
         as_json=as_json,
     )
-
-
-def _has_order(column: "Column") -> bool:
-    return column.kind in ("ordinal", "continuous") or len(column.levels) == 2
 
 
 def _two_valued(series: "pd.Series", column: "Column", above: str | None) -> "pd.Series":
