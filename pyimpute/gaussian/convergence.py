@@ -14,6 +14,10 @@ MOST_STEPS = 5_000
 # The EM that only starts the chains.
 START_TOL = 1e-4
 START_MAX_ITER = 1_000
+# The EM on each bootstrap sample.
+BOOTSTRAP_MAX_ITER = 5_000
+# When this many resamples in a row fail, the few that pass are no sample of the uncertainty.
+MOST_REDRAWS = 50
 
 _REMEMBERED = 1e-3
 _NUDGE = 1e-6
@@ -82,3 +86,12 @@ def chain_length(rate: float) -> tuple[int, bool]:
         stacklevel=2,
     )
     return MOST_STEPS, False
+
+
+def warn_unfinished(where: str) -> None:
+    warnings.warn(
+        f"EM had not converged after {BOOTSTRAP_MAX_ITER:,} iterations {where}. Use a ridge "
+        "prior, or drop the columns with most gaps.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,11 +1,9 @@
 """Bootstrap and EM (Honaker and King 2010) on a standardised matrix."""
 
-import warnings
-
 import numpy as np
 
 from pyimpute.arrays import Bools, Floats
-from pyimpute.errors import ConvergenceWarning
+from pyimpute.gaussian.convergence import BOOTSTRAP_MAX_ITER, MOST_REDRAWS, warn_unfinished
 from pyimpute.gaussian.draws import (
     CellPriors,
     Constraints,
@@ -22,9 +20,6 @@ from pyimpute.native._normal.patterns import Patterns
 from pyimpute.progress import track
 from pyimpute.workers import run_each, usable_cores
 
-_MAX_ITER = 5_000
-# When this many resamples in a row fail, the few that pass are no sample of the uncertainty.
-_MOST_REDRAWS = 50
 _TYPICAL_ITERATIONS = 5
 _RESAMPLE_BYTES = 200 * 2**20
 
@@ -65,7 +60,7 @@ def imputations(
         )
     fits, redraws, clamped = zip(*results, strict=True)
     if unfinished := sum(not fit.converged for fit in fits):
-        _warn_unfinished(f"for {unfinished} of {run.m} imputations")
+        warn_unfinished(f"for {unfinished} of {run.m} imputations")
     thetas = np.array([fit.theta for fit in fits])
     return NormalDraws(
         cells,
@@ -88,13 +83,13 @@ def em_path(
     """Plain EM's means (iterations + 1, p) and covariances (iterations + 1, p, p), start first."""
     posterior = _posterior(Patterns(y, cell_priors), ridge)
     path = [stack(start, y.shape[1])]
-    for _ in range(_MAX_ITER):
+    for _ in range(BOOTSTRAP_MAX_ITER):
         require_storage(2 * len(path) * path[0].size, "EM's path", "Loosen the tolerance.")
         path.append(posterior.step(path[-1]).theta)
         if np.abs(path[-1] - path[-2]).max() <= tol:
             break
     else:
-        _warn_unfinished("from this start")
+        warn_unfinished("from this start")
     thetas = np.array(path)
     return thetas[:, 0], thetas[:, 1:]
 
@@ -112,7 +107,7 @@ def _posterior(patterns: Patterns, ridge: float, weights: Floats | None = None) 
 
 
 def _fit(posterior: Posterior, start: Floats, tol: float) -> Fit:
-    fit = posterior.maximise(start, tol, _MAX_ITER)
+    fit = posterior.maximise(start, tol, BOOTSTRAP_MAX_ITER)
     invert(fit.theta, posterior.patterns.width)
     return fit
 
@@ -127,7 +122,7 @@ def _fit_resample(
 ) -> tuple[Fit, int]:
     """The estimate on the first resample that can be fitted, and how many could not."""
     failures: list[int] = []
-    for _ in range(_MOST_REDRAWS):
+    for _ in range(MOST_REDRAWS):
         posterior = _posterior(patterns, ridge, _resample(informative, stream))
         try:
             _require_spread(posterior, ridge)
@@ -137,7 +132,7 @@ def _fit_resample(
     column = int(np.bincount(failures).argmax())
     raise SingularError(
         column,
-        f"{_MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because of "
+        f"{MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because of "
         f"the column at position {column}. Use a ridge prior, or drop that column.",
     )
 
@@ -157,12 +152,3 @@ def _require_spread(posterior: Posterior, ridge: float) -> None:
     failed &= ~posterior.patterns.missing.all(axis=0)
     if failed.any():
         raise SingularError(int(failed.argmax()))
-
-
-def _warn_unfinished(where: str) -> None:
-    warnings.warn(
-        f"EM had not converged after {_MAX_ITER:,} iterations {where}. Use a ridge prior, or "
-        "drop the columns with most gaps.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )

@@ -1,20 +1,18 @@
 """Bootstrap and EM, computed by Amelia."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from pyimpute.arrays import Floats
-from pyimpute.errors import ConvergenceWarning, InputError
+from pyimpute.errors import InputError
+from pyimpute.gaussian.convergence import BOOTSTRAP_MAX_ITER, MOST_REDRAWS, warn_unfinished
 from pyimpute.gaussian.draws import CellPriors, Constraints, NormalDraws, Parameters, SingularError
 from pyimpute.imputation.job import Run
 from pyimpute.progress import track
 from pyimpute.workers import run_each
 from rbridge import session
 
-_MAX_ITER = 5_000
-_MOST_REDRAWS = 50
 _SECONDS_PER_VALUE = 1e-6
 # A second R process takes about a second to start.
 _WORTH_PROCESSES_SECONDS = 3
@@ -36,8 +34,8 @@ def imputations(
         "ridge": ridge,
         "bootstrap": bootstrap,
         "tol": tol,
-        "max_iter": _MAX_ITER,
-        "attempts": _MOST_REDRAWS if bootstrap else 1,
+        "max_iter": BOOTSTRAP_MAX_ITER,
+        "attempts": MOST_REDRAWS if bootstrap else 1,
         "priors": _prior_matrix(cell_priors),
         "bounds": _bound_matrix(constraints),
         "max_resample": 0 if constraints is None else constraints.max_redraws,
@@ -55,7 +53,7 @@ def imputations(
         fits = run_each(impute_one, range(run.m), workers=workers, progress=progress)
     found = {part: np.array([fit[part] for fit in fits]) for part in fits[0]}
     if not (converged := bool(found["converged"].all())):
-        _warn_unfinished()
+        warn_unfinished("in Amelia")
     return NormalDraws(
         found["cells"],
         found["mean"],
@@ -82,13 +80,13 @@ def em_path(
         start={"mean": start[0], "cov": start[1]},
         ridge=ridge,
         tol=tol,
-        max_iter=_MAX_ITER,
+        max_iter=BOOTSTRAP_MAX_ITER,
         priors=_prior_matrix(cell_priors),
     )
     if "path" not in found:
         raise _singular(found["cov"])
     if not found["converged"][0]:
-        _warn_unfinished()
+        warn_unfinished("in Amelia")
     means, covs = (np.array([step[part] for step in found["path"]]) for part in ("mean", "cov"))
     return means, covs
 
@@ -128,12 +126,3 @@ def _singular(cov: Floats) -> SingularError:
     """Blame the last column that takes part in the direction with least variance."""
     loadings = np.abs(np.linalg.eigh(np.nan_to_num(cov))[1][:, 0])
     return SingularError(np.flatnonzero(loadings > loadings.max() / 2)[-1])
-
-
-def _warn_unfinished() -> None:
-    warnings.warn(
-        f"Amelia's EM had not converged after {_MAX_ITER:,} iterations. Use a ridge prior, or drop "
-        "the columns with most gaps.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
