@@ -108,28 +108,3 @@ emb_path <- function(y, start, ridge, tol, max_iter, priors) {
   }
   list(path = path, converged = converged)
 }
-
-# For validation, what Amelia's own options do: `options` go to it as they are, on `columns`.
-# Each of `seeds` makes one call. Returns the imputations, the estimates, and its diagnostics.
-emb_direct <- function(columns, options, seeds, overimpute = NULL, disperse = FALSE) {
-  x <- as.data.frame(columns)
-  lapply(seeds, function(seed) {
-    set.seed(seed)
-    utils::capture.output(out <- do.call(Amelia::amelia, c(list(x = x, p2s = 0), options)))
-    if (out$code != 1) stop("Amelia returned code ", out$code, ": ", out$message)
-    found <- list(
-      imputations = unname(lapply(out$imputations, data.matrix)),
-      mean = out$mu[, 1],
-      cov = out$covMatrices[, , 1]
-    )
-    if (is.null(overimpute) && !disperse) return(found)
-    # Both diagnostics always plot.
-    grDevices::pdf(NULL)
-    on.exit(grDevices::dev.off())
-    if (disperse) found$disperse <- Amelia::disperse(out, m = 2)
-    if (!is.null(overimpute)) {
-      found$overimpute <- do.call(Amelia::overimpute, c(list(out), overimpute))
-    }
-    found
-  })
-}

@@ -128,9 +128,3 @@ norm_draw_parameters <- function(prior, size, seed) {
   draw <- function(each) norm_unpack(s, norm::ninvwish(s, norm_prior(s, prior)))
   vapply(seq_len(size), draw, matrix(0, p + 1, p))
 }
-
-# What norm alone makes of the data, for showing where it goes wrong.
-norm_unguarded_mean <- function(y) {
-  s <- norm::prelim.norm(y)
-  norm::getparam.norm(s, norm::em.norm(s, showits = FALSE, criterion = 1e-13))$mu
-}

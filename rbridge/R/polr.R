@@ -151,21 +151,3 @@ polr_draw_levels <- function(shares, count, seeds) {
     findInterval(stats::runif(count), cumsum(utils::head(shares, -1)))
   })
 }
-
-# MASS::polr as a script would call it, for checks of what the bridge otherwise does in Python:
-# the model matrix, scaling, predictions and anova. Integer columns are factors.
-polr_unguarded <- function(y, columns, weights, link, reltol, interactions) {
-  typed <- lapply(columns, function(x) if (is.integer(x)) factor(x) else x)
-  frame <- data.frame(y = factor(y), typed)
-  fit_to <- function(formula) {
-    control <- list(reltol = reltol, maxit = 5000)
-    do.call(MASS::polr, list(formula, frame, weights, method = link, Hess = TRUE, control = control))
-  }
-  fit <- fit_to(if (interactions) y ~ .^2 else y ~ .)
-  comparison <- if (interactions) stats::anova(fit_to(y ~ .), fit)[2, ]
-  list(
-    params = c(fit$coefficients, fit$zeta), errors = sqrt(diag(stats::vcov(fit))),
-    probabilities = stats::predict(fit, frame, type = "probs"), aic = stats::AIC(fit),
-    ratio = comparison[["LR stat."]], p_value = comparison[["Pr(Chi)"]]
-  )
-}

@@ -58,14 +58,6 @@ pooling_d3 <- function(full, null) {
   pooling_test(lapply(full, refit), lapply(null, refit), method = "D3", ariv = "positive")
 }
 
-# mice's own D3 of y ~ x + z against y ~ x, which validation sets beside Meng and Rubin's.
-pooling_mice_d3 <- function(frames) {
-  fits <- function(formula) {
-    mice::as.mira(lapply(frames, function(columns) stats::lm(formula, as.data.frame(columns))))
-  }
-  unname(mice::D3(fits(y ~ x + z), fits(y ~ x))$result[1])
-}
-
 # The Poisson deviance of counts with equal totals is their G-squared.
 pooling_g2 <- function(observed, completed) {
   apply(completed, 1, function(counts) {

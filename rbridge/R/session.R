@@ -25,11 +25,11 @@ package_versions <- function(packages) {
 }
 
 # One of a package's own data sets, as columns; a factor is its codes and its levels.
-package_data <- function(package, name, object = name) {
+package_data <- function(package, name) {
   loadNamespace(package)
   holder <- new.env()
   utils::data(list = name, package = package, envir = holder)
-  lapply(as.data.frame(holder[[object]]), function(column) {
+  lapply(as.data.frame(holder[[name]]), function(column) {
     list(values = as.vector(unclass(column)), levels = levels(column), ordered = is.ordered(column))
   })
 }

@@ -25,36 +25,3 @@ survey_means <- function(values, groups, count, design) {
     list(estimate = estimate, variance = variance)
   })
 }
-
-# For validation: what an R user would write with survey and mitools, from the raw design columns.
-survey_mitools <- function(frames, analysis) {
-  frames <- lapply(frames, function(columns) {
-    transform(as.data.frame(columns), item = factor(item), group = factor(group))
-  })
-  designs <- survey::svydesign(
-    ids = ~psu, strata = ~stratum, weights = ~weight, nest = TRUE,
-    data = mitools::imputationList(frames)
-  )
-  fit <- switch(analysis,
-    shares = function(design) survey::svymean(~item, design),
-    means = function(design) survey::svyby(~y, ~group, design, survey::svymean, covmat = TRUE),
-    linear = function(design) survey::svyglm(y ~ x + group, design),
-    logistic = function(design) {
-      survey::svyglm(flag ~ x + group, design, family = stats::quasibinomial, epsilon = 1e-14)
-    }
-  )
-  combined <- mitools::MIcombine(lapply(designs$designs, fit))
-  list(estimate = unname(stats::coef(combined)), std_error = unname(survey::SE(combined)))
-}
-
-# For validation: the df and Wilson interval of a share in each group.
-survey_wilson <- function(flag, group, design) {
-  survey_with_design(data.frame(flag, group), design, function(sample) {
-    found <- sapply(sort(unique(group)), function(each) {
-      domain <- sample[group == each, ]
-      share <- survey::svyciprop(~flag, domain, method = "wilson")
-      unname(c(survey::degf(domain), attr(share, "ci")))
-    })
-    list(df = found[1, ], ci_low = found[2, ], ci_high = found[3, ])
-  })
-}
