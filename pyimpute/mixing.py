@@ -1,7 +1,6 @@
 """How well Markov chains mix. Draws have shape (chains, iterations, quantities).
 
-Split R-hat and effective sample size follow Gelman et al., Bayesian Data Analysis, 3rd edition,
-sections 11.4 and 11.5.
+Split R-hat and effective sample size follow Gelman et al., Bayesian Data Analysis, 3rd edition.
 """
 
 import numpy as np

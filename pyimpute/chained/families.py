@@ -48,7 +48,7 @@ class Multinomial(Family):
     """The levels' log-odds are `contrasts @ linear`.
 
     When the first contrast is the level's score, its channel alone is the adjacent-categories
-    form of proportional odds (Agresti 2010, section 4.1), and the others depart from that.
+    form of proportional odds (Agresti 2010), and the others depart from that.
     """
 
     code = chained_score.MULTINOMIAL

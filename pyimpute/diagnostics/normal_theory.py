@@ -60,7 +60,7 @@ def little_mcar(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NA
 def worst_fmi(data: pd.DataFrame, *, ignore: Names = None, engine: Engine = NATIVE) -> float:
     """The largest fraction of missing information about any function of the means and covariances.
 
-    It equals the rate at which EM converges (Schafer 1997, section 3.3), and needs no imputations.
+    It equals the rate at which EM converges (Schafer 1997), and needs no imputations.
     """
     return float(_estimate(_numbers(data, ignore), engine)[0].rate)
 

@@ -1,4 +1,4 @@
-"""Priors for the mean and covariance of a multivariate normal (Schafer 1997, section 5.2)."""
+"""Priors for the mean and covariance of a multivariate normal (Schafer 1997, chapter 5)."""
 
 from dataclasses import dataclass
 from numbers import Real

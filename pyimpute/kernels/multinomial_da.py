@@ -1,4 +1,4 @@
-"""Data augmentation, with a Dirichlet draw or a cycle of Bayesian IPF (Schafer 1997, 7.3, 8.5)."""
+"""Data augmentation, with a Dirichlet draw or a cycle of Bayesian IPF (Schafer 1997)."""
 
 import numpy as np
 

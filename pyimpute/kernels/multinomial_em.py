@@ -1,4 +1,4 @@
-"""EM for the saturated multinomial, and ECM for log-linear models (Schafer 1997, 7.3 and 8.5)."""
+"""EM for the saturated multinomial, and ECM for log-linear models (Schafer 1997)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Monotone data augmentation for the saturated multinomial (Schafer 1997, section 7.4)."""
+"""Monotone data augmentation for the saturated multinomial (Schafer 1997, chapter 7)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Data augmentation under the multivariate normal (Schafer 1997, sections 5.4 and 6.5)."""
+"""Data augmentation under the multivariate normal (Schafer 1997, chapters 5 and 6)."""
 
 from typing import NamedTuple
 

@@ -85,7 +85,7 @@ def _require_possible(plan: Plan) -> None:
 
 
 def _chain_length(rate: float, asked: int | None) -> tuple[int, list[str]]:
-    """A chain forgets its start about as fast as EM converges (Schafer 1997, section 4.4)."""
+    """A chain forgets its start about as fast as EM converges (Schafer 1997)."""
     needed = math.log(_START_REMAINING) / math.log(min(max(rate, 1e-3), 1 - 1e-6))
     steps = int(asked or min(max(math.ceil(needed), _FEWEST_STEPS), _MOST_STEPS))
     if steps >= needed:

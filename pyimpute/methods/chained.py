@@ -1,4 +1,4 @@
-"""Chained equations (van Buuren 2018, chapter 4), with every model's parameters drawn."""
+"""Chained equations (van Buuren 2018), with every model's parameters drawn."""
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping

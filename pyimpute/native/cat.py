@@ -77,7 +77,7 @@ def da(
 def mda(
     counts: Counts, model: Model, start: Floats, steps: int, thin: int, stream: np.random.Generator
 ) -> Floats:
-    """As `da`, but filling only the gaps that break a monotone pattern (Schafer 1997, 7.4)."""
+    """As `da`, but filling only the gaps that break a monotone pattern (Schafer 1997)."""
     last_seen = np.where(counts.codes >= 0, np.arange(start.ndim), 0).max(axis=1)
     reach = make_reach(counts).select(np.argsort(last_seen, kind="stable"))
     stages = np.array(start.shape), np.bincount(last_seen, minlength=start.ndim).cumsum()

@@ -48,7 +48,7 @@ def test_missing_information_is_the_share_of_gaps_when_nothing_predicts_them():
 
 
 def test_littles_test_is_the_squared_t_test_for_one_incomplete_column(pi):
-    # Little (1988), section 3: d^2 is the between-groups sum of squares over the variance.
+    # Little (1988): d^2 is the between-groups sum of squares over the variance.
     data = with_gaps(normal_data(200, 2), 0.3, "mar")
     r = stats.pearsonr(data["x1"], data["x2"].isna().astype(float)).statistic
     found = pi.diagnostics.little_mcar(data)
