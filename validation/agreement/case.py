@@ -91,3 +91,8 @@ class Case:
     truth: Callable[[], Values] | None = None
     quick: bool = False
     needs: tuple[str, ...] = ()
+
+
+def is_native(library: ModuleType) -> bool:
+    """Whether a case was given `pyimpute`, or the stand-in for it that carries a planted fault."""
+    return library.__name__ == "pyimpute"

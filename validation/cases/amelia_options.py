@@ -16,7 +16,7 @@ from scipy.special import expit
 import pyimpute
 from pyimpute.arrays import Floats
 from rbridge import session
-from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure
+from validation.agreement.case import Case, Data, Margin, Values, is_native, mean_of, measure
 from validation.r_data import r_data
 from validation.synthetic import normal_data, with_gaps
 
@@ -51,7 +51,7 @@ class _Twins:
 
     def cells(self, pi: ModuleType, m: int, seed: int, column: str) -> Floats:
         """A column's imputed values, (m, gaps)."""
-        if pi is pyimpute:
+        if is_native(pi):
             values = self.python(m, seed).fills[column].values(slice(None))
             return np.asarray(values, dtype=float).reshape(m, -1)
         data = self.data()
@@ -64,7 +64,7 @@ class _Twins:
 
         They are sorted, since Amelia does not label them.
         """
-        if pi is pyimpute:
+        if is_native(pi):
             fit = self.python(1, seed).diagnostics["parameters"]
             mean, cov = fit.standardised_means[0], fit.standardised_covs[0]
         else:
@@ -111,7 +111,7 @@ def _moments(twins: _Twins, column: str) -> Callable[[ModuleType, int], Values]:
     def compute(pi: ModuleType, seed: int) -> Values:
         observed = twins.data()[column]
         cells = (
-            twins.cells(pi, 300 if pi is pyimpute else 50, seed, column) - observed.mean()
+            twins.cells(pi, 300 if is_native(pi) else 50, seed, column) - observed.mean()
         ) / observed.std()
         quantiles = np.quantile(cells, [0.1, 0.5, 0.9], axis=1).T
         return {"imputed mean": mean_of(cells.mean(axis=1)), "quantiles": mean_of(quantiles)}
@@ -121,7 +121,7 @@ def _moments(twins: _Twins, column: str) -> Callable[[ModuleType, int], Values]:
 
 def _shares(twins: _Twins, column: str, calls: int) -> Callable[[ModuleType, int], Values]:
     def compute(pi: ModuleType, seed: int) -> Values:
-        m = 600 if pi is pyimpute else calls
+        m = 600 if is_native(pi) else calls
         levels = np.unique(twins.data()[column].dropna())
         chosen = twins.cells(pi, m, seed, column)[:, :, None] == levels
         return {"imputed shares": mean_of(chosen.mean(axis=1))}
@@ -135,7 +135,7 @@ def _observed_shares(column: str) -> Values:
 
 def _overimpute(pi: ModuleType, seed: int) -> Values:
     twins, draws = _Twins(lambda: _shaped(40)[["x", "signed", "squared", "share"]], {}, {}), 20_000
-    if pi is pyimpute:
+    if is_native(pi):
         table = pi.emb.overimpute(twins.python(1, seed), "share", draws=draws, seed=seed).table
         mean, lower, upper = table[["mean", "lower", "upper"]].to_numpy().T
     else:
@@ -152,7 +152,7 @@ def _overimpute(pi: ModuleType, seed: int) -> Values:
 
 def _disperse(pi: ModuleType, seed: int) -> Values:
     twins = _Twins(lambda: _shaped()[["x", "signed", "squared"]], {}, {})
-    if pi is pyimpute:
+    if is_native(pi):
         found = pi.emb.disperse(twins.python(1, seed), chains=2, seed=seed)
         ends = np.hstack([found.means, found.covs[:, *np.tril_indices(3)]])
     else:
@@ -163,7 +163,7 @@ def _disperse(pi: ModuleType, seed: int) -> Values:
 
 def _log_mean(pi: ModuleType, seed: int) -> Values:
     twins = _Twins(_logged, {"logs": {"skewed": 1}}, {"logs": "skewed"})
-    cells = twins.cells(pi, 100 if pi is pyimpute else 10, seed, "skewed")
+    cells = twins.cells(pi, 100 if is_native(pi) else 10, seed, "skewed")
     return {"imputed mean": mean_of(cells.mean(axis=1))}
 
 
@@ -182,7 +182,7 @@ def _log_truth() -> Values:
 
 def _noise(pi: ModuleType, seed: int) -> Values:
     """One Amelia call for all m, as its users make it."""
-    m = 5000 if pi is pyimpute else 400
+    m = 5000 if is_native(pi) else 400
     data = normal_data(200, 2, correlation=0, seed=9)
     data.loc[:139, "x2"] = np.nan
     amelias = {"m": m, "boot.type": "ordinary", "tolerance": 1e-4}

@@ -12,7 +12,16 @@ import pandas as pd
 import pyimpute
 from pyimpute.arrays import Floats
 from rbridge import session
-from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure, variance_of
+from validation.agreement.case import (
+    Case,
+    Data,
+    Margin,
+    Values,
+    is_native,
+    mean_of,
+    measure,
+    variance_of,
+)
 from validation.r_data import r_data
 from validation.synthetic import Mechanism, ordinal_data, with_gaps
 
@@ -173,7 +182,7 @@ def imputed_crimes(pi: ModuleType, seed: int) -> Values:
 def related_seeds(pi: ModuleType, seed: int) -> Values:
     """The bridge hashes seeds, so R is called beneath it to show what a script in R gets."""
     rows, table = 20_000, np.full((1, 4), 0.25)
-    if pi is pyimpute:
+    if is_native(pi):
         data = pd.DataFrame({"a": 1, "b": pd.Categorical([np.nan] * rows, [1, 2, 3, 4])})
         draws = [pi.cat.impute(data, table, seed=small)["b"].to_numpy(float) for small in (1, 2)]
     else:

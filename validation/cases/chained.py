@@ -15,7 +15,16 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pyimpute.arrays import Floats
-from validation.agreement.case import Case, Data, Margin, Measure, Values, measure, variance_of
+from validation.agreement.case import (
+    Case,
+    Data,
+    Margin,
+    Measure,
+    Values,
+    is_native,
+    measure,
+    variance_of,
+)
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 # Native imputations cost far less, so more of them take that side's noise out of the comparison.
@@ -30,7 +39,7 @@ _EQUAL_COUNTS, _EQUAL_GAPS = np.array([13, 14, 13]), 360
 
 
 def _impute(pi: ModuleType, seed: int, data: pd.DataFrame, m: int, **options: Any) -> Any:
-    m *= _NATIVE_FACTOR if pi.__name__ == "pyimpute" else 1
+    m *= _NATIVE_FACTOR if is_native(pi) else 1
     return pi.impute(data, method="chained", m=m, seed=seed, **options)
 
 
@@ -126,7 +135,7 @@ def _equal_levels(model: str, pi: ModuleType, seed: int) -> Values:
     # Centred within each level and in the gaps, so that it tells nothing about the shares.
     noise = pd.Series(np.random.default_rng(7).standard_normal(len(codes)))
     data["x"] = noise - noise.groupby(codes).transform("mean")
-    m = 4000 if pi.__name__ == "pyimpute" else 25
+    m = 4000 if is_native(pi) else 25
     draws = _imputed(pi.impute(data, m=m, seed=seed, models={"y": model}), "y")
     return {"variance of the imputed share": variance_of((draws == 0).mean(axis=1))}
 

@@ -6,9 +6,8 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 
-import pyimpute
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values, measure
+from validation.agreement.case import Case, Margin, Values, is_native, measure
 from validation.cases import cat
 from validation.cases.norm_imputation import CONTINUOUS, imputed
 from validation.synthetic import normal_data, ordinal_data, with_gaps
@@ -30,7 +29,7 @@ def _related_seeds(pi: ModuleType, seed: int) -> Values:
     """The bridge hashes seeds, so R is called beneath it to show what a script in R gets."""
     gaps = 20_000
     y = np.append(np.full(gaps, np.nan), [-1, 1])[:, None]
-    if pi is pyimpute:
+    if is_native(pi):
         draws = [pi.norm.impute(y, ([0], [[1]]), seed=small)[0][:gaps] for small in (1, 2)]
     else:
         standard = np.array([[0.0], [1.0]])

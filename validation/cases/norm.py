@@ -12,7 +12,16 @@ from pyimpute.norm import Estimate, NormalInverseWishart, ParameterDraws, Ridge
 from pyimpute.norm.scale import Prior
 from rbridge import session
 from rbridge.errors import RWarning
-from validation.agreement.case import Case, Data, Margin, Values, mean_of, measure, variance_of
+from validation.agreement.case import (
+    Case,
+    Data,
+    Margin,
+    Values,
+    is_native,
+    mean_of,
+    measure,
+    variance_of,
+)
 from validation.r_data import r_data
 from validation.synthetic import Mechanism, normal_data, with_gaps
 
@@ -107,7 +116,7 @@ def da(
 
 
 def _mda_against_da(pi: ModuleType, seed: int) -> Values:
-    sampler = pi.norm.mda if pi is pyimpute else pi.norm.da
+    sampler = pi.norm.mda if is_native(pi) else pi.norm.da
     return _posterior(sampler(_simulated(40, 4, 0.25, "mar")(), steps=36_000, seed=seed))
 
 
@@ -147,7 +156,7 @@ def _wide() -> pd.DataFrame:
 
 
 def _wide_mean(pi: ModuleType, seed: int) -> Values:
-    if pi is pyimpute:
+    if is_native(pi):
         return {"mean": pi.norm.em(_wide(), tol=_TIGHT).mean}
     # The bridge refuses such data, so norm is called behind its guard.
     with warnings.catch_warnings(action="ignore", category=RWarning):

@@ -15,6 +15,7 @@ from validation.agreement.case import (
     Margin,
     Measure,
     Values,
+    is_native,
     mean_of,
     measure,
     variance_of,
@@ -74,7 +75,7 @@ def imputed(data: Data, method: str, m: int, **options: Any) -> Callable[[Module
     """A case's computation: `summarise` m imputations by R, or twice as many by Python."""
 
     def compute(pi: ModuleType, seed: int) -> Values:
-        count = 2 * m if pi is pyimpute else m
+        count = 2 * m if is_native(pi) else m
         return summarise(pi.impute(data(), method, count, seed=seed, progress=False, **options))
 
     return compute

@@ -14,7 +14,7 @@ from pyimpute.arrays import Floats
 from pyimpute.cumulative_link.problem import Link
 from pyimpute.formulas import Formula
 from rbridge import session
-from validation.agreement.case import Case, Data, Margin, Values
+from validation.agreement.case import Case, Data, Margin, Values, is_native
 from validation.r_data import r_data
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
@@ -88,7 +88,7 @@ def _as_scripted(
 ) -> Values:
     """The first column on the rest. R's side shares no code with Python's: not even the formula."""
     weights = np.ones(len(data)) if weights is None else weights.to_numpy(dtype=float)
-    if library is pyimpute:
+    if is_native(library):
         fit = additive = pyimpute.polr(f"{data.columns[0]} ~ .", data, link=link, weights=weights)
         found: dict[str, Any] = {}
         if interactions:

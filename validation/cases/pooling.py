@@ -11,7 +11,7 @@ from pyimpute.analysis.joint_tests import JointTest
 from pyimpute.analysis.pooling import Pooled
 from pyimpute.arrays import Floats
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values
+from validation.agreement.case import Case, Margin, Values, is_native
 from validation.completed_samples import hot_deck, survey_sample
 from validation.synthetic import normal_data, with_gaps
 
@@ -83,7 +83,7 @@ def _small_frames() -> list[pd.DataFrame]:
 
 def _linear_d3(pi: ModuleType, seed: int) -> Values:
     frames = _small_frames()
-    if pi is pyimpute:
+    if is_native(pi):
         fits = (pi.analyze(frames, formula) for formula in ("y ~ x + z", "y ~ x"))
         return {"statistic": pi.d3(*fits).statistic}
     columns = [{name: frame[name].to_numpy() for name in frame} for frame in frames]

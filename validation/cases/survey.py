@@ -6,11 +6,10 @@ from types import ModuleType
 
 import numpy as np
 
-import pyimpute
 from pyimpute.analysis.pooling import Pooled
 from pyimpute.design import read_design
 from rbridge import session
-from validation.agreement.case import Case, Margin, Values
+from validation.agreement.case import Case, Margin, Values, is_native
 from validation.cases.pooling import columns_of
 from validation.completed_samples import hot_deck, survey_sample
 
@@ -37,7 +36,7 @@ def _both_engines(analysis: str, design: Mapping[str, str], pi: ModuleType, seed
 
 def _with_mitools(analysis: str, pi: ModuleType, seed: int) -> Values:
     imps = hot_deck(survey_sample(400, seed=1), 4, seed=0, **_DESIGN)
-    if pi is pyimpute:
+    if is_native(pi):
         return columns_of(_ANALYSES[analysis](pi, imps).table)
     frames = [{name: np.asarray(frame[name]) for name in frame} for frame in imps]
     return session.call("survey_mitools", frames=frames, analysis=analysis)
@@ -46,7 +45,7 @@ def _with_mitools(analysis: str, pi: ModuleType, seed: int) -> Values:
 def _wilson(pi: ModuleType, seed: int) -> Values:
     """The rarest group reaches only some clusters, so it has fewer df."""
     data = survey_sample(200, missing=0, seed=2)
-    if pi is pyimpute:
+    if is_native(pi):
         return columns_of(
             pi.shares(data, "flag", by="group", **_DESIGN).table.xs(1.0, level="flag")
         )

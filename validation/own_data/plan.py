@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 
 import pyimpute
-from validation.agreement.case import Case, Margin, Measure, Values
+from validation.agreement.case import Case, Margin, Measure, Values, is_native
 from validation.agreement.checks import compute_side
 
 # A sum over thousands of rows is itself rounded by more than 1e-8.
@@ -57,7 +57,7 @@ class Plan:
         draws = max(pilot // 4, *(needed[quantity] for quantity in margins))
 
         def compute(pi: ModuleType, seed: int) -> Values:
-            return build(draws * (_PYTHON_DRAWS if pi is pyimpute else 1)).compute(pi, seed)
+            return build(draws * (_PYTHON_DRAWS if is_native(pi) else 1)).compute(pi, seed)
 
         sized = replace(case, compute=compute, margins=margins)
         self._add(name, f"{about}; {draws:,} draws from R", sized)
