@@ -80,7 +80,7 @@ def _transposed(real: Real, *arguments: Any) -> Any:
 
 
 def _table_from_the_mode(
-    real: Real, counts: Counts, model: Model, mode: Floats, steps: int, run: Run
+    real: Real, counts: Counts, model: Model, mode: Floats, steps: int, _: Any, run: Run
 ) -> Any:
     cells = [NATIVE.cat.impute(counts, mode, run.stream(each)) for each in range(run.m)]
     return np.array(cells), np.zeros((run.m, steps, mode.ndim - 1))
