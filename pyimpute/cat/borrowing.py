@@ -42,7 +42,9 @@ def borrow(job: Job, plan: Plan, count: int) -> list[Ints]:
     if not count:
         return [np.empty(0, dtype=np.int64)] * run.m
     stream = run.stream(0, _STAGE)
-    normal = replace(run, seed=int(stream.integers(2**62)), progress=False)
+    # The normal model is often too quick for threads to pay, even where the chains want them.
+    workers = 1 if run.workers == 1 else None
+    normal = replace(run, seed=int(stream.integers(2**62)), workers=workers, progress=False)
     drawn = norm.sample(Job(table, normal), _NORMAL).cells
     rows = stream.choice(np.flatnonzero(plan.codes.min(axis=1) < 0), (run.m, count))
     codes = plan.codes[rows]

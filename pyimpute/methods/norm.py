@@ -55,7 +55,7 @@ def sample(job: Job, options: Options) -> Draws:
         prior = f"ridge {ridge}" if ridge else "noninformative"
         settings = {"steps": draws.steps, "prior": prior}
     else:
-        scale = Scale(pd.Index(model.names), model.centre, model.scale)
+        scale = Scale(pd.Index(model.names, dtype=object), model.centre, model.scale)
         try:
             draws, notes = fit(scale.prior(options.prior)), []
         except SingularError as error:

@@ -53,7 +53,7 @@ def coverage_study(
         hidden: The shares of the first item to hide.
         r_replicates: R runs on this many of the same samples; 0 leaves it out.
     """
-    for method in methods or [None]:
+    for method in methods or [""]:
         require_choice("method", method, METHODS)
     require_count("rows", rows, least=50)
     require_count("m", m, least=2)
