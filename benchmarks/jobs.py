@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -28,6 +29,16 @@ def _demirtas(_: pd.DataFrame) -> object:
     )
 
 
+def _linear_chained(data: pd.DataFrame) -> object:
+    """IterativeImputer's model: a Bayesian linear regression for every column."""
+    numbers = data.astype(float)
+    options: dict[str, Any] = {
+        "continuous": list(numbers),
+        "models": dict.fromkeys(numbers, "norm"),
+    }
+    return list(pi.impute(numbers, m=5, iterations=5, seed=1, workers=1, progress=False, **options))
+
+
 JOBS: dict[str, Callable[[pd.DataFrame], object]] = {
     "da.norm": lambda data: pi.norm.da(data, steps=STEPS, seed=1),
     "em.norm": lambda data: pi.norm.em(data, tol=TOL),
@@ -40,5 +51,6 @@ JOBS: dict[str, Callable[[pd.DataFrame], object]] = {
     "mice": lambda data: list(
         pi.impute(data, m=5, iterations=5, seed=1, workers=1, progress=False)
     ),
+    "linear chained": _linear_chained,
     "demirtas": _demirtas,
 }

@@ -57,7 +57,8 @@ _RIVALS: dict[str, tuple[str, list[str], Callable[[pd.DataFrame], float]]] = {
     "`OrderedModel`": ("polr", POLR_SHAPES, _ordered_model),
     "`ordinal::clm`": ("polr", POLR_SHAPES, functools.partial(seconds_in_r, "clm")),
     "statsmodels `MICE`": ("mice", _SURVEYS, _statsmodels_mice),
-    "`IterativeImputer`": ("mice", _SURVEYS, _iterative_imputer),
+    "`IterativeImputer`, both linear": ("linear chained", _SURVEYS, _iterative_imputer),
+    "`IterativeImputer`, against our categorical models": ("mice", _SURVEYS, _iterative_imputer),
 }
 
 
