@@ -185,7 +185,7 @@ def test_what_is_dropped_is_reported(pi, data):
     assert_allclose(fit.params, plain.params, atol=1e-6)
     assert list(fit.params.index) == list(plain.params.index)
     assert (fit.dropped_rows, fit.nobs) == (7, 293)
-    for told in ("gaps: 7", "no row has 0.0, 2.5", "'total', 'flat'", "g: holds one level"):
+    for told in ("gaps: 7", "no row has 0, 2.5", "'total', 'flat'", "g: holds one level"):
         assert told in repr(fit)
     pd.testing.assert_frame_equal(data, before)
 

@@ -113,7 +113,7 @@ def test_live_r_fills_the_tables_too():
     ("change", "options", "message"),
     [
         (lambda data: data.drop(columns="Q30"), {}, "lack 'Q30'"),
-        (lambda data: data.astype(float).fillna(9), {}, "'Q12' holds 9.0"),
+        (lambda data: data.astype(float).fillna(9), {}, "'Q12' holds 9,"),
         (lambda data: data.head(100), {}, "needs 200"),
         (lambda data: data.dropna(), {}, "no gap"),
         (lambda data: data.assign(Q44=1), {}, "'Q44' needs both"),
