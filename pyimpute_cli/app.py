@@ -53,7 +53,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
     # Searching the imported libraries for garbage, then and at exit, takes a fifth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     try:
         app()
     except (PyimputeError, OSError, MemoryError) as error:
