@@ -3,7 +3,7 @@
 Without clusters each row is its own cluster; without strata there is one stratum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,17 @@ def degrees_of_freedom(design: Design) -> int:
             "cluster=, or merge similar strata."
         )
     return int(df)
+
+
+def subpopulation(design: Design, used: Ints, rows: int) -> tuple[Design, float]:
+    """The design for a fit to the `used` rows, with weights that average 1, and their old mean.
+
+    The other rows stay in the design, as outsiders with no weight.
+    """
+    weights = np.zeros(rows)
+    weights[used] = 1 if design.weights is None else design.weights[used]
+    mean = weights.sum() / len(used)
+    return replace(design, weights=weights / mean), mean
 
 
 def sampling_units(design: Design, rows: int) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """Linear regression from a formula, with the attributes that pooling reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pyimpute.errors import FitError, InputError, listed
 from pyimpute.formulas import Formula, ModelFrame, model_frame
 from pyimpute.formulas.scaling import standardise
 from pyimpute.formulas.variables import as_numbers
-from pyimpute.survey import degrees_of_freedom
+from pyimpute.survey import degrees_of_freedom, subpopulation
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +55,7 @@ def fit_linear(
         df_resid = len(rows) - len(names)
         params, covariance = engine.linear.fit(x, y - centre)
     else:
-        # Rows with a gap stay in the design, as a subpopulation's outsiders, with no weight.
-        used = np.zeros(len(frame))
-        used[rows] = weights[rows]
-        design = replace(design, weights=used / weights[rows].mean())
+        design, _ = subpopulation(design, rows, len(frame))
         df_resid = degrees_of_freedom(design)
         params, covariance = engine.linear.survey_fit(x, y - centre, rows, design)
     params = change @ params

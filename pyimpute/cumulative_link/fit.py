@@ -8,7 +8,6 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from pyimpute.arrays import Floats
 from pyimpute.columns import as_frame
 from pyimpute.cumulative_link.problem import Estimate, Link, Problem, with_pseudo_rows
 from pyimpute.cumulative_link.result import PolrResult
@@ -18,7 +17,7 @@ from pyimpute.design import Design, read_design
 from pyimpute.engine import NATIVE, Engine
 from pyimpute.errors import ConvergenceWarning, FitError, InputError, listed, require_choice
 from pyimpute.formulas import Formula, read_formula
-from pyimpute.survey import degrees_of_freedom
+from pyimpute.survey import degrees_of_freedom, subpopulation
 
 
 def polr(
@@ -58,7 +57,9 @@ def polr(
     sample = read_sample(formula, frame, link, design.weights, read_offset(frame, offset))
     rows = len(sample.groups)
     if survey:
-        sample, design = _with_mean_weight_one(sample, design, len(frame))
+        design, mean_weight = subpopulation(design, sample.model.rows, len(frame))
+        scaled = replace(sample.problem, weights=sample.problem.weights / mean_weight)
+        sample = replace(sample, problem=scaled)
 
     problem = with_pseudo_rows(sample.problem) if augment else sample.problem
     estimate = engine.polr.fit(problem)
@@ -95,16 +96,6 @@ def polr(
         offset=offset,
         engine=engine,
     )
-
-
-def _with_mean_weight_one(sample: Sample, design: Design, rows: int) -> tuple[Sample, Design]:
-    """Rows that were dropped stay in the design, as a subpopulation's outsiders, with no weight."""
-    used = sample.model.rows
-    weights: Floats = np.zeros(rows)
-    weights[used] = 1 if design.weights is None else design.weights[used]
-    mean = weights.sum() / len(used)
-    problem = replace(sample.problem, weights=sample.problem.weights / mean)
-    return replace(sample, problem=problem), replace(design, weights=weights / mean)
 
 
 def _require_maximum(sample: Sample, problem: Problem, estimate: Estimate) -> None:
