@@ -96,13 +96,14 @@ polr_profile <- function(problem, start, alpha) {
 
 # `rows` gives each design row's row in the problem, or NA where it was dropped.
 polr_survey <- function(problem, start, rows, weights, strata, clusters) {
-  kept <- options(survey.lonely.psu = "adjust")
-  on.exit(options(kept))
   frame <- polr_frame(problem)[rows, ]
-  design <- survey::svydesign(
-    ids = if (is.null(clusters)) ~1 else clusters, strata = strata,
-    weights = ifelse(is.na(rows), 1, weights), data = frame
-  )[!is.na(rows), ]
+  parts <- list(weights = ifelse(is.na(rows), 1, weights), strata = strata, clusters = clusters)
+  survey_with_design(frame, parts, function(design) {
+    polr_survey_covariance(problem, start, frame, design[!is.na(rows), ])
+  })
+}
+
+polr_survey_covariance <- function(problem, start, frame, design) {
   if (max(problem$y) < 2) {
     fit <- survey::svyglm(
       polr_formula(frame), design,
