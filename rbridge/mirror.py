@@ -24,7 +24,7 @@ def mirror(
 
     @functools.cache
     def look_up(attribute: str) -> Any:
-        # The package's own submodules, such as rbridge.errors, must not be taken for pyimpute's.
+        # Imputer is unlisted without scikit-learn, but asking for it must still name the remedy.
         if attribute not in (*names, "__version__", "Imputer"):
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         found = getattr(original, attribute)
