@@ -254,7 +254,9 @@ def _keeping_blanks(
     notes: list[str],
 ) -> Questionnaire:
     """One value and blanks may be a tick box, so those blanks stay unless a rule says otherwise."""
-    blank = dict(known.blank)
+    # Where the first rows differ, there is no need to count a whole column's values.
+    blank, first = dict(known.blank), data.iloc[:50].to_numpy().T
+    heads = {name: x[seen] for name, x, seen in zip(data, first, pd.notna(first), strict=True)}
     for column in columns:
         ruled = column.name in (
             *known.rules.applies,
@@ -262,19 +264,13 @@ def _keeping_blanks(
             *known.rules.censored,
             *cuts,
         )
-        if ruled or column.kind == "ignored" or _soon_varies(series := data[column.name]):
+        if ruled or column.kind == "ignored" or len(set(heads[column.name].tolist())) > 1:
             continue
-        if series.hasnans and series.nunique() == 1:
+        if (series := data[column.name]).hasnans and series.nunique() == 1:
             blank[column.name] = series.isna().to_numpy()
             undo = ruling.undoing(Finding("applies", column.name, False, ""))
             notes.append(f"{column.name}: one value and blanks, which stay; {undo} fills them.")
     return replace(known, blank=blank)
-
-
-def _soon_varies(series: pd.Series) -> bool:
-    """Whether the first rows differ, which spares counting a whole column's values."""
-    first = series.array[:50]
-    return len(set(first[~first.isna()].tolist())) > 1
 
 
 def _with_deduced_levels(

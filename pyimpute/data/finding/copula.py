@@ -6,16 +6,19 @@ from pyimpute._support.arrays import Floats, Ints
 
 
 def thresholds(counts: Ints) -> Floats:
-    """The normal deviates that part the ordered values, from near -inf to near inf."""
+    """The normal deviates that part the ordered values, from -8 to 8. No count may be 0."""
     from scipy.special import ndtri
 
-    return np.clip(ndtri(np.append(0, counts.cumsum()) / counts.sum()), -8, 8)
+    parting, below = np.full(len(counts) + 1, 8.0), counts.cumsum()
+    parting[0] = -8
+    parting[1:-1] = ndtri(below[:-1] / below[-1])
+    return parting
 
 
-def normal_scores(counts: Ints) -> Floats:
-    """The mean deviate of each ordered value."""
-    density = np.exp(-(thresholds(counts) ** 2) / 2) / np.sqrt(2 * np.pi)
-    return -np.diff(density) * counts.sum() / counts
+def normal_scores(counts: Ints, parting: Floats) -> Floats:
+    """The mean deviate of each ordered value, between its `thresholds`."""
+    density = np.exp(parting * parting * -0.5)
+    return (density[:-1] - density[1:]) * (counts.sum() / np.sqrt(2 * np.pi)) / counts
 
 
 def fitted_table(table: Ints, strongest: float) -> Floats:

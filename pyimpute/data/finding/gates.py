@@ -8,8 +8,9 @@ from statistics import NormalDist
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Ints
+from pyimpute.data.finding import kernels
 from pyimpute.data.finding.items import DOZENS, Item, thinned
-from pyimpute.data.finding.zones import Zone, blankness, find_zone
+from pyimpute.data.finding.zones import Zone, find_zone
 
 # Nobody is asked in the rows that lie in all of these zones.
 Exclusion = tuple[Zone, ...]
@@ -28,12 +29,13 @@ class Gates:
         self.clusters = clusters
         self.needed = 9 + 2 * math.log(len(items))
         self.unordered = np.array([each.column.categorical for each in self.items], dtype=bool)
+        self.widths = np.array([max(min(len(e.distinct), _BINS), 2) for e in self.items], dtype=int)
         self.bins = np.empty((len(items[0].values), len(self.items)), dtype=np.uint8)
         for place, gate in enumerate(self.items):
             count = len(gate.distinct)
-            bins = np.arange(count + 1) * min(count, _BINS) // count
-            bins[-1] = 1 if count == 1 else _BINS
-            self.bins[:, place] = bins[gate.ranks]
+            width = min(count, _BINS)
+            firsts = -(np.arange(1, width) * count // -width)
+            self.bins[:, place] = gate.places(gate.distinct[firsts], 1 if count == 1 else _BINS)
 
     def exclusions(self, target: Item, usable: Callable[[Zone], bool]) -> list[Exclusion]:
         """Peel off the largest zone of blanks, until none is left."""
@@ -60,29 +62,24 @@ class Gates:
 
     def _tally(self, rows: Ints, answered: Bools) -> tuple[Ints, Ints]:
         """(gates, bins): rows and answers, in a sample of the blanks and one of the answers."""
-        width = _BINS + 1
-        offsets = np.arange(len(self.items)) * width
-        blanks, hits = (
-            np.bincount(
-                (self.bins[thinned(part, 6000)] + offsets).ravel(), minlength=len(offsets) * width
-            ).reshape(-1, width)[:, :-1]
-            for part in (rows[~answered[rows]], rows[answered[rows]])
-        )
-        return blanks + hits, hits
+        sizes, hits = np.zeros((2, len(self.items), _BINS + 1), dtype=np.int64)
+        hit = answered if len(rows) == len(answered) else answered[rows]
+        kernels.tally(self.bins, thinned(rows.compress(hit), 6000), hits)
+        sizes[:] = hits
+        kernels.tally(self.bins, thinned(rows.compress(~hit), 6000), sizes)
+        return sizes, hits
 
     def _single(
         self, rows: Ints, answered: Bools, usable: Callable[[Zone], bool], counts: tuple[Ints, Ints]
     ) -> Zone | None:
-        evidence = blankness(*counts)
-        total = evidence.cumsum(axis=1)
-        run = (total - np.minimum(np.minimum.accumulate(total, axis=1), 0)).max(axis=1)
-        promise = np.where(self.unordered, np.maximum(evidence, 0).sum(axis=1), run)
-        reach = np.where(evidence > 0, counts[0], 0).sum(axis=1)
-        best = None
-        for place in np.flatnonzero((promise > 4) & (reach > DOZENS / 2)):
-            zone = find_zone(self.items[place], rows, answered, self.needed)
-            larger = zone and (not best or zone.size > best.size)
-            if zone and larger and usable(zone) and self._beyond_clusters(zone, rows, answered):
+        promise, reach = weights = np.empty((2, len(self.items)))
+        kernels.weigh_gates(*counts, self.widths, self.unordered, np.empty(_BINS), weights)
+        best: Zone | None = None
+        for place in ((promise > 4) & (reach > DOZENS / 2)).nonzero()[0]:
+            zone = find_zone(
+                self.items[place], rows, answered, self.needed, best.size if best else 0
+            )
+            if zone and usable(zone) and self._beyond_clusters(zone, rows, answered):
                 best = zone
         return best
 
@@ -105,25 +102,23 @@ class Gates:
 
     def _lacking(self, sizes: Ints, hits: Ints) -> list[tuple[int, Bools]]:
         """The few gates that are most short of answers at a level or an end, and those bins."""
-        rate = hits.sum(axis=1, keepdims=True) / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
-        single = np.stack([sizes * rate - hits, sizes * rate * (1 - rate)])
-        rising = single.cumsum(axis=2)
-        short, variance = np.stack([single, rising, rising[..., -1:] - rising + single], axis=2)
-        scores = short / np.sqrt(variance + 1)
+        scores, ends = np.empty((len(sizes), 3)), np.empty((len(sizes), 3), dtype=np.int64)
+        kernels.shortfalls(sizes, hits, self.widths, scores, ends)
         lacking = []
-        for gate in np.argsort(-scores.max(axis=(1, 2)), kind="stable")[:_PAIRED_GATES]:
-            if scores[gate].max() < 4:
+        for gate in (-scores.max(axis=1)).argsort(kind="stable")[:_PAIRED_GATES]:
+            way = int(scores[gate].argmax())
+            if scores[gate, way] < 4:
                 break
-            way, end = divmod(int(scores[gate].argmax()), _BINS)
+            end, counts = ends[gate, way], sizes[gate, :-1]
             bins = np.arange(_BINS + 1)
             part = [bins == end, bins <= end, bins >= end][way] & (bins < _BINS)
             if self.unordered[gate]:
-                part = bins == scores[gate, 0].argmax()
+                part = bins == ends[gate, 0]
             elif way:
                 # The best cut is only near the edge, so keep to the outer half of its rows.
-                before = np.append(0, sizes[gate].cumsum())
+                before = np.append(0, counts.cumsum())
                 outside = before if way == 1 else before[-1] - np.append(before[1:], before[-1])
-                part &= outside <= 0.5 * sizes[gate, part[:-1]].sum()
+                part &= outside <= 0.5 * counts[part[:-1]].sum()
             lacking.append((int(gate), part))
         return lacking
 
@@ -133,9 +128,11 @@ class Gates:
             return True
         silent = np.bincount(self.clusters, answered) == 0
         inside, outside = (self.clusters[rows[zone.rows[rows] == side]] for side in (True, False))
-        others = silent[np.unique(outside)]
+        others = silent[np.bincount(outside, minlength=len(silent)) > 0]
         chance = (others.sum() + 1) / (len(others) + 2)
-        whole = silent[np.unique(inside)].sum() * -math.log(chance)
+        whole = np.count_nonzero(np.bincount(inside, minlength=len(silent))[silent]) * -math.log(
+            chance
+        )
         if zone.gate.column.categorical:
             whole -= zone.closed.sum() * math.log(len(zone.gate.distinct) / 2)
         return whole + np.count_nonzero(~silent[inside]) * zone.rate >= self.needed

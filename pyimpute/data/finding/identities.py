@@ -31,7 +31,7 @@ def find_identities(items: Sequence[Item], settled: Collection[Hashable]) -> lis
     found: dict[Hashable, Identity] = {}
     numeric = [each for each in items if each.numeric]
     for logs in (False, True):
-        usable = [each for each in numeric if not logs or each.labels[0] >= 0 < each.labels[-2]]
+        usable = [each for each in numeric if not logs or each.amounts[0] >= 0 < each.amounts[-2]]
         if len(usable) < 2:
             continue
         relations, tried = Relations(usable, logs=logs), set()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.kinds import NUMBERS
 from pyimpute.data.columns import Column
+from pyimpute.data.finding import kernels
 from pyimpute.formulas import quote_name, quote_value
 
 DOZENS = 24
@@ -51,16 +52,13 @@ class Item:
 
     @cached_property
     def distinct(self) -> Floats:
-        return np.unique(self.values[self.seen])
+        rising = np.sort(self.values)[: self.answers]
+        return np.concatenate([rising[:1], rising[1:][rising[1:] != rising[:-1]]])
 
     @cached_property
     def ranks(self) -> np.ndarray:
         """Each row's place in `distinct`; a blank's is one past the end."""
-        if len(self.distinct) < 1000:
-            return self.distinct.searchsorted(self.values).astype(np.int32)
-        places = np.full(len(self.values), len(self.distinct), dtype=np.int32)
-        places[self.seen] = np.unique(self.values[self.seen], return_inverse=True)[1]
-        return places
+        return self.places(self.distinct[1:], len(self.distinct))
 
     @cached_property
     def labels(self) -> pd.Index:
@@ -77,19 +75,28 @@ class Item:
         return not self.column.categorical or (rising and levels.inferred_type in NUMBERS)
 
     @cached_property
+    def amounts(self) -> Floats:
+        """`distinct` as numbers, if it is `numeric`."""
+        return self.labels.to_numpy(dtype=float) if self.column.categorical else self.distinct
+
+    @cached_property
     def numbers(self) -> Floats:
         if not self.column.categorical:
             return self.values
-        return np.append(self.labels.to_numpy(dtype=float), np.nan)[self.ranks]
+        return np.append(self.amounts, np.nan).take(self.ranks)
 
     @cached_property
     def unit(self) -> float:
         """The last decimal place that it is recorded to, or 0 if it is not rounded."""
-        held = self.labels.to_numpy(dtype=float)
         for decimals in range(_MOST_DECIMALS + 1):
-            if multiples(held, 10.0**-decimals).all():
+            if multiples(self.amounts, 10.0**-decimals).all():
                 return 10.0**-decimals
         return 0.0
+
+    def places(self, edges: Floats, blank: int) -> np.ndarray:
+        """For each row, how many of the rising `edges` its value has reached."""
+        kernels.locate(edges, self.values, blank, found := np.empty(len(self.values), np.int32))
+        return found
 
     def among(self, chosen: Bools) -> str:
         """The condition that it has one of the `chosen` among its distinct values."""
@@ -153,5 +160,10 @@ def thinned(rows: Ints, most: int = SEARCHED_ROWS) -> Ints:
     """At most so many of the rows, spread evenly and in step with no period of the file."""
     if len(rows) <= most:
         return rows
-    steps = np.arange(most)
-    return rows[((steps + steps * 0.6180339887 % 1) * (len(rows) / most)).astype(int)]
+    return rows[(_uneven_steps(most) * (len(rows) / most)).astype(int)]
+
+
+@cache
+def _uneven_steps(count: int) -> Floats:
+    steps = np.arange(count)
+    return steps + steps * 0.6180339887 % 1

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute.data.finding.copula import normal_scores, thresholds
 from pyimpute.data.finding.items import DOZENS, Item, but_for, independent, strays_allowed, thinned
 from pyimpute.data.rules import Finding
@@ -26,7 +26,7 @@ def find_orders(
     pairs = [
         (low, items[place])
         for low, held in zip(items, sample, strict=True)
-        for place in np.flatnonzero((held > sample).sum(axis=1) <= len(rows) // 200)
+        for place in np.flatnonzero((held > sample).sum(axis=1, dtype=np.int16) <= len(rows) // 200)
         if _worth_testing(low, items[place])
     ]
     needed = 7 + math.log(len(pairs) + 1)
@@ -54,17 +54,15 @@ def _worth_testing(low: Item, high: Item) -> bool:
     if low is high or not (low.gaps or high.gaps):
         return False
     coarse = low.column.categorical and high.column.categorical
-    return not coarse and low.labels[-1] > high.labels[0]
+    return not coarse and low.amounts[-1] > high.amounts[0]
 
 
 def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
     rows = (low.seen & high.seen).nonzero()[0]
-    under, over = low.numbers[rows], high.numbers[rows]
-    strays = int(np.count_nonzero(under > over))
+    strays = int(np.count_nonzero(low.numbers > high.numbers))
     if len(rows) < DOZENS or strays > strays_allowed(len(rows)):
         return None
-    sample = thinned(np.arange(len(rows)))
-    expected = _share_exceeding(under[sample], over[sample]) * len(rows)
+    expected = _share_exceeding(low, high, thinned(rows)) * len(rows)
     if expected < needed or strays > strays_allowed(2 * expected):
         return None
     return expected, (
@@ -73,16 +71,33 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
     )
 
 
-def _share_exceeding(under: Floats, over: Floats) -> float:
+def _share_exceeding(low: Item, high: Item, rows: Ints) -> float:
     from scipy.special import ndtr
 
-    (values, places, counts), (_, others, sizes) = (
-        np.unique(each, return_inverse=True, return_counts=True) for each in (under, over)
-    )
-    if min(len(counts), len(sizes)) < 2:
+    under, over = _Margin(low, rows), _Margin(high, rows)
+    if min(len(under.values), len(over.values)) < 2:
         return 0.0
-    first, second = normal_scores(counts)[places], normal_scores(sizes)[others]
     # Ties shrink the scores' variances, and their covariance by the product of the two.
-    correlation = np.clip(np.mean(first * second) / (first.var() * second.var()), -0.999, 0.999)
-    limit = thresholds(counts)[values.searchsorted(over, "right")]
-    return float(ndtr((correlation * second - limit) / math.sqrt(1 - correlation**2)).mean())
+    correlation = under.by_row @ over.by_row / len(rows) / (under.variance * over.variance)
+    correlation = min(max(correlation, -0.999), 0.999)
+    within = slice(over.values.searchsorted(under.values[-1]))  # Nothing exceeds the rest.
+    limit = under.parting[under.values.searchsorted(over.values[within], "right")]
+    chances = ndtr((correlation * over.scores[within] - limit) / math.sqrt(1 - correlation**2))
+    return float(chances @ over.counts[within]) / len(rows)
+
+
+class _Margin:
+    """The values that an item has in some rows, with their counts and normal scores."""
+
+    def __init__(self, item: Item, rows: Ints) -> None:
+        ranks = item.ranks.take(rows)
+        counts = np.bincount(ranks)
+        held = (counts > 0).nonzero()[0]
+        self.values: Floats = item.amounts[held]
+        self.counts = counts[held]
+        self.parting = thresholds(self.counts)
+        self.scores = normal_scores(self.counts, self.parting)
+        by_rank = np.empty(len(counts))
+        by_rank[held] = self.scores
+        self.by_row = by_rank.take(ranks)
+        self.variance = self.by_row @ self.by_row / len(rows)

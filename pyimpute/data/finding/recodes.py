@@ -19,10 +19,14 @@ def find_recodes(items: Sequence[Item], settled: Collection[Hashable]) -> list[I
     if not results:
         return []
     rows = thinned(np.arange(len(items[0].values)), 1000)
-    sample = np.array([each.values[rows] for each in results])
+    # Rows first, so that putting them in a source's order moves whole lines of memory.
+    sample = np.column_stack(
+        [np.where(each.seen[rows], each.ranks[rows], np.nan).astype(np.float32) for each in results]
+    )
+    counts = np.array([len(each.distinct) for each in results])
     offers: dict[Item, list[Item]] = {each: [] for each in results}
     for source in items:
-        for place in _following(source, rows, sample, results):
+        for place in _following(source, rows, sample, counts):
             offers[results[place]].append(source)
 
     found: dict[Item, Identity] = {}
@@ -37,13 +41,15 @@ def find_recodes(items: Sequence[Item], settled: Collection[Hashable]) -> list[I
     return list(found.values())
 
 
-def _following(source: Item, rows: Ints, sample: np.ndarray, results: Sequence[Item]) -> Ints:
+def _following(source: Item, rows: Ints, sample: np.ndarray, counts: Ints) -> Ints:
     """The results that, in the source's order, change seldom and only when it does."""
     order = np.argsort(held := source.values[rows])[: np.count_nonzero(source.seen[rows])]
-    changes = np.abs(np.diff(sample[:, order], axis=1)) > 0
-    tied = changes[:, np.diff(held[order]) == 0].any(axis=1)
-    seldom = changes.sum(axis=1) < [len(each.distinct) for each in results]
-    return np.flatnonzero(~tied & (seldom | source.column.categorical))
+    ordered = sample[order]
+    changes = (ordered[1:] > ordered[:-1]) | (ordered[1:] < ordered[:-1])
+    tied = changes[np.diff(held[order]) == 0].any(axis=0)
+    if source.column.categorical or tied.all():
+        return np.flatnonzero(~tied)
+    return np.flatnonzero(~tied & (changes.sum(axis=0) < counts))
 
 
 def _recode(result: Item, source: Item) -> Identity | None:

@@ -1,6 +1,7 @@
 """Sets of columns of which one is a linear function of the rest, or is so in logarithms."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -19,13 +20,20 @@ class Relations:
     def __init__(self, items: Sequence[Item], *, logs: bool) -> None:
         self.items, self.logs = items, logs
         rows = thinned(np.arange(len(items[0].values)))
-        self.numbers = np.array([each.numbers[rows] for each in items])
-        values = np.log(np.where(self.numbers > 0, self.numbers, np.nan)) if logs else self.numbers
-        self.seen = ~np.isnan(values)
-        counts = np.maximum(self.seen.sum(axis=1, keepdims=True), 1)
-        centres = np.where(self.seen, values, 0).sum(axis=1, keepdims=True) / counts
-        self.values = np.where(self.seen, values - centres, 0)
+        self.values = np.array([each.numbers.take(rows) for each in items])
+        if logs:
+            self.values[self.values <= 0] = np.nan
+            np.log(self.values, out=self.values)
+        self.seen = ~(blank := np.isnan(self.values))
+        np.putmask(self.values, blank, 0)
+        counts = np.maximum(np.count_nonzero(self.seen, axis=1, keepdims=True), 1)
+        self.values -= self.values.sum(axis=1, keepdims=True) / counts
+        self.values *= self.seen
         self.free = np.ones(len(items), dtype=bool)
+
+    @cached_property
+    def bits(self) -> list[int]:
+        return [int.from_bytes(each) for each in np.packbits(self.seen, axis=1)]
 
     def retire(self, item: Item) -> None:
         """Keep a result out of later sets, so that its identity is not found again."""
@@ -44,7 +52,7 @@ class Relations:
 
     def _suspects(self) -> Bools:
         """With enough complete rows, one inverse clears the columns that nothing determines."""
-        complete = self.values[:, self.seen.all(axis=0)]
+        complete = self.values.compress(self.seen.all(axis=0), axis=1)
         if complete.shape[1] < 2 * len(complete) + SPARE_ROWS:
             return self.free.copy()
         gram = _correlations(complete)
@@ -53,16 +61,19 @@ class Relations:
         return constant | (inverse.diagonal() > 1 / _MOST_UNEXPLAINED)
 
     def _parts(self, target: int, ranked: np.ndarray) -> list[int]:
-        rows, chosen = self.seen[target], [target]
-        enough = min(int(rows.sum()) // 4, 200)
-        for other in ranked:
-            if other != target and self.free[other] and len(chosen) <= _MOST_PARTS:
-                shared = rows & self.seen[other]
-                if np.count_nonzero(shared) >= max(enough, len(chosen) + SPARE_ROWS):
-                    rows, chosen = shared, [*chosen, other]
+        # Rows are bits, since every column is tried against every other.
+        rows, chosen = self.bits[target], [target]
+        enough = min(rows.bit_count() // 4, 200)
+        for other in ranked[self.free[ranked] & (ranked != target)].tolist():
+            shared = rows & self.bits[other]
+            if shared.bit_count() >= max(enough, len(chosen) + SPARE_ROWS):
+                rows = shared
+                chosen.append(other)
+                if len(chosen) > _MOST_PARTS:
+                    break
         if len(chosen) == 1:
             return []
-        sample = thinned(rows.nonzero()[0], 1000)
+        sample = thinned(self.seen[chosen].all(axis=0).nonzero()[0], 1000)
         gram = _correlations(self.values[np.ix_(chosen, sample)])
         return [chosen[each] for each in _select(gram, len(sample))]
 

@@ -27,7 +27,7 @@ _FEWEST_REPLICATES = 8
 def find_weights(items: Sequence[Item]) -> list[Finding]:
     if len(items) < _FEWEST_REPLICATES:
         items = [each for each in items if _CERTAIN.search(str(each.name)) or _named(each)]
-    amounts = [each for each in items if each.numeric and each.labels[0] >= 0]
+    amounts = [each for each in items if each.numeric and each.amounts[0] >= 0]
     series = defaultdict(list)
     for item in amounts:
         if not item.gaps and (numbered := re.fullmatch(r"(.*?)\d+", str(item.name))):

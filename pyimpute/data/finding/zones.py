@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute.data.finding import kernels
 from pyimpute.data.finding.edges import neighbours_rate, sharpness
 from pyimpute.data.finding.items import DOZENS, Item, strays_allowed
 
-_STRAY_COST = math.log(500)
 _FEWEST_ANSWERS = 5
 _SHARP = 6.0
 
@@ -25,7 +25,7 @@ class Zone:
 
     @property
     def rows(self) -> Bools:
-        return self.closed[self.gate.ranks]
+        return self.closed.take(self.gate.ranks)
 
     @property
     def interior(self) -> bool:
@@ -44,19 +44,19 @@ class Zone:
         )
 
 
-def blankness(rows: Ints, answers: Ints) -> Floats:
-    """For each value along the last axis, the log-likelihood ratio of not being asked."""
-    # The rate among those asked: of the rows that share an answer's value, how many answered.
-    local = (answers * (answers - 1) / np.maximum(rows - 1, 1)).sum(axis=-1, keepdims=True)
-    total = answers.sum(axis=-1, keepdims=True)
-    rate = np.maximum(total / (rows.sum(axis=-1, keepdims=True) + 1), local / (total + 1))
-    return (answers - rows) * np.log1p(-np.minimum(rate, 0.95)) - _STRAY_COST * answers
+def _blankness(rows: Ints, answers: Ints) -> Floats:
+    kernels.blankness(rows, answers, evidence := np.empty(len(rows)))
+    return evidence
 
 
-def find_zone(gate: Item, rows: Ints, answered: Bools, needed: float) -> Zone | None:
-    """The gate's largest zone among those rows, if its log-likelihood ratio is as `needed`."""
-    ranks, count = gate.ranks[rows], len(gate.distinct) + 1
-    sizes, hits = (np.bincount(each, minlength=count) for each in (ranks, ranks[answered[rows]]))
+def find_zone(gate: Item, rows: Ints, answered: Bools, needed: float, beat: int = 0) -> Zone | None:
+    """The gate's largest zone among those rows, if its log-likelihood ratio is as `needed`.
+
+    It must also have more rows than there are to `beat`.
+    """
+    count = len(gate.distinct) + 1
+    sizes, hits = np.zeros((2, count), dtype=np.int64)
+    kernels.count_answers(gate.ranks, rows, answered, sizes, hits)
     # Only a tick box's blank is an answer. Any other may be a gap that the two columns share.
     held = sizes[: None if count == 2 else -1].nonzero()[0]
     sizes, hits = sizes[held], hits[held]
@@ -64,7 +64,7 @@ def find_zone(gate: Item, rows: Ints, answered: Bools, needed: float) -> Zone | 
         return None
     choose = _closed_levels if gate.column.categorical or count == 2 else _closed_range
     shut = choose(gate, sizes, hits)
-    if not shut.any() or not hits[~shut].any():
+    if (size := int(sizes[shut].sum())) <= beat or not hits[~shut].any():
         return None
 
     ends = np.flatnonzero(np.diff(shut)) + 1
@@ -75,7 +75,7 @@ def find_zone(gate: Item, rows: Ints, answered: Bools, needed: float) -> Zone | 
     sides = [_from_the_zone(sizes, hits, shut, end) for end in ends.tolist()] if ranged else []
     rates = [neighbours_rate(n[edge:], k[edge:]) for n, k, edge in sides]
     rate = min(rates) if ranged else _lowest_rate(sizes[~shut], hits[~shut])
-    size, strays = int(sizes[shut].sum()), hits[shut].sum()
+    strays = hits[shut].sum()
     if rate * size < DOZENS or strays > strays_allowed(rate * size):
         return None
     if _fit(sizes[shut], hits[shut]) + _fit(sizes[~shut], hits[~shut]) - _fit(sizes, hits) < needed:
@@ -93,7 +93,7 @@ def find_zone(gate: Item, rows: Ints, answered: Bools, needed: float) -> Zone | 
 
 
 def _closed_levels(gate: Item, sizes: Ints, hits: Ints) -> Bools:
-    shut = blankness(sizes, hits) > math.log(len(sizes) / 2)
+    shut = _blankness(sizes, hits) > math.log(len(sizes) / 2)
     if gate.column.kind == "ordinal":
         for way in (slice(None), slice(None, None, -1)):
             silent = np.logical_and.accumulate((shut | (hits == 0))[way])
@@ -105,7 +105,7 @@ def _closed_range(gate: Item, sizes: Ints, hits: Ints) -> Bools:
     """The run of values with the greatest sum of evidence."""
     # Wide zones on both sides of a narrow band of answers outweigh it, unless strays cost more.
     for extra in (0, 200):
-        total = np.append(0, (blankness(sizes, hits) - extra * hits).cumsum())
+        total = np.append(0, (_blankness(sizes, hits) - extra * hits).cumsum())
         stop = int((total - np.minimum.accumulate(total)).argmax())
         start = int(total[: stop + 1].argmin())
         if hits[start:stop].sum() <= min(
