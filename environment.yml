@@ -14,6 +14,7 @@ dependencies:
   - pandas>=3  # else the newest lifelines holds it at 2; scripts/check-old-pandas covers 2.2
   - narwhals
   - numba
+  - cloudpickle
   - formulaic
   - tomlkit
   - typer

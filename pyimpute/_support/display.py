@@ -7,13 +7,14 @@ from typing import TypeAlias
 import pandas as pd
 
 from pyimpute._support.messages import Message, marked
+from pyimpute._support.pickling import Portable
 
 Part: TypeAlias = str | pd.DataFrame
 
 _MOST_ROWS = 1000
 
 
-class Printable:
+class Printable(Portable):
     """A result that prints its `_parts`. Dataclasses need `repr=False` to inherit this."""
 
     def _parts(self) -> Iterable[Part]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, fields, replace
 from typing import Any, ParamSpec, TypeVar
 
+from pyimpute.analysis.answers import holds_functions, with_answers
 from pyimpute.formulas import Formula
 from pyimpute.imputation.result import Imputations
 
@@ -75,6 +76,8 @@ def remembered(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
             source = getattr(source, "call", None)
         if not isinstance(source, Imputations | Call):
             return replace(result, call=None)
+        if isinstance(source, Imputations) and holds_functions(options):
+            options = with_answers(options, unimputed(source))
         formula = result.samples[0].formula if result.samples else None
         return replace(result, call=Call(remembering, source, more, options, formula, result.model))
 

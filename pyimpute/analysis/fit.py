@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError
+from pyimpute._support.pickling import Portable
 from pyimpute.analysis.prediction import Predictor
 
 INTERCEPTS = ("Intercept", "(Intercept)", "const")
@@ -60,7 +61,7 @@ class _Deferred:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Portable):
     """One imputation's estimates. A model for `analyze` returns one, and `pool` takes them.
 
     Attributes:

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import threading
 import types
 
 import numpy as np
@@ -106,13 +107,87 @@ def test_a_result_pickles_and_shares_nothing_with_its_caller(pi, given, call):
                 assert not any(item is part for part in (own, *own) if isinstance(part, list)), name
 
 
-def test_unpickled_results_still_compute(pi, given):
-    def again(result):
-        return pickle.loads(pickle.dumps(result))
+def again(result):
+    return pickle.loads(pickle.dumps(result))
 
+
+def test_unpickled_results_still_compute(pi, given):
     fit = pi.polr("a ~ poly(x, 2) + C(b, contr.sum)", given.data)
     pd.testing.assert_frame_equal(again(fit).predict(given.data[:9]), fit.predict(given.data[:9]))
     estimate = pi.norm.em(given.numbers)
     assert again(estimate).rate == estimate.rate
     tipping = CALLS["tipping levels"](pi, given)
     pd.testing.assert_frame_equal(again(tipping).shifted(2)[0], tipping.shifted(2)[0])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda imps, **given: pyimpute.analyze(imps, "y ~ x", **given),
+        lambda imps, **given: pyimpute.margins(pyimpute.analyze(imps, "y ~ x", **given), "x", at=0),
+        lambda imps, **given: pyimpute.means(imps, "y", **given),
+        lambda imps, **given: pyimpute.quantiles(imps, "y", **given),
+    ],
+)
+def test_a_result_keeps_what_its_functions_gave(given, run):
+    # No pickler takes a lock, and a report must not see the limit that is set afterwards.
+    held = {"lock": threading.Lock(), "limit": -1}
+    result = run(given.imps, subset=lambda d: d["x"] > held["limit"], by=[lambda d: d["x"] > 0])
+    held["limit"] = 9
+    spelled = run(given.imps, subset="x > -1", by="x > 0")
+    np.testing.assert_allclose(again(result).table, spelled.table)
+    complete = again(result).call.on_complete_cases()
+    np.testing.assert_allclose(complete.table, spelled.call.on_complete_cases().table)
+
+
+def test_a_function_that_cannot_take_gaps_spoils_only_the_complete_cases(given):
+    result = again(pyimpute.means(given.imps, "y", subset=lambda d: d["a"].astype(int) > 1))
+    with pytest.raises(pyimpute.InputError, match="subset.* fails on gaps"):
+        result.call.on_complete_cases()
+
+
+def test_results_of_functions_still_work_when_unpickled(given):
+    imps = given.imps.assign(z=lambda d: d["x"] ** 2).map(lambda d: d.assign(v=d["z"] + 1))
+    imps = again(imps.subset(lambda d: d["x"] > -2))
+    fit = pyimpute.analyze(imps, "y ~ x + v", subset=lambda d: d["x"] < 2)
+    table = pyimpute.table1(imps.assign(high="y > 0"), ["x"], by="high")
+    tipping = pyimpute.tipping_point(given.imps, "y", lambda i: pyimpute.means(i, "y"), [1])
+    for use in (
+        lambda keep: pyimpute.d1(keep(fit), terms=["v"]),
+        lambda keep: pyimpute.margins(keep(fit), "x", slope=True),
+        lambda keep: keep(pyimpute.contrast(fit, "x / v")).call.on_complete_cases(),
+        lambda keep: keep(table),
+        lambda keep: keep(tipping).shifted(2),
+    ):
+        assert repr(use(again)) == repr(use(lambda result: result))
+
+
+def test_a_local_model_travels_with_its_result(given):
+    def average(data):
+        y = data.cases.response.to_numpy(float)
+        params, influence = pd.Series({"mean": y.mean()}), (y - y.mean())[:, None] / len(y)
+        return pyimpute.Fit(params, [[y.var()]], influence=lambda: influence, predict=lambda: 7)
+
+    fit = pyimpute.analyze(given.imps, "y ~ 1", average)
+    assert repr(again(fit).call.on_complete_cases()) == repr(fit.call.on_complete_cases())
+    assert again(fit).fits[0].predict() == again(fit.fits[0]).predict() == 7
+
+
+@pytest.mark.parametrize("method", ["chained", "mice"])
+def test_a_local_conditional_travels_with_its_imputations(given, method):
+    class Resampled(pyimpute.Conditional):
+        def fit(self, rows):
+            return rows.y
+
+        def draw_parameters(self, fit, rng):
+            return fit
+
+        def draw_values(self, parameters, rows, rng):
+            return rng.choice(parameters, len(rows.x))
+
+    post = {"post": {"x": lambda d: d["x"].clip(0)}} if method == "mice" else {}
+    options = {"m": 2, "seed": 1, "iterations": 2, "models": {"y": Resampled()}, **post}
+    imps = pyimpute.impute(given.imps.data, method, **options)
+    for more in (lambda each: each.extend(1), lambda each: each.resume(1)):
+        pd.testing.assert_frame_equal(more(again(imps)).long(), more(imps).long())
+    assert repr(again(pyimpute.means(imps, "y"))) == repr(pyimpute.means(imps, "y"))
