@@ -7,6 +7,7 @@ import signal
 from importlib.metadata import distributions
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -87,3 +88,13 @@ def seams():
     modules = [importlib.import_module(".".join([*each.parts, "engine"])) for each in folders]
     members = [member for module in modules for member in vars(module).values()]
     return {member.name: member for member in members if isinstance(member, Seam)}
+
+
+@pytest.fixture
+def data():
+    """An ordinal response, two measurements and a factor. Some modules have their own."""
+    stream = np.random.default_rng(3)
+    x, z = stream.standard_normal((2, 300))
+    g = stream.choice(["a", "b", "c"], 300)
+    y = np.searchsorted([-1, 0.3, 1.5], x - 0.5 * z + (g == "b") + stream.logistic(size=300)) + 1
+    return pd.DataFrame({"y": y, "x": x, "z": z, "g": g})

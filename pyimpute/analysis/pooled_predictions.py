@@ -22,6 +22,7 @@ from pyimpute.analysis.subpopulations import crossed
 from pyimpute.cumulative_link.problem import Link
 from pyimpute.data.columns import as_frame
 from pyimpute.data.frames import Frame
+from pyimpute.formulas.departures import require_same_summaries
 
 __all__ = ["predict"]
 
@@ -52,6 +53,7 @@ def predict(
     for joint in joints:
         values, gradients = [], []
         for each in joint.groups.values():
+            require_same_summaries(each.predictor.cases, frame)
             if not len((rows := each.predictor.rows(frame)).positions):
                 raise InputError("Every new row has a gap in a predictor. Fill them in.")
             values.append(each.predictor.values(rows, each.params).ravel())

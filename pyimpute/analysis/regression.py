@@ -20,6 +20,7 @@ from pyimpute.analysis.pooling.pooled import Pooled, combine
 from pyimpute.analysis.subpopulations import read_groups
 from pyimpute.analysis.unasked import asked_samples
 from pyimpute.formulas import read_formula
+from pyimpute.formulas.departures import departure_notes
 from pyimpute.survey.design import Design
 
 __all__ = ["analyze"]
@@ -86,10 +87,9 @@ def analyze(
     groups = read_groups(data, by)
     reserved = [*data.own_design.columns, *design.columns, *(f.name for f in groups.factors)]
     parsed = read_formula(formula, data.names, reserved=reserved)
-    used = {name for variable in parsed.variables for name in variable.columns}
-    data.require_overlap(used)
-    samples = [ModelData(parsed, *sample, engine) for sample in data.samples(used, design)]
-    samples, groups, unasked = asked_samples(samples, groups, used)
+    data.require_overlap({name for variable in parsed.variables for name in variable.columns})
+    samples = [ModelData(parsed, *each, engine) for each in data.samples(parsed.columns, design)]
+    samples, groups, unasked = asked_samples(samples, groups, parsed.columns)
     chosen = []
     if model == "auto" and (model := suitable_model(samples[0], data)) == "multinomial":
         chosen = [_UNORDERED.format(parsed.response.name)]
@@ -105,13 +105,14 @@ def analyze(
     pooled = combine(with_group_df(estimates, fits) if groups.factors else estimates, level, engine)
     notes = [*data.notes(design), *unasked, *chosen, *pooled.notes, *_entered(fits[0], samples[0])]
     notes += data.lacking(parsed, [factor.name for factor in groups.factors])
-    title = design_title(title, design)
+    title, notes = design_title(title, design), list(dict.fromkeys(notes))
     return replace(pooled, title=title, notes=notes, fits=fits, samples=samples, model=name)
 
 
 def _entered(fit: Any, sample: ModelData) -> list[str]:
     predictor = as_fit(fit).predictor
-    return entry_notes(predictor.cases if predictor else sample.cases)
+    cases = predictor.cases if predictor else sample.cases
+    return [*entry_notes(cases), *departure_notes(cases)]
 
 
 def _with_options(model: AnalysisModel, name: str, options: dict[str, Any]) -> AnalysisModel:

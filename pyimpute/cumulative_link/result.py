@@ -18,6 +18,7 @@ from pyimpute.cumulative_link.problem import Estimate, Link, with_pseudo_rows
 from pyimpute.cumulative_link.sample import Sample, read_offset
 from pyimpute.data.columns import as_frame
 from pyimpute.data.frames import Frame
+from pyimpute.formulas.departures import require_same_summaries
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,6 +167,7 @@ class PolrResult(Noted, Printable):
         frame = as_frame(new_rows, stacked=True)
         shift = read_offset(frame, self.offset if offset is None else offset)
         shift = np.zeros(len(frame)) if shift is None else shift
+        require_same_summaries(sample.model, frame)
         model = sample.model.for_new_rows(frame, ~np.isnan(shift))
         chances = np.full((len(frame), len(self.levels)), np.nan)
         chances[model.rows] = self._probabilities(

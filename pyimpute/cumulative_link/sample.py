@@ -13,6 +13,7 @@ from pyimpute.cumulative_link.problem import Link, PolrProblem
 from pyimpute.data.columns import row_values
 from pyimpute.data.table import as_numbers
 from pyimpute.formulas import Formula, ModelFrame, model_frame
+from pyimpute.formulas.departures import departure_notes
 from pyimpute.formulas.scaling import Scaling, standardise
 from pyimpute.formulas.variables import Coding, as_factor
 
@@ -59,7 +60,7 @@ class Sample:
             notes.append(
                 f"Dropped as constant, or collinear with earlier terms: {listed(aliased)}."
             )
-        return notes
+        return [*notes, *departure_notes(self.model)]
 
 
 def read_sample(

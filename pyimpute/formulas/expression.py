@@ -238,6 +238,13 @@ def _value(node: Node, inputs: Mapping[str, Vector], state: State | None) -> Vec
             return _CONSTANTS.get(name) or contrasts(name)
         case Unary(operator, operand):
             return UNARY[operator](_value(operand, inputs, state))
+        case Binary("%in%", left, right):
+            values, table = _value(left, inputs, state), _value(right, inputs, state)
+            computed = values.kind == "number" and not isinstance(left, Name)
+            undefined = computed and np.isnan(values.data).any() and np.isnan(table.data).any()
+            if undefined or Constant("NaN") in walk(right):
+                raise InputError("R's %in% tells NaN from NA, which are one here. Use is.na().")
+            return BINARY["%in%"](values, table)
         case Binary(operator, left, right):
             return BINARY[operator](_value(left, inputs, state), _value(right, inputs, state))
     arguments: list[Any] = [_value(each, inputs, state) for each in node.arguments]

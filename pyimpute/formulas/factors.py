@@ -18,6 +18,7 @@ from pyimpute.formulas.vectors import (
     numbers,
     recoded,
     relabelled,
+    require_one_sorting,
     shared_text,
     single,
     spelled,
@@ -92,7 +93,13 @@ def _labelled(x: Vector, labels: Vector) -> Vector:
     given = constants(labels, "labels")
     if len(given) != len(x.levels):
         raise InputError(f"it has {len(given)} labels for the levels {listed(x.levels)}.")
-    return relabelled(x, given)
+    return relabelled(_by_position(x), given)
+
+
+def _by_position(x: Vector) -> Vector:
+    if x.order == "unknown":
+        require_one_sorting(x.levels)
+    return x
 
 
 def _with_known_order(x: Vector) -> Vector:
@@ -104,7 +111,7 @@ def _with_known_order(x: Vector) -> Vector:
             f"the order of {listed(levels)} is not known. Give it, as in "
             "ordered(x, levels=c(lowest, ..., highest))."
         )
-    return x
+    return _by_position(x)
 
 
 def relevel(memory: Memory, /, x: Vector, ref: Vector) -> Vector:
@@ -113,6 +120,7 @@ def relevel(memory: Memory, /, x: Vector, ref: Vector) -> Vector:
     x = as_factor(memory, x)
     levels, wanted = list(x.levels), constants(ref, "ref")
     if by_position:
+        _by_position(x)
         at = whole(ref, "ref, which is a level's position unless it is in quotes,", 1, len(levels))
         at -= 1
     elif len(wanted) == 1 and spelled(wanted[0]) in map(spelled, levels):

@@ -175,9 +175,10 @@ class ModelFrame:
 def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = None) -> ModelFrame:
     """As in R, compute the variables on every row, then keep the `usable` rows where none is NA."""
     state: State = {}
-    computed, rows = _complete_rows(formula.variables, frame, usable, state)
+    variables = [*formula.variables, *formula.removed]
+    computed, rows = _complete_rows(variables, frame, usable, state)
     if not len(rows):
-        raise _no_complete_row(formula.variables, frame)
+        raise _no_complete_row(variables, frame)
     index = frame.index if len(rows) == len(frame) else frame.index[rows]
     response = computed[formula.response]
     if not isinstance(response, pd.Series):

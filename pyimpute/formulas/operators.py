@@ -15,6 +15,7 @@ from pyimpute.formulas.vectors import (
     numbers,
     recoded,
     require_aligned,
+    require_one_sorting,
     seconds,
     shared_text,
     single,
@@ -71,6 +72,8 @@ def _ranks(a: Vector, b: Vector) -> tuple[Floats, Floats]:
     if "factor" not in (a.kind, b.kind):
         if a.labelled != b.labelled and "date" not in (a.kind, b.kind):
             raise InputError("text and numbers have no common order. Use as.numeric(x).")
+        if a.labelled and b.labelled:
+            require_one_sorting(shared_text(a, b)[0].levels)
         return _comparable(a, b)
     factors = [x for x in (a, b) if x.kind == "factor"]
     if any(x.order != "ordered" for x in factors):

@@ -20,6 +20,7 @@ from pyimpute.formulas.nodes import (
     Number,
     quote_name,
     to_text,
+    walk,
 )
 from pyimpute.formulas.terms import Expansion
 
@@ -72,6 +73,8 @@ class Formula:
         event, entry: Given by `Surv(response, event)` or `Surv(entry, response, event)`.
         strata: The variables of every `strata()`, which are not among `terms`.
         random: Each `(terms | group)`. `(1 | a/b)` gives two, for a and for a:b.
+        removed: Those that are in no term, as z is in `. - z`. As in R, their gaps drop rows.
+        passed_over: The reserved columns that `.` would have stood for.
     """
 
     text: str
@@ -83,6 +86,8 @@ class Formula:
     entry: Variable | None = None
     strata: tuple[Variable, ...] = ()
     random: tuple[RandomEffects, ...] = ()
+    removed: tuple[Variable, ...] = ()
+    passed_over: tuple[Hashable, ...] = ()
 
     @classmethod
     def additive(cls, response: Hashable, predictors: Sequence[Hashable]) -> "Formula":
@@ -97,6 +102,12 @@ class Formula:
     @property
     def variables(self) -> list[Variable]:
         return [self.response, *self.predictors, *self.offsets, *self.specials]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """All that a model frame reads."""
+        variables = (*self.variables, *self.removed)
+        return list(dict.fromkeys(name for each in variables for name in each.columns))
 
     @property
     def specials(self) -> list[Variable]:
@@ -171,17 +182,24 @@ def _formula(
     random = tuple(part for bar in bars for part in _random_effects(bar, read))
     # As in R, `.` leaves out every column that the response is computed from.
     apart = [*outcome.values(), *layers, *(each for part in random for each in part.group)]
-    taken = {*reserved, *(name for variable in apart for name in variable.columns)}
-    rest = [name for name in labels.values() if name not in taken]
-    terms, offsets, intercept = _expanded(right, read, rest, outcome["response"])
+    taken = {name for variable in apart for name in variable.columns}
+    rest = [name for name in labels.values() if name not in taken and name not in reserved]
+    terms, offsets, intercept, named = _expanded(right, read, rest, outcome["response"])
     formula = Formula(text, outcome.pop("response"), terms, offsets, intercept)
-    return replace(formula, strata=layers, random=random, **outcome)  # type: ignore[arg-type]
+    formula = replace(formula, strata=layers, random=random, **outcome)  # type: ignore[arg-type]
+    kept, seen = set(formula.variables), {*taken, *(each.name for each in named)}
+    unseen = (name for name in labels.values() if name in reserved and name not in seen)
+    return replace(
+        formula,
+        removed=tuple(each for each in named if each not in kept),
+        passed_over=tuple(unseen) if Name(".") in walk(right) else (),
+    )
 
 
 def _expanded(
     node: Node, read: Callable[[Node], Variable], rest: Sequence[Hashable] = (), *first: Variable
-) -> tuple[tuple[Term, ...], tuple[Variable, ...], bool]:
-    """The terms, the offsets, and whether there is an intercept. `.` stands for `rest`."""
+) -> tuple[tuple[Term, ...], tuple[Variable, ...], bool, list[Variable]]:
+    """The terms, offsets, intercept and every variable named. `.` stands for `rest`."""
     numbers = {variable: at for at, variable in enumerate(first)}
 
     def number(variable: Variable) -> int:
@@ -199,7 +217,7 @@ def _expanded(
         if len(holding) != len(offsets) or any(len(term) > 1 for term in holding):
             raise UnreadableError("an offset cannot be subtracted, or be part of an interaction.")
         terms = [term for term in terms if term not in holding]
-    return tuple(terms), offsets, expansion.intercept
+    return tuple(terms), offsets, expansion.intercept, variables
 
 
 def _outcome(left: Node) -> dict[str, Node]:
@@ -238,7 +256,7 @@ def _without_specials(right: Node) -> tuple[Node, list[Node], list[Binary]]:
 
 
 def _random_effects(bar: Binary, read: Callable[[Node], Variable]) -> list[RandomEffects]:
-    terms, offsets, intercept = _expanded(bar.left, read)
+    terms, offsets, intercept, _ = _expanded(bar.left, read)
     groups = _expanded(bar.right, read)[0]
     if offsets or not groups or not (terms or intercept):
         raise UnreadableError("write a random effect as (1 | group) or (1 + x | group).")

@@ -29,6 +29,7 @@ class Coding:
     unused: tuple[Any, ...] = ()
     contrasts: Any = None
     width: int = 1
+    ordered: bool = False
 
     def columns(self, reduced: bool) -> tuple[list[str], Floats | None]:
         """Its columns' names and, for a factor, their (columns, levels) values."""
@@ -117,7 +118,8 @@ def as_factor(name: str, series: pd.Series) -> tuple[Coding, Ints]:
     if levels.dtype.kind == "f" and all(abs(level) < 2**53 and level % 1 == 0 for level in levels):
         # Gaps make pandas read whole numbers as floats, which must not rename the terms.
         levels = levels.astype(np.int64)
-    return Coding(name, levels, unused, series.attrs.get("contrasts")), codes
+    ordered = bool(getattr(series.dtype, "ordered", False))
+    return Coding(name, levels, unused, series.attrs.get("contrasts"), ordered=ordered), codes
 
 
 def as_numbers(name: str, value: Value, index: pd.Index) -> Floats:

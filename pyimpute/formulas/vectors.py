@@ -1,5 +1,6 @@
 """The values that expressions compute with, and R's conversions between their kinds."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -166,6 +167,22 @@ def shared_text(*parts: Vector) -> list[Vector]:
     labelled = [with_levels(part) for part in parts]
     levels = sorted({spelled(level) for part in labelled for level in part.levels})
     return [Vector("text", recoded(part, levels).data, levels) for part in labelled]
+
+
+def require_one_sorting(levels: Sequence[Any]) -> None:
+    """For a use of levels' positions. Most of R's locales sort past letter case and accents."""
+    if not all(isinstance(level, str) for level in levels) or list(levels) != sorted(levels):
+        return
+    if list(levels) != sorted(levels, key=_as_in_a_dictionary):
+        raise InputError(
+            f"in R the order of {listed(levels)} depends on the locale. Give it, as in "
+            "ordered(x, levels=c(lowest, ..., highest)) or factor(x, levels=c(...))."
+        )
+
+
+def _as_in_a_dictionary(text: str) -> tuple[str, str]:
+    letters = unicodedata.normalize("NFD", text.casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each)), text.swapcase()
 
 
 def require_aligned(*parts: Vector) -> None:

@@ -98,7 +98,7 @@ def _of_formula(table: Table, name: Hashable, letter: str, text: Any) -> Block:
             f"The formula {shortened(text)} in {option('formulas')} has an offset, strata, or a "
             "response among its predictors. Drop that term."
         )
-    return Block(_name(table, name, letter, columns), columns, formula=formula)
+    return Block(_name(table, name, letter, columns), columns, formula=replace(formula, removed=()))
 
 
 def _responses(node: Node, labels: Mapping[str, int], text: str) -> list[int]:

@@ -75,8 +75,7 @@ def analyze(
         raise InputError(f"The formula, such as 'y ~ x + z', comes last; not {formula!r}.")
 
     def needed(long: "pd.DataFrame") -> list[Hashable]:
-        variables = read_formula(formula, long.columns).variables
-        return [*(name for each in variables for name in each.columns), *groups.columns(long)]
+        return [*read_formula(formula, long.columns).columns, *groups.columns(long)]
 
     imps, unimputed = read_imputed(files, imp, reading, types, design, needed)
     if model == "polr":

@@ -22,14 +22,13 @@ value <- function(text) {
   list(kind = kind, levels = as.character(levels(x)), values = ifelse(is.na(x), NA, exact(c(x))))
 }
 
-# An intended difference: gaps in a variable that was subtracted do not drop their rows.
+# As in predict, a new row with a gap only in a subtracted variable has its place in the matrix.
 omit_gaps_in_used <- function(frame) {
   terms <- attr(frame, "terms")
   in_terms <- if (length(attr(terms, "factors"))) which(rowSums(attr(terms, "factors")) > 0)
   used <- c(attr(terms, "response"), attr(terms, "offset"), in_terms)
   if (any(used > 0)) frame[complete.cases(frame[used]), , drop = FALSE] else frame
 }
-options(na.action = omit_gaps_in_used)
 
 matrices <- function(text) {
   frame <- model.frame(as.formula(text), data, drop.unused.levels = TRUE)
@@ -38,7 +37,7 @@ matrices <- function(text) {
   terms <- terms(frame)
   x <- model.matrix(terms, frame)
   again <- function() {
-    rows <- model.frame(delete.response(terms), new, xlev = .getXlevels(terms, frame))
+    rows <- model.frame(delete.response(terms), new, na.action = omit_gaps_in_used, xlev = .getXlevels(terms, frame))
     described(model.matrix(delete.response(terms), rows, attr(x, "contrasts")))
   }
   list(

@@ -189,4 +189,5 @@ def test_random_formulas(tmp_path):
     endings = ["", "", "", " - 1", " + 0", " + offset(b / 2)", " - (b - 1)"]
     cases = [f"y ~ {right_side(stream, 'X', at % 3)}{stream.choice(endings)}" for at in range(300)]
     cases += ["y ~ .", "log(y + b) ~ . - s", "y ~ (. - s - o)^2", "y / b ~ -1 + a + a:f"]
+    cases += [f"y ~ b + {name} - {name}" for name in DATA if name not in "yb"]
     compare(cases, check_formula, tmp_path)

@@ -142,7 +142,7 @@ def test_a_result_keeps_what_its_functions_gave(given, run):
 
 def test_a_function_that_cannot_take_gaps_spoils_only_the_complete_cases(given):
     result = again(pyimpute.means(given.imps, "y", subset=lambda d: d["a"].astype(int) > 1))
-    with pytest.raises(pyimpute.InputError, match="subset.* fails on gaps"):
+    with pytest.raises(pyimpute.InputError, match=r"subset.* fails on gaps"):
         result.call.on_complete_cases()
 
 

@@ -118,8 +118,7 @@ def _groups(only: Sequence[str], formula: str | None) -> list[str]:
 
 def _analysed(frame: pd.DataFrame, formula: str) -> pd.DataFrame:
     """The formula's columns, with text as categories, which mice would otherwise leave out."""
-    variables = read_formula(formula, frame.columns).variables
-    named = {name for variable in variables for name in variable.columns}
+    named = read_formula(formula, frame.columns).columns
     used = frame[[name for name in frame if name in named]]
     text = [name for name, series in used.items() if series.dtype.kind not in "iufb"]
     return used.astype(dict.fromkeys(text, "category")).reset_index(drop=True)
