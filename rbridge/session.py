@@ -5,7 +5,7 @@ import multiprocessing.process
 import os
 import queue
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -75,6 +75,10 @@ def call(function: str, /, **arguments: Any) -> Any:
 def r_seed(stream: np.random.Generator) -> int:
     """A seed that is valid for R, norm and cat. Their streams are related when small seeds are."""
     return int(stream.integers(1, 2**31 - 1))
+
+
+def r_seeds(streams: Iterable[np.random.Generator]) -> np.ndarray:
+    return np.array([r_seed(stream) for stream in streams])
 
 
 def versions(*packages: str) -> dict[str, str]:

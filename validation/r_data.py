@@ -42,6 +42,11 @@ def r_data(name: str, package: str | None = None) -> pd.DataFrame:
     )
 
 
+def coded(data: pd.DataFrame) -> dict[str, Any]:
+    """The columns as arrays for R, with categories as their codes."""
+    return {k: (x.cat.codes if x.dtype == "category" else x).to_numpy() for k, x in data.items()}
+
+
 @functools.cache
 def _columns(package: str, name: str) -> dict[str, Any]:
     if package not in _installed(package):

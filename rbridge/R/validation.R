@@ -44,9 +44,9 @@ polr_unguarded <- function(y, columns, weights, link, reltol, interactions) {
   fit <- fit_to(if (interactions) y ~ .^2 else y ~ .)
   comparison <- if (interactions) stats::anova(fit_to(y ~ .), fit)[2, ]
   list(
-    params = c(fit$coefficients, fit$zeta), errors = sqrt(diag(stats::vcov(fit))),
-    probabilities = stats::predict(fit, frame, type = "probs"), aic = stats::AIC(fit),
-    ratio = comparison[["LR stat."]], p_value = comparison[["Pr(Chi)"]]
+    estimates = c(fit$coefficients, fit$zeta), `standard errors` = sqrt(diag(stats::vcov(fit))),
+    predictions = stats::predict(fit, frame, type = "probs"), AIC = stats::AIC(fit),
+    `likelihood ratio` = comparison[["LR stat."]], `p-value` = comparison[["Pr(Chi)"]]
   )
 }
 

@@ -1,7 +1,7 @@
 """What an agreement check is made of."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -79,6 +79,7 @@ class Margin:
 
 Data = Callable[[], pd.DataFrame]
 Values = Mapping[str, Any]
+Margins = Mapping[str, Margin]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +100,16 @@ class Case:
     name: str
     package: str
     compute: Callable[[ModuleType, int], Values]
-    margins: Mapping[str, Margin]
+    margins: Margins
     truth: Callable[[], Values] | None = None
     quick: bool = False
     needs: tuple[str, ...] = ()
     newer: str | None = None
+
+
+def quick(case: Case) -> Case:
+    """The case, as one of those that `--quick` runs."""
+    return replace(case, quick=True)
 
 
 def is_native(library: ModuleType) -> bool:

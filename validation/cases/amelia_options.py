@@ -4,7 +4,7 @@ Both engines share those, so here R's side does not go through `rbridge.impute`:
 columns and Amelia's own options to Amelia.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -17,7 +17,7 @@ import pyimpute
 from pyimpute._support.arrays import Floats
 from rbridge import session
 from validation.agreement.case import Case, Data, Margin, Values, is_native, mean_of, measure
-from validation.r_data import r_data
+from validation.r_data import coded, r_data
 from validation.synthetic import normal_data, with_gaps
 
 _TOL = 1e-12
@@ -38,16 +38,9 @@ class _Twins:
         return pyimpute.impute(self.data(), "emb", m, seed=seed, progress=False, **options)
 
     def amelia(self, calls: int, seed: int, **diagnostics: Any) -> list[dict[str, Any]]:
-        columns = {
-            name: (column.cat.codes if column.dtype == "category" else column).to_numpy()
-            for name, column in self.data().items()
-        }
-        options = {**_ONE_PLAIN_RUN, **self.amelias}
-        stream = np.random.default_rng(seed)
-        seeds = [session.r_seed(stream) for _ in range(calls)]
-        return session.call(
-            "emb_direct", columns=columns, options=options, seeds=seeds, **diagnostics
-        )
+        job = {"columns": coded(self.data()), "options": {**_ONE_PLAIN_RUN, **self.amelias}}
+        seeds = list(session.r_seeds([np.random.default_rng(seed)] * calls))
+        return session.call("emb_direct", **job, seeds=seeds, **diagnostics)
 
     def cells(self, pi: ModuleType, m: int, seed: int, column: str) -> Floats:
         """A column's imputed values, (m, gaps)."""
@@ -94,8 +87,8 @@ def _shaped(rows: int = 80) -> pd.DataFrame:
     return with_gaps(data, 0.3, seed=8)
 
 
-def _pair(column: str) -> Data:
-    return lambda: _shaped(1500)[["x", "signed", column]]
+def _pair(column: str, ours: Mapping[str, Any], amelias: Mapping[str, Any]) -> _Twins:
+    return _Twins(lambda: _shaped(1500)[["x", "signed", column]], ours, amelias)
 
 
 def _panel(ours: Mapping[str, Any], amelias: Mapping[str, Any]) -> _Twins:
@@ -107,30 +100,37 @@ def _panel(ours: Mapping[str, Any], amelias: Mapping[str, Any]) -> _Twins:
     )
 
 
-def _moments(twins: _Twins, column: str) -> Callable[[ModuleType, int], Values]:
+def _moments(name: str, column: str, ours: Mapping[str, Any], amelias: Any) -> Case:
+    """`amelias` is the value of Amelia's option of that `name`."""
+    twins = _pair(column, ours, {name: amelias})
+
     def compute(pi: ModuleType, seed: int) -> Values:
         observed = twins.data()[column]
-        cells = (
-            twins.cells(pi, 300 if is_native(pi) else 50, seed, column) - observed.mean()
-        ) / observed.std()
+        drawn = twins.cells(pi, 300 if is_native(pi) else 50, seed, column)
+        cells = (drawn - observed.mean()) / observed.std()
         quantiles = np.quantile(cells, [0.1, 0.5, 0.9], axis=1).T
         return {"imputed mean": mean_of(cells.mean(axis=1)), "quantiles": mean_of(quantiles)}
 
-    return compute
+    margins = {"imputed mean": Margin(0.05), "quantiles": Margin(0.15)}
+    return Case(f"Amelia's own options, draws: {name}", "Amelia", compute, margins)
 
 
-def _shares(twins: _Twins, column: str, calls: int) -> Callable[[ModuleType, int], Values]:
+def _shares(name: str, column: str, calls: int, **rule: str) -> Case:
+    """Given Amelia's `rule` for levels, we must agree with it; with our own, keep the shares."""
+    ours = {"nominal": "nominal", **rule} if column == "nominal" else rule
+    twins = _pair(column, ours, {"noms" if column == "nominal" else "ords": column})
+
     def compute(pi: ModuleType, seed: int) -> Values:
         m = 600 if is_native(pi) else calls
         levels = np.unique(twins.data()[column].dropna())
         chosen = twins.cells(pi, m, seed, column)[:, :, None] == levels
         return {"imputed shares": mean_of(chosen.mean(axis=1))}
 
-    return compute
+    def observed() -> Values:
+        return {"imputed shares": twins.data()[column].value_counts(normalize=True).sort_index()}
 
-
-def _observed_shares(column: str) -> Values:
-    return {"imputed shares": _shaped(1500)[column].value_counts(normalize=True).sort_index()}
+    truth = None if rule else observed
+    return Case(name, "Amelia", compute, {"imputed shares": Margin(0.02)}, truth)
 
 
 def _overimpute(pi: ModuleType, seed: int) -> Values:
@@ -161,19 +161,19 @@ def _disperse(pi: ModuleType, seed: int) -> Values:
     return {"where each chain ends": np.sort(ends, axis=1)}
 
 
+_LOGGED = _Twins(
+    lambda: _shaped(1500)[["x", "skewed"]], {"logs": {"skewed": 1}}, {"logs": "skewed"}
+)
+
+
 def _log_mean(pi: ModuleType, seed: int) -> Values:
-    twins = _Twins(_logged, {"logs": {"skewed": 1}}, {"logs": "skewed"})
-    cells = twins.cells(pi, 100 if is_native(pi) else 10, seed, "skewed")
+    cells = _LOGGED.cells(pi, 100 if is_native(pi) else 10, seed, "skewed")
     return {"imputed mean": mean_of(cells.mean(axis=1))}
-
-
-def _logged() -> pd.DataFrame:
-    return _shaped(1500)[["x", "skewed"]]
 
 
 def _log_truth() -> Values:
     """The mean of a lognormal, less 1, at the regression that the complete rows give."""
-    x, y = _logged().to_numpy().T
+    x, y = _LOGGED.data().to_numpy().T
     seen = ~np.isnan(y)
     line = np.polynomial.Polynomial.fit(x[seen], np.log1p(y[seen]), 1)
     variance = np.var(np.log1p(y[seen]) - line(x[seen]))
@@ -236,49 +236,17 @@ _ESTIMATES = {
         {"lags": np.array(["tariff", "fiveop"]), "leads": "tariff", "logs": "tariff"},
     ),
 }
-_DRAWS = {
-    "sqrts": (_Twins(_pair("squared"), {"sqrts": "squared"}, {"sqrts": "squared"}), "squared"),
-    "lgstc": (_Twins(_pair("share"), {"logistic": "share"}, {"lgstc": "share"}), "share"),
-    "bounds": (
-        _Twins(
-            _pair("share"), {"bounds": {"share": (0.2, 0.6)}}, {"bounds": np.array([[3, 0.2, 0.6]])}
-        ),
-        "share",
-    ),
-}
-_ORDS, _NOMS = {"ords": "ordinal"}, {"noms": "nominal"}
-_SHARES = {"imputed shares": Margin(0.02)}
 
 CASES = [
     *(
         Case(f"Amelia's own options, EM: {name}", "Amelia", twins.estimate, _EXACT, quick=True)
         for name, twins in _ESTIMATES.items()
     ),
-    *(
-        Case(
-            f"Amelia's own options, draws: {name}",
-            "Amelia",
-            _moments(twins, column),
-            {"imputed mean": Margin(0.05), "quantiles": Margin(0.15)},
-        )
-        for name, (twins, column) in _DRAWS.items()
-    ),
-    Case(
-        "Amelia's own options, draws: ords",
-        "Amelia",
-        _shares(_Twins(_pair("ordinal"), {"ordinal_rule": "binomial"}, _ORDS), "ordinal", 80),
-        _SHARES,
-    ),
-    Case(
-        "Amelia's own options, draws: noms",
-        "Amelia",
-        _shares(
-            _Twins(_pair("nominal"), {"nominal": "nominal", "nominal_rule": "clip"}, _NOMS),
-            "nominal",
-            90,
-        ),
-        _SHARES,
-    ),
+    _moments("sqrts", "squared", {"sqrts": "squared"}, "squared"),
+    _moments("lgstc", "share", {"logistic": "share"}, "share"),
+    _moments("bounds", "share", {"bounds": {"share": (0.2, 0.6)}}, np.array([[3, 0.2, 0.6]])),
+    _shares("Amelia's own options, draws: ords", "ordinal", 80, ordinal_rule="binomial"),
+    _shares("Amelia's own options, draws: noms", "nominal", 90, nominal_rule="clip"),
     Case(
         "Amelia's own overimpute",
         "Amelia",
@@ -293,20 +261,8 @@ CASES = [
         {"imputed mean": Margin(0.05)},
         truth=_log_truth,
     ),
-    Case(
-        "Amelia's ords distort a skewed item, MCAR",
-        "Amelia",
-        _shares(_Twins(_pair("ordinal"), {}, _ORDS), "ordinal", 10),
-        _SHARES,
-        truth=lambda: _observed_shares("ordinal"),
-    ),
-    Case(
-        "Amelia's noms distort uneven shares, MCAR",
-        "Amelia",
-        _shares(_Twins(_pair("nominal"), {"nominal": "nominal"}, _NOMS), "nominal", 10),
-        _SHARES,
-        truth=lambda: _observed_shares("nominal"),
-    ),
+    _shares("Amelia's ords distort a skewed item, MCAR", "ordinal", 10),
+    _shares("Amelia's noms distort uneven shares, MCAR", "nominal", 10),
     Case(
         "Amelia reuses noise across imputations",
         "Amelia",

@@ -16,23 +16,26 @@ from validation.agreement.case import (
     Case,
     Data,
     Margin,
+    Margins,
     Values,
     is_native,
     mean_of,
     measure,
+    quick,
     variance_of,
 )
 from validation.r_data import r_data
 from validation.synthetic import Mechanism, ordinal_data, with_gaps
 
+Summary = Callable[[Floats], Floats]
+
 EXACT = Margin(absolute=1e-8)
 TIGHT = 1e-13
 POSTERIOR = {"means": Margin(units=0.1), "variances": Margin(units=0.15)}
-IMPUTED = {
-    "shares": Margin(absolute=0.02),
-    "correlations": Margin(absolute=0.02),
-    "between-imputation variance": Margin(units=0.15),
-}
+_MEANS = {"shares": Margin(absolute=0.02), "correlations": Margin(absolute=0.02)}
+BETWEEN = {"between-imputation variance": Margin(units=0.15)}
+_IMPUTED = _MEANS | BETWEEN
+AS_IN_R: dict[str, Any] = {"margins": "saturated", "prior": 0.5}
 
 tyrbs = pyimpute.datasets.tyrbs
 crimes, belt, older, housing = (
@@ -55,6 +58,7 @@ OLDER_ECM = terms("M:P:D:A:S M:P:G:A:S D:G")
 OLDER_DABIPF = terms("M:P:D:G:A M:P:D:A:S D:G")
 HOUSING = terms("Sat:Infl Sat:Type Infl:Type:Cont")
 ZEROS = [{"x1": 1, "x3": 4}]
+_RULED: dict[str, Any] = {"margins": PAIRS, "structural_zeros": ZEROS}
 CELL_PRIOR = np.arange(24).reshape(3, 2, 4) / 8
 
 
@@ -71,26 +75,25 @@ def simulated(rows: int, mechanism: Mechanism, *, monotone: bool = False) -> Dat
     return lambda: with_gaps(ordinal_data(rows, [3, 2, 4]), 0.25, mechanism, monotone=monotone)
 
 
+_monotone = functools.partial(simulated, mechanism="mar", monotone=True)
+
+
 def with_zeros() -> pd.DataFrame:
     data = simulated(150, "mcar")()
     return data[(data["x1"] != 1) | (data["x3"] != 4)]
 
 
-def two_way(tables: Floats) -> Floats:
-    """Every two-way margin of each table along the first axis, side by side."""
+def margins_of(tables: Floats, order: int) -> Floats:
+    """Every margin of that order of each table along the first axis, side by side."""
     axes = range(1, tables.ndim)
-    kept = itertools.combinations(axes, len(axes) - 2)
+    kept = itertools.combinations(axes, len(axes) - order)
     return np.hstack([tables.sum(axis=others).reshape(len(tables), -1) for others in kept])
 
 
-def one_way(tables: Floats) -> Floats:
-    axes = range(1, tables.ndim)
-    return np.hstack(
-        [tables.sum(axis=rest) for rest in itertools.combinations(axes, len(axes) - 1)]
-    )
+one_way, two_way = (functools.partial(margins_of, order=order) for order in (1, 2))
 
 
-def mode(name: str, data: Data, *, quick: bool = False, **options: Any) -> Case:
+def mode(name: str, data: Data, **options: Any) -> Case:
     def compute(pi: ModuleType, seed: int) -> Values:
         frame = data()
         fit = pi.cat.em(frame, tol=TIGHT, **options)
@@ -105,23 +108,17 @@ def mode(name: str, data: Data, *, quick: bool = False, **options: Any) -> Case:
 
     margins = dict.fromkeys(("probabilities", "log-likelihood", "log-posterior"), EXACT)
     method = "ECM" if "margins" in options else "EM"
-    return Case(f"cat {method}: {name}", "cat", compute, margins, quick=quick)
+    return Case(f"cat {method}: {name}", "cat", compute, margins)
 
 
 def posterior(
-    function: str,
-    name: str,
-    data: Data,
-    *,
-    summary: Callable[[Floats], Floats] = lambda tables: tables,
-    quick: bool = False,
-    **options: Any,
+    function: str, name: str, data: Data, summary: Summary = np.asarray, **options: Any
 ) -> Case:
     def compute(pi: ModuleType, seed: int) -> Values:
         draws = summary(getattr(pi.cat, function)(data(), seed=seed, **options).probabilities)
         return {"means": mean_of(draws), "variances": variance_of(draws)}
 
-    return Case(f"cat {function}: {name}", "cat", compute, POSTERIOR, quick=quick)
+    return Case(f"cat {function}: {name}", "cat", compute, POSTERIOR)
 
 
 def slow_posterior(name: str, data: Data, **options: Any) -> Case:
@@ -135,9 +132,7 @@ def slow_posterior(name: str, data: Data, **options: Any) -> Case:
     return Case(f"cat da: {name}", "cat", compute, margins)
 
 
-def imputation(
-    name: str, data: Data, *, between: bool = True, quick: bool = False, **options: Any
-) -> Case:
+def imputation(name: str, data: Data, checked: Margins = _IMPUTED, **options: Any) -> Case:
     def compute(pi: ModuleType, seed: int) -> Values:
         frame = data()
         imputations = pi.impute(frame, "cat", seed=seed, **options)
@@ -155,8 +150,7 @@ def imputation(
             "between-imputation variance": variance_of(np.transpose(shares), averaged=True),
         }
 
-    margins = {key: value for key, value in IMPUTED.items() if between or "between" not in key}
-    return Case(f"cat imputation: {name}", "cat", compute, margins, quick=quick)
+    return Case(f"cat imputation: {name}", "cat", compute, checked)
 
 
 def fitted_housing(pi: ModuleType, seed: int) -> Values:
@@ -195,48 +189,42 @@ def related_seeds(pi: ModuleType, seed: int) -> Values:
 
 
 CASES = [
-    mode("TYRBS, prior 1.05", tyrbs, prior=1.05, quick=True),
+    quick(mode("TYRBS, prior 1.05", tyrbs, prior=1.05)),
     mode("TYRBS, three items", three_items),
     mode("TYRBS, two-way margins", tyrbs, margins=TYRBS_PAIRS),
     mode("40 rows, MCAR, a prior for each cell", simulated(40, "mcar"), prior=1 + CELL_PRIOR),
-    mode("500 rows, MAR, monotone", simulated(500, "mar", monotone=True)),
-    mode("20,000 rows, MAR", simulated(20_000, "mar"), margins=PAIRS, quick=True),
+    mode("500 rows, MAR, monotone", _monotone(500)),
+    quick(mode("20,000 rows, MAR", simulated(20_000, "mar"), margins=PAIRS)),
     mode("structural zeros", with_zeros, structural_zeros=ZEROS, prior=1.5),
-    mode("structural zeros", with_zeros, structural_zeros=ZEROS, prior=1.5, margins=PAIRS),
-    mode("crimes", crimes, counts="N", quick=True),
+    mode("structural zeros", with_zeros, prior=1.5, **_RULED),
+    quick(mode("crimes", crimes, counts="N")),
     mode("belt", belt, counts="Freq", margins=BELT),
     mode("older, four items", older_four, counts="Freq", margins=terms("M:P D:G")),
     mode("older, two blocks", older, counts="Freq", margins=terms("M:P:A:S D:G"), prior=1.1),
     mode("older, with D:G", older, counts="Freq", margins=OLDER_ECM, prior=1.1),
     mode("older, without D:G", older, counts="Freq", margins=OLDER_ECM[:2], prior=1.1),
-    Case("cat IPF: housing", "cat", fitted_housing, {"fitted counts": EXACT}, quick=True),
+    quick(Case("cat IPF: housing", "cat", fitted_housing, {"fitted counts": EXACT})),
     posterior("da", "crimes", crimes, counts="N", steps=14_000),
-    posterior("da", "30 rows, MCAR", simulated(30, "mcar"), steps=50_000, quick=True),
-    posterior("da", "5,000 rows, MAR", simulated(5000, "mar"), summary=one_way, steps=19_000),
+    quick(posterior("da", "30 rows, MCAR", simulated(30, "mcar"), steps=50_000)),
+    posterior("da", "5,000 rows, MAR", simulated(5000, "mar"), one_way, steps=19_000),
     posterior(
         "da",
         "40 rows, MAR, monotone, two-way margins, a prior for each cell",
-        simulated(40, "mar", monotone=True),
-        summary=two_way,
+        _monotone(40),
+        two_way,
         margins=PAIRS,
         prior=0.1 + CELL_PRIOR / 4,
         steps=40_000,
     ),
     posterior(
-        "da",
-        "structural zeros, two-way margins",
-        with_zeros,
-        summary=one_way,
-        margins=PAIRS,
-        structural_zeros=ZEROS,
-        steps=20_000,
+        "da", "structural zeros, two-way margins", with_zeros, one_way, steps=20_000, **_RULED
     ),
-    posterior("da", "TYRBS, three items", three_items, summary=one_way, steps=12_000),
+    posterior("da", "TYRBS, three items", three_items, one_way, steps=12_000),
     posterior(
         "da",
         "older, prior 0.1",
         older,
-        summary=lambda tables: tables.sum(axis=(3, 4, 5, 6)),
+        lambda tables: tables.sum(axis=(3, 4, 5, 6)),
         counts="Freq",
         margins=OLDER_DABIPF,
         prior=0.1,
@@ -245,22 +233,13 @@ CASES = [
     slow_posterior("TYRBS", tyrbs, steps=250),
     slow_posterior("TYRBS, two-way margins", tyrbs, margins=TYRBS_PAIRS, prior=0.002, steps=400),
     posterior("mda", "older", lambda: older_four()[:80], counts="Freq", steps=24_000),
-    posterior("mda", "60 rows, MAR", simulated(60, "mar"), summary=two_way, steps=36_000),
-    posterior(
-        "bipf", "housing", housing, summary=one_way, margins=HOUSING, counts="Freq", steps=12_000
-    ),
+    posterior("mda", "60 rows, MAR", simulated(60, "mar"), two_way, steps=36_000),
+    posterior("bipf", "housing", housing, one_way, margins=HOUSING, counts="Freq", steps=12_000),
     Case("cat da: belt", "cat", belt_steps, {"variance of a step": Margin(units=0.15)}),
     Case("cat impute: crimes", "cat", imputed_crimes, {"shares": Margin(absolute=0.01)}),
-    imputation("TYRBS, default model and prior", tyrbs, m=300, steps=8, between=False),
-    imputation("TYRBS, three items", three_items, m=1500, steps=5, margins="saturated", prior=0.5),
-    imputation(
-        "60 rows, MAR, monotone",
-        simulated(60, "mar", monotone=True),
-        m=4000,
-        margins="saturated",
-        prior=0.5,
-        quick=True,
-    ),
+    imputation("TYRBS, default model and prior", tyrbs, _MEANS, m=300, steps=8),
+    imputation("TYRBS, three items", three_items, m=1500, steps=5, **AS_IN_R),
+    quick(imputation("60 rows, MAR, monotone", _monotone(60), m=4000, **AS_IN_R)),
     imputation("100 rows, MCAR, default model and prior", simulated(100, "mcar"), m=2500, steps=12),
     imputation(
         "2,000 rows, MAR, default model and prior", simulated(2000, "mar"), m=1700, steps=12

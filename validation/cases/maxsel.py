@@ -13,11 +13,7 @@ from numpy.typing import ArrayLike
 import pyimpute
 from validation.agreement.case import Case, Margin, Values
 
-MARGINS = {
-    "statistics": Margin(absolute=1e-8),
-    "cutpoint": Margin(absolute=1e-8),
-    "log p-value": Margin(absolute=1e-8),
-}
+MARGINS = dict.fromkeys(("statistics", "cutpoint", "log p-value"), Margin(absolute=1e-8))
 _SMALL_TABLES = [
     ([3, 2, 1, 0], [0, 1, 2, 3]),
     ([4, 1, 2], [1, 3, 5]),

@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import pyimpute
 from validation.agreement.case import Case, Data, Margin, Values, mean_of, variance_of
@@ -21,9 +20,9 @@ MARGINS = {
 }
 
 
-def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> pd.DataFrame:
-    complete = ordinal_data(rows, [5, 3, 4], correlation=0.6, seed=rows)
-    return with_gaps(complete, 0.3, mechanism, monotone=monotone, seed=rows)
+def _simulated(rows: int, mechanism: Any, monotone: bool = False) -> Data:
+    complete = partial(ordinal_data, rows, [5, 3, 4], correlation=0.6, seed=rows)
+    return lambda: with_gaps(complete(), 0.3, mechanism, monotone=monotone, seed=rows)
 
 
 def summarise(data: Data, library: ModuleType, seed: int, m: int = 2000, **options: Any) -> Values:
@@ -46,24 +45,15 @@ def summarise(data: Data, library: ModuleType, seed: int, m: int = 2000, **optio
     }
 
 
+def _case(name: str, data: Data, quick: bool = False, **options: Any) -> Case:
+    compute = partial(summarise, data, **options)
+    return Case(f"method_a: {name}", "MASS", compute, MARGINS, quick=quick)
+
+
+_SMALL = _simulated(150, "mcar", monotone=True)
+
 CASES = [
-    Case(
-        "method_a: Q39 in the TYRBS",
-        "MASS",
-        partial(summarise, pyimpute.datasets.tyrbs, target="Q39"),
-        MARGINS,
-        quick=True,
-    ),
-    Case(
-        "method_a: each column in turn, MAR",
-        "MASS",
-        partial(summarise, partial(_simulated, 1000, "mar")),
-        MARGINS,
-    ),
-    Case(
-        "method_a: 150 rows, monotone MCAR, one predictor",
-        "MASS",
-        partial(summarise, partial(_simulated, 150, "mcar", True), target="x3", predictors="x1"),
-        MARGINS,
-    ),
+    _case("Q39 in the TYRBS", pyimpute.datasets.tyrbs, target="Q39", quick=True),
+    _case("each column in turn, MAR", _simulated(1000, "mar")),
+    _case("150 rows, monotone MCAR, one predictor", _SMALL, target="x3", predictors="x1"),
 ]

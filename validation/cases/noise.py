@@ -1,6 +1,5 @@
 """The noise in imputations: its size, and its independence under related seeds."""
 
-from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values, is_native, measure
 from validation.cases import cat
-from validation.cases.norm_imputation import CONTINUOUS, imputed
+from validation.cases.norm_imputation import CONTINUOUS, imputation
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 _SPREAD = {"variance of imputed values": CONTINUOUS["variance of imputed values"]}
@@ -38,14 +37,9 @@ def _related_seeds(pi: ModuleType, seed: int) -> Values:
 
 
 CASES = [
-    Case("impute norm: weak predictors", "norm", imputed(_weakly_related, "norm", 100), _SPREAD),
-    Case("impute emb: weak predictors", "Amelia", imputed(_weakly_related, "emb", 100), _SPREAD),
-    replace(
-        cat.imputation(
-            "60% missing", _mostly_missing, m=1600, steps=8, margins="saturated", prior=0.5
-        ),
-        margins={"between-imputation variance": cat.IMPUTED["between-imputation variance"]},
-    ),
+    imputation("norm", "weak predictors", _weakly_related, 100, _SPREAD),
+    imputation("emb", "weak predictors", _weakly_related, 100, _SPREAD),
+    cat.imputation("60% missing", _mostly_missing, cat.BETWEEN, m=1600, steps=8, **cat.AS_IN_R),
     Case(
         "norm seeds: imputations under seeds 1 and 2 are independent",
         "norm",

@@ -16,10 +16,12 @@ from validation.agreement.case import (
     Case,
     Data,
     Margin,
+    Margins,
     Values,
     is_native,
     mean_of,
     measure,
+    quick,
     variance_of,
 )
 from validation.r_data import r_data
@@ -59,7 +61,7 @@ def estimates(fit: Estimate) -> dict[str, object]:
     }
 
 
-def _em(name: str, data: Data, prior: Prior | None = None, *, quick: bool = False) -> Case:
+def _em(name: str, data: Data, prior: Prior | None = None) -> Case:
     def compute(pi: ModuleType, seed: int) -> Values:
         frame = data()
         fit = pi.norm.em(frame, prior=prior, tol=_TIGHT)
@@ -67,7 +69,7 @@ def _em(name: str, data: Data, prior: Prior | None = None, *, quick: bool = Fals
         return estimates(fit) | {"logpost": logpost, "rate": fit.rate}
 
     margins = ESTIMATES | {"logpost": Margin(1e-8), "rate": Margin(1e-3)}
-    return Case(f"norm.em: {name}", "norm", compute, margins, quick=quick)
+    return Case(f"norm.em: {name}", "norm", compute, margins)
 
 
 def _given_parameters(pi: ModuleType, seed: int) -> Values:
@@ -101,18 +103,12 @@ def _posterior(draws: ParameterDraws) -> Values:
 
 
 def da(
-    name: str,
-    data: Data,
-    steps: int,
-    prior: Prior | None = None,
-    margins: dict[str, Margin] = _POSTERIOR,
-    *,
-    quick: bool = False,
+    name: str, data: Data, steps: int, prior: Prior | None = None, margins: Margins = _POSTERIOR
 ) -> Case:
     def compute(pi: ModuleType, seed: int) -> Values:
         return _posterior(pi.norm.da(data(), steps=steps, seed=seed, prior=prior))
 
-    return Case(f"norm.da: {name}", "norm", compute, margins, quick=quick)
+    return Case(f"norm.da: {name}", "norm", compute, margins)
 
 
 def _mda_against_da(pi: ModuleType, seed: int) -> Values:
@@ -173,11 +169,11 @@ def _wide_truth() -> Values:
 
 
 CASES = [
-    _em("TYRBS", _tyrbs, quick=True),
+    quick(_em("TYRBS", _tyrbs)),
     _em("mdata", _mdata),
-    _em("mdata, ridge prior of 0.5", _mdata, Ridge(0.5), quick=True),
+    quick(_em("mdata, ridge prior of 0.5", _mdata, Ridge(0.5))),
     _em("30 rows, MCAR", _small),
-    _em("9 rows, informative prior", _tiny, _INFORMATIVE, quick=True),
+    quick(_em("9 rows, informative prior", _tiny, _INFORMATIVE)),
     _em("2,000 rows, MAR", _large),
     _em("60 rows, monotone MAR", _monotone),
     _em("2,000 rows, monotone MCAR", _simulated(2_000, 6, 0.1, "mcar", monotone=True)),
@@ -190,10 +186,10 @@ CASES = [
         ESTIMATES | {"loglik at the start": Margin(1e-8), "logpost at the start": Margin(1e-8)},
     ),
     Case("norm.em: mdata, from a dispersed start", "norm", _dispersed_start, ESTIMATES),
-    da("TYRBS", _tyrbs, 14_000, quick=True),
+    quick(da("TYRBS", _tyrbs, 14_000)),
     da("mdata", _mdata, 45_000),
     da("30 rows, MCAR, ridge prior", _small, 22_000, Ridge(3)),
-    da("9 rows, informative prior", _tiny, 45_000, _INFORMATIVE, _SMALL_POSTERIOR, quick=True),
+    quick(da("9 rows, informative prior", _tiny, 45_000, _INFORMATIVE, _SMALL_POSTERIOR)),
     da("12 rows, MAR", _simulated(12, 2, 0.2, "mar"), 55_000, None, _SMALL_POSTERIOR),
     da("2,000 rows, MAR", _large, 22_000),
     da("60 rows, monotone MAR", _monotone, 40_000),

@@ -1,6 +1,7 @@
 """`impute(method="norm")` against R's norm, under the same rules for levels and transforms."""
 
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -13,15 +14,16 @@ from validation.agreement.case import (
     Case,
     Data,
     Margin,
-    Measure,
     Values,
     is_native,
     mean_of,
     measure,
+    quick,
     variance_of,
 )
 from validation.synthetic import normal_data, with_gaps
 
+R_PACKAGES = {"norm": "norm", "emb": "Amelia"}
 # Means are in observed SDs; variances are relative.
 CONTINUOUS = {
     "imputed means": Margin(0.1),
@@ -63,7 +65,8 @@ def summarise(data: Data, method: str, m: int, pi: ModuleType, seed: int, **opti
     }
     if means:
         found["imputed means"] = mean_of(np.transpose(means))
-        found["variance of imputed values"] = _relative(mean_of(np.mean(variances, axis=0)))
+        within = mean_of(np.mean(variances, axis=0))
+        found["variance of imputed values"] = measure(within.value, within.error)
         found["between-imputation variance"] = variance_of(np.transpose(means), averaged=True)
     if shares:
         found["imputed shares"] = mean_of(np.transpose(shares))
@@ -81,6 +84,13 @@ def imputed(data: Data, method: str, m: int, **options: Any) -> Callable[[Module
     return compute
 
 
+def imputation(
+    method: str, name: str, data: Data, m: int, margins: dict[str, Margin], **options: Any
+) -> Case:
+    compute = imputed(data, method, m, **options)
+    return Case(f"impute {method}: {name}", R_PACKAGES[method], compute, margins)
+
+
 def small_sample() -> pd.DataFrame:
     """So few rows that the parameters' uncertainty is much of the whole."""
     return with_gaps(normal_data(40, 6, seed=3), 0.25, "mar", seed=3)
@@ -90,10 +100,6 @@ def tyrbs_with_more_gaps() -> pd.DataFrame:
     """The TYRBS reconstruction, with a fifth of the answers hidden."""
     data = pyimpute.datasets.tyrbs()
     return data.mask(np.random.default_rng(1).random(data.shape) < 0.2)
-
-
-def _relative(found: Measure) -> Measure:
-    return measure(found.value, found.error)
 
 
 def _monotone() -> pd.DataFrame:
@@ -107,36 +113,30 @@ def _skewed() -> pd.DataFrame:
 
 _INFORMATIVE = NormalInverseWishart(tau=8, df=12, mean=[1, 0, 3, 2, 6, 4], scale=[5, 60, 90] * 2)
 
+_case = partial(imputation, "norm")
+_ROUNDED = {"prior": Ridge(20), "ordinal_rule": "round"}
+_MOMENTS = {"imputed means": Margin(0.1), "variance of imputed values": Margin(units=0.1)}
+
 CASES = [
-    Case(
-        "impute norm: 40 rows, MAR",
-        "norm",
-        imputed(small_sample, "norm", 1400, prior=NormalInverseWishart(), steps=30),
-        CONTINUOUS,
+    _case("40 rows, MAR", small_sample, 1400, CONTINUOUS, prior=NormalInverseWishart(), steps=30),
+    _case("40 monotone rows, informative prior", _monotone, 1800, CONTINUOUS, prior=_INFORMATIVE),
+    _case("TYRBS reconstruction, calibrated levels", tyrbs_with_more_gaps, 300, LEVELS),
+    quick(
+        _case(
+            "TYRBS reconstruction, ridge prior and rounding",
+            tyrbs_with_more_gaps,
+            300,
+            LEVELS,
+            **_ROUNDED,
+        )
     ),
-    Case(
-        "impute norm: 40 monotone rows, informative prior",
-        "norm",
-        imputed(_monotone, "norm", 1800, prior=_INFORMATIVE),
-        CONTINUOUS,
-    ),
-    Case(
-        "impute norm: TYRBS reconstruction, calibrated levels",
-        "norm",
-        imputed(tyrbs_with_more_gaps, "norm", 300),
-        LEVELS,
-    ),
-    Case(
-        "impute norm: TYRBS reconstruction, ridge prior and rounding",
-        "norm",
-        imputed(tyrbs_with_more_gaps, "norm", 300, prior=Ridge(20), ordinal_rule="round"),
-        LEVELS,
-        quick=True,
-    ),
-    Case(
-        "impute norm: transforms and bounds",
-        "norm",
-        imputed(_skewed, "norm", 200, logs="x2", sqrts="x3", bounds={"x4": (2, 6)}),
-        {"imputed means": Margin(0.1), "variance of imputed values": Margin(units=0.1)},
+    _case(
+        "transforms and bounds",
+        _skewed,
+        200,
+        _MOMENTS,
+        logs="x2",
+        sqrts="x3",
+        bounds={"x4": (2, 6)},
     ),
 ]

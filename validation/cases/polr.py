@@ -15,7 +15,7 @@ from pyimpute.cumulative_link.problem import Link
 from pyimpute.formulas import Formula
 from rbridge import session
 from validation.agreement.case import Case, Data, Margin, Values, is_native
-from validation.r_data import r_data
+from validation.r_data import coded, r_data
 from validation.synthetic import normal_data, ordinal_data, with_gaps
 
 _ESTIMATES = {"estimates": Margin(absolute=1e-6), "standard errors": Margin(units=1e-4)}
@@ -49,13 +49,9 @@ def _incomplete(mechanism: Any) -> pd.DataFrame:
 
 
 def summarise_fit(
-    formula: str | Formula,
-    data: Data,
-    library: ModuleType,
-    _: int,
-    **options: Any,
+    formula: str | Formula, data: Data, pi: ModuleType, _: int, **options: Any
 ) -> Values:
-    fit = library.polr(formula, data(), **options)
+    fit = pi.polr(formula, data(), **options)
     return {
         "estimates": fit.params,
         "standard errors": fit.bse,
@@ -73,65 +69,52 @@ def _fit_case(name: str, formula: str, data: Data, quick: bool = False, **option
     return Case(f"polr: {name}", package, compute, FIT, quick=quick)
 
 
-def _profile(formula: str, data: Data, library: ModuleType, _: int, **options: Any) -> Values:
-    return {"limits": library.polr(formula, data(), **options).conf_int(method="profile")}
+def _each_link(name: str, formula: str, data: Data, quick: str = "", **options: Any) -> list[Case]:
+    """`quick` names the link whose case is a quick one. R's survey has no cauchit."""
+    links = [link for link in get_args(Link) if link != "cauchit" or "strata" not in options]
+    return [_fit_case(f"{name}, {x}", formula, data, x == quick, link=x, **options) for x in links]
+
+
+def _profile(name: str, package: str, formula: str, data: Data, **options: Any) -> Case:
+    def compute(pi: ModuleType, _: int) -> Values:
+        return {"limits": pi.polr(formula, data(), **options).conf_int(method="profile")}
+
+    # R interpolates the limits along a grid, so they are looser than the estimates.
+    return Case(f"polr: profile intervals, {name}", package, compute, {"limits": Margin(1e-4)})
 
 
 def _as_scripted(
-    library: ModuleType,
+    pi: ModuleType,
     data: pd.DataFrame,
-    *,
-    weights: Any = None,
     link: Link = "logistic",
-    interactions: bool = False,
+    *,
     reltol: float = 1e-15,
+    interactions: bool = False,
 ) -> Values:
     """The first column on the rest. R's side shares no code with Python's: not even the formula."""
-    weights = np.ones(len(data)) if weights is None else weights.to_numpy(dtype=float)
-    if is_native(library):
-        fit = additive = pyimpute.polr(f"{data.columns[0]} ~ .", data, link=link, weights=weights)
-        found: dict[str, Any] = {}
-        if interactions:
-            fit = pyimpute.polr(f"{data.columns[0]} ~ .^2", data, weights=weights)
-            test = pyimpute.lr_test(additive, fit)
-            found = {"ratio": test.statistic, "p_value": test.p_value}
-        found |= {"params": fit.params, "errors": fit.bse, "aic": fit.aic}
-        found["probabilities"] = fit.predict(data)
-    else:
-        y, *columns = (
-            (each.cat.codes if each.dtype == "category" else each).to_numpy()
-            for _, each in data.items()
-        )
-        found = session.call(
-            "polr_unguarded",
-            y=y,
-            columns={f"x{at}": column for at, column in enumerate(columns)},
-            weights=weights,
-            link=link,
-            reltol=reltol,
-            interactions=interactions,
-        )
-    return {
-        "estimates": found["params"],
-        "standard errors": found["errors"],
-        "AIC": found["aic"],
-        "predictions": found["probabilities"],
-        "likelihood ratio": found.get("ratio"),
-        "p-value": found.get("p_value"),
-    }
+    weights = np.asarray(data.get("Freq", np.ones(len(data))), dtype=float)
+    data = data.drop(columns="Freq", errors="ignore")
+    if not is_native(pi):
+        y, *rest = coded(data).values()
+        columns = {f"x{at}": column for at, column in enumerate(rest)}
+        options = {"link": link, "reltol": reltol, "interactions": interactions}
+        return session.call("polr_unguarded", y=y, columns=columns, weights=weights, **options)
+    fit = additive = pyimpute.polr(f"{data.columns[0]} ~ .", data, link=link, weights=weights)
+    found = {}
+    if interactions:
+        fit = pyimpute.polr(f"{data.columns[0]} ~ .^2", data, weights=weights)
+        test = pyimpute.lr_test(additive, fit)
+        found = {"likelihood ratio": test.statistic, "p-value": test.p_value}
+    found |= {"estimates": fit.params, "standard errors": fit.bse, "AIC": fit.aic}
+    return found | {"predictions": fit.predict(data)}
 
 
-def _scripted_housing(library: ModuleType, _: int) -> Values:
-    data = _housing()
-    return _as_scripted(library, data.drop(columns="Freq"), weights=data["Freq"], interactions=True)
+def _anova(name: str, data: Data, *, quick: bool = False) -> Case:
+    def compute(pi: ModuleType, _: int) -> Values:
+        return _as_scripted(pi, data(), interactions=True)
 
-
-def _scripted_simulated(library: ModuleType, _: int) -> Values:
-    return _as_scripted(library, _simulated(150)[["y", "x", "g", "shift"]], interactions=True)
-
-
-def _scripted_cauchit(library: ModuleType, _: int) -> Values:
-    return _as_scripted(library, _simulated(500)[["y", "x"]], link="cauchit")
+    name = f"polr: R's own formula, predict and anova, {name}"
+    return Case(name, "MASS", compute, _SCRIPTED, quick=quick)
 
 
 def _scripted_shift(library: ModuleType, _: int) -> Values:
@@ -163,41 +146,21 @@ def _exact_fit(cdf: Callable[[Floats], Floats]) -> Values:
     return {"estimates": params, "standard errors": errors, "slope's standard error": errors[0]}
 
 
-_LINKS = get_args(Link)
 _SCRIPTED = _ESTIMATES | {
     "AIC": Margin(units=1e-8),
     "predictions": Margin(absolute=1e-6),
     "likelihood ratio": Margin(absolute=1e-6),
     "p-value": Margin(units=1e-6),
 }
-# R interpolates the limits along a grid, so they are looser than the estimates.
-_PROFILE = {"limits": Margin(absolute=1e-4)}
 _DESIGN: dict[str, Any] = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
 _SMALL, _LARGE = partial(_simulated, 40), partial(_simulated, 10_000)
 _MCAR, _MAR = partial(_incomplete, "mcar"), partial(_incomplete, "mar")
 
 CASES = [
-    *(
-        _fit_case(
-            f"TYRBS, {link}", "Q39 ~ .", pyimpute.datasets.tyrbs, link == "logistic", link=link
-        )
-        for link in _LINKS
-    ),
-    *(
-        _fit_case(
-            f"housing, {link}", _HOUSING, _housing, link == "cloglog", link=link, weights="Freq"
-        )
-        for link in _LINKS
-    ),
-    *(
-        _fit_case(
-            f"MAR with frequencies and an offset, {link}",
-            "y ~ x * g + z + offset(shift)",
-            _MAR,
-            link=link,
-            weights="count",
-        )
-        for link in _LINKS
+    *_each_link("TYRBS", "Q39 ~ .", pyimpute.datasets.tyrbs, quick="logistic"),
+    *_each_link("housing", _HOUSING, _housing, quick="cloglog", weights="Freq"),
+    *_each_link(
+        "MAR with frequencies and an offset", "y ~ x * g + z + offset(shift)", _MAR, weights="count"
     ),
     _fit_case("40 rows", "y ~ x + z", _SMALL, quick=True),
     _fit_case("10,000 rows", "y ~ x + z + g", _LARGE, offset="shift"),
@@ -205,41 +168,21 @@ CASES = [
     _fit_case("two levels, logistic", "I(y > 1) ~ x + g", _MCAR),
     _fit_case("two levels, cloglog", "I(y > 1) ~ x + g", _MCAR, link="cloglog"),
     _fit_case("separation, augmented", "y ~ x + I(y > 3)", _SMALL, augment=True),
-    *(
-        _fit_case(f"survey design, {link}", "y ~ x + g + offset(shift)", _MAR, link=link, **_DESIGN)
-        for link in _LINKS
-        if link != "cauchit"
-    ),
+    *_each_link("survey design", "y ~ x + g + offset(shift)", _MAR, **_DESIGN),
     _fit_case("survey weights alone", "y ~ x + g", _MCAR, weights="weight", survey=True),
     _fit_case("survey clusters alone", "y ~ x + g", _MCAR, cluster="stratum"),
     _fit_case("survey design, two levels", "I(y > 1) ~ x + g", _MAR, **_DESIGN),
-    Case(
-        "polr: profile intervals, housing",
-        "MASS",
-        partial(_profile, _HOUSING, _housing, weights="Freq"),
-        _PROFILE,
-    ),
+    _profile("housing", "MASS", _HOUSING, _housing, weights="Freq"),
     *(
-        Case(
-            f"polr: profile intervals, 40 rows, {link}",
-            package,
-            partial(_profile, "y ~ x + z + offset(shift)", _SMALL, link=link),
-            _PROFILE,
-        )
+        _profile(f"40 rows, {link}", package, "y ~ x + z + offset(shift)", _SMALL, link=link)
         for link, package in {"probit": "MASS", "loglog": "MASS", "cauchit": "ordinal"}.items()
     ),
-    Case("polr: R's own formula, predict and anova, housing", "MASS", _scripted_housing, _SCRIPTED),
-    Case(
-        "polr: R's own formula, predict and anova, simulated",
-        "MASS",
-        _scripted_simulated,
-        _SCRIPTED,
-        quick=True,
-    ),
+    _anova("housing", _housing),
+    _anova("simulated", lambda: _simulated(150)[["y", "x", "g", "shift"]], quick=True),
     Case(
         "polr: MASS clips the cauchit likelihood",
         "MASS",
-        _scripted_cauchit,
+        lambda pi, _: _as_scripted(pi, _simulated(500)[["y", "x"]], "cauchit"),
         _ESTIMATES,
         truth=partial(_exact_fit, lambda t: 0.5 + np.arctan(t) / np.pi),
     ),

@@ -1,5 +1,6 @@
 """Rubin's rules against mice, joint tests against mitml, and where mice's D3 departs."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from types import ModuleType
 
@@ -13,6 +14,7 @@ from pyimpute.analysis.pooling.pooled import Pooled
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values, is_native
 from validation.completed_samples import hot_deck, survey_sample
+from validation.r_data import coded
 from validation.synthetic import normal_data, with_gaps
 
 _EXACT = Margin(absolute=1e-10)
@@ -38,8 +40,8 @@ def columns_of(table: pd.DataFrame) -> Values:
     return {str(name): column.to_numpy() for name, column in table.items()}
 
 
-def _test(test: JointTest) -> Values:
-    return {name: getattr(test, name) for name in _TEST}
+def _joint(name: str, run: Callable[[ModuleType], JointTest]) -> Case:
+    return Case(name, "mitml", lambda pi, _: vars(run(pi)), _TEST)
 
 
 def _raw(m: int, df_complete: float, pi: ModuleType, seed: int) -> Values:
@@ -58,17 +60,16 @@ def _tyrbs_fit() -> Pooled:
 
 
 @cache
-def _linear_fit(formula: str, m: int) -> Pooled:
+def _linear_fit(m: int, formula: str = "y ~ x + group") -> Pooled:
     return pyimpute.analyze(hot_deck(survey_sample(60), m), formula)
 
 
-def _d1(m: int, df_complete: float | None, pi: ModuleType, seed: int) -> Values:
-    fits = _linear_fit("y ~ x + group", m)
-    return _test(pi.d1(fits, terms="group", df_complete=df_complete))
+def _d1(name: str, m: int, df: float | None) -> Case:
+    return _joint(f"D1: {name}", lambda pi: pi.d1(_linear_fit(m), terms="group", df_complete=df))
 
 
-def _d3(m: int, pi: ModuleType, seed: int) -> Values:
-    return _test(pi.d3(_linear_fit("y ~ x + group", m), _linear_fit("y ~ x", m)))
+def _pooled_fits(pi: ModuleType, seed: int) -> Values:
+    return columns_of(pi.pool(_tyrbs_fit().fits).table)
 
 
 def _g2(pi: ModuleType, seed: int) -> Values:
@@ -86,8 +87,7 @@ def _linear_d3(pi: ModuleType, seed: int) -> Values:
     if is_native(pi):
         fits = (pi.analyze(frames, formula) for formula in ("y ~ x + z", "y ~ x"))
         return {"statistic": pi.d3(*fits).statistic}
-    columns = [{name: frame[name].to_numpy() for name in frame} for frame in frames]
-    return {"statistic": session.call("pooling_mice_d3", frames=columns)}
+    return {"statistic": session.call("pooling_mice_d3", frames=[*map(coded, frames)])}
 
 
 def _meng_rubin() -> Values:
@@ -112,28 +112,13 @@ CASES = [
     Case("pool: m = 5, large sample", "mice", partial(_raw, 5, np.inf), TABLE, quick=True),
     Case("pool: m = 2, 6 complete-data df", "mice", partial(_raw, 2, 6), TABLE),
     Case("pool: m = 100, 97 complete-data df", "mice", partial(_raw, 100, 97), TABLE),
-    Case(
-        "pool: polr fits to the TYRBS",
-        "mice",
-        lambda pi, seed: columns_of(pi.pool(_tyrbs_fit().fits).table),
-        TABLE,
-    ),
-    Case("D1: Reiter's df", "mitml", partial(_d1, 10, None), _TEST),
-    Case("D1: large sample", "mitml", partial(_d1, 10, np.inf), _TEST),
-    Case("D1: large sample, m = 3", "mitml", partial(_d1, 3, np.inf), _TEST),
-    Case(
-        "D1: a factor in polr fits to the TYRBS",
-        "mitml",
-        lambda pi, seed: _test(pi.d1(_tyrbs_fit(), terms="Q12")),
-        _TEST,
-    ),
-    Case(
-        "D2: Wald statistics",
-        "mitml",
-        lambda pi, seed: _test(pi.d2(_linear_fit("y ~ x + group", 10))),
-        _TEST,
-    ),
-    Case("D3: linear models", "mitml", partial(_d3, 10), _TEST),
+    Case("pool: polr fits to the TYRBS", "mice", _pooled_fits, TABLE),
+    _d1("Reiter's df", 10, None),
+    _d1("large sample", 10, np.inf),
+    _d1("large sample, m = 3", 3, np.inf),
+    _joint("D1: a factor in polr fits to the TYRBS", lambda pi: pi.d1(_tyrbs_fit(), terms="Q12")),
+    _joint("D2: Wald statistics", lambda pi: pi.d2(_linear_fit(10))),
+    _joint("D3: linear models", lambda pi: pi.d3(_linear_fit(10), _linear_fit(10, "y ~ x"))),
     Case("D3: every parameter fixed", "mice", _linear_d3, {"statistic": _EXACT}, truth=_meng_rubin),
     Case("G² distance on the TYRBS", "stats", _g2, {"g2": _EXACT}),
 ]

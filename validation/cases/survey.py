@@ -1,7 +1,6 @@
 """Design-based shares, means and regressions against survey and mitools."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -27,20 +26,26 @@ _ANALYSES: dict[str, Callable[..., Pooled]] = {
 }
 
 
-def _both_engines(analysis: str, design: Mapping[str, str], pi: ModuleType, seed: int) -> Values:
-    data = survey_sample(150)
-    # A stratum with one cluster, and one with one row.
-    data.loc[data["stratum"] == 0, "psu"] = 0
-    data.loc[0, "stratum"] = 9
-    return columns_of(_ANALYSES[analysis](pi, hot_deck(data, 3, seed=0, **design)).table)
+def _both_engines(analysis: str, label: str) -> Case:
+    def compute(pi: ModuleType, seed: int) -> Values:
+        data, design = survey_sample(150), {part: _DESIGN[part] for part in _PARTS[label]}
+        # A stratum with one cluster, and one with one row.
+        data.loc[data["stratum"] == 0, "psu"] = 0
+        data.loc[0, "stratum"] = 9
+        return columns_of(_ANALYSES[analysis](pi, hot_deck(data, 3, seed=0, **design)).table)
+
+    return Case(f"{analysis}: {label}", "survey", compute, _POINT | _INTERVAL, needs=("mice",))
 
 
-def _with_mitools(analysis: str, pi: ModuleType, seed: int) -> Values:
-    imps = hot_deck(survey_sample(400, seed=1), 4, seed=0, **_DESIGN)
-    if is_native(pi):
-        return columns_of(_ANALYSES[analysis](pi, imps).table)
-    frames = [{name: np.asarray(frame[name]) for name in frame} for frame in imps]
-    return session.call("survey_mitools", frames=frames, analysis=analysis)
+def _with_mitools(analysis: str, margins: Mapping[str, Margin] = _POINT) -> Case:
+    def compute(pi: ModuleType, seed: int) -> Values:
+        imps = hot_deck(survey_sample(400, seed=1), 4, seed=0, **_DESIGN)
+        if is_native(pi):
+            return columns_of(_ANALYSES[analysis](pi, imps).table)
+        frames = [{name: np.asarray(frame[name]) for name in frame} for frame in imps]
+        return session.call("survey_mitools", frames=frames, analysis=analysis)
+
+    return Case(f"{analysis}: survey with mitools", "mitools", compute, margins, needs=("survey",))
 
 
 def _wilson(pi: ModuleType, seed: int) -> Values:
@@ -65,35 +70,12 @@ _PARTS = {
     "a full design with lonely clusters": tuple(_DESIGN),
 }
 
+_CLOSED_FORM = ("shares", "means", "linear")
+
 CASES = [
-    *(
-        Case(
-            f"{analysis}: {label}",
-            "survey",
-            partial(_both_engines, analysis, {part: _DESIGN[part] for part in parts}),
-            _POINT | _INTERVAL,
-            needs=("mice",),
-        )
-        for analysis in ("shares", "means", "linear")
-        for label, parts in _PARTS.items()
-    ),
-    *(
-        Case(
-            f"{analysis}: survey with mitools",
-            "mitools",
-            partial(_with_mitools, analysis),
-            _POINT,
-            needs=("survey",),
-        )
-        for analysis in ("shares", "means", "linear")
-    ),
+    *(_both_engines(analysis, label) for analysis in _CLOSED_FORM for label in _PARTS),
+    *map(_with_mitools, _CLOSED_FORM),
     # Both sides iterate, so this has polr's margins.
-    Case(
-        "logistic: survey with mitools",
-        "mitools",
-        partial(_with_mitools, "logistic"),
-        {"estimate": Margin(absolute=1e-6), "std_error": Margin(units=1e-4)},
-        needs=("survey",),
-    ),
+    _with_mitools("logistic", {"estimate": Margin(absolute=1e-6), "std_error": Margin(units=1e-4)}),
     Case("shares: Wilson intervals and df by group", "survey", _wilson, _INTERVAL),
 ]

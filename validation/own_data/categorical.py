@@ -42,12 +42,10 @@ def add_draws(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -> No
         return
 
     def posterior(steps: int) -> Case:
-        return cat.posterior("da", "", lambda: sample, summary=cat.one_way, steps=steps)
+        return cat.posterior("da", "", lambda: sample, cat.one_way, steps=steps)
 
     def imputed(m: int) -> Case:
-        return cat.imputation(
-            "", lambda: sample, m=m, steps=_STEPS, margins="saturated", prior=0.5, progress=False
-        )
+        return cat.imputation("", lambda: sample, m=m, steps=_STEPS, progress=False, **cat.AS_IN_R)
 
     plan.add_random("cat.da", about, posterior, pilot=20_000, most=100_000)
     plan.add_random("impute cat", f"{about}; {_STEPS} steps", imputed, pilot=1_000, most=8_000)

@@ -60,7 +60,7 @@ def add_posterior(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -
 def add_imputations(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -> None:
     sample, about = _for_imputing(plan, "impute norm", data, stream)
     if about:
-        build = partial(_imputed, sample, "norm", "norm", prior=Ridge(_RIDGE), steps=_STEPS)
+        build = partial(_imputed, sample, "norm", prior=Ridge(_RIDGE), steps=_STEPS)
         plan.add_random("impute norm", f"{about}; {_STEPS} steps", build, 1_000, _MOST_CHAINS)
 
 
@@ -68,10 +68,10 @@ def add_bootstrap(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -
     sample, about = _for_imputing(plan, "impute emb", data, stream)
     if about:
         continuous = list(samples.of_kinds(sample, "continuous"))
-        estimate = emb.estimate(lambda: sample, continuous=continuous, ridge=_RIDGE)
-        build = partial(_imputed, sample, "emb", "Amelia", ridge=_RIDGE)
+        estimate = emb.estimate("", lambda: sample, continuous=continuous, ridge=_RIDGE)
+        build = partial(_imputed, sample, "emb", ridge=_RIDGE)
         plan.add_random("impute emb", about, build, 1_000, _MOST_BOOTSTRAPS)
-        plan.add_exact("emb without bootstrap", about, Case("", "Amelia", estimate, emb.EXACT))
+        plan.add_exact("emb without bootstrap", about, estimate)
 
 
 def _for_imputing(
@@ -87,13 +87,13 @@ def _for_imputing(
     return sample, f"{about}; ridge of {_RIDGE}; levels by rounding"
 
 
-def _imputed(sample: pd.DataFrame, method: str, package: str, m: int, **options: Any) -> Case:
+def _imputed(sample: pd.DataFrame, method: str, m: int, **options: Any) -> Case:
     continuous = list(samples.of_kinds(sample, "continuous"))
     margins = norm_imputation.LEVELS if len(continuous) < sample.shape[1] else {}
     margins = margins | (norm_imputation.CONTINUOUS if continuous else {})
     options |= {"continuous": continuous, "ordinal_rule": "round"}
     compute = partial(norm_imputation.summarise, lambda: sample, method, m, **options)
-    return Case(method, package, compute, margins)
+    return Case(method, norm_imputation.R_PACKAGES[method], compute, margins)
 
 
 def _add_estimate(plan: Plan, name: str, sample: pd.DataFrame) -> None:
