@@ -8,7 +8,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.engine import Seam
 from pyimpute.cat.model import CellModel, Counts, Mode
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 
 
 class CatArithmetic(Protocol):
@@ -16,16 +16,7 @@ class CatArithmetic(Protocol):
         self, counts: Counts, model: CellModel, start: Floats, tol: float, max_iter: int
     ) -> Mode: ...
     def logpost(self, counts: Counts, model: CellModel, theta: Floats) -> float: ...
-    def da(
-        self,
-        counts: Counts,
-        model: CellModel,
-        start: Floats,
-        steps: int,
-        thin: int,
-        stream: np.random.Generator,
-        monotone: bool = ...,
-    ) -> Floats: ...
+    def da(self, counts: Counts, model: CellModel, start: Floats, chain: ChainRun) -> Floats: ...
     def impute(self, counts: Counts, theta: Floats, stream: np.random.Generator) -> Ints: ...
     def sample_chains(
         self,

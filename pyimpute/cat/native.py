@@ -15,7 +15,7 @@ from pyimpute.cat.kernels import em as multinomial_em
 from pyimpute.cat.kernels import mda as multinomial_mda
 from pyimpute.cat.kernels.groups import Reach, draw_cells, extend_cells, group_totals
 from pyimpute.cat.model import CellModel, Counts, Mode
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from pyimpute.sampling.spreading import each_imputation
 
 _SECONDS_PER_CELL = 1e-8
@@ -64,22 +64,12 @@ def logpost(counts: Counts, model: CellModel, theta: Floats) -> float:
     return _loglik(_plus_prior(counts.complete - 1, model), make_reach(counts), theta.flatten())
 
 
-def da(
-    counts: Counts,
-    model: CellModel,
-    start: Floats,
-    steps: int,
-    thin: int,
-    stream: np.random.Generator,
-    monotone: bool = False,
-) -> Floats:
-    """Every thin-th table of a data augmentation chain.
-
-    `monotone` fills only the gaps that break a monotone pattern (Schafer 1997).
-    """
-    if not monotone:
-        chain = _Chain(counts, model)
-        return chain.run(start, steps, thin, stream, np.empty((0, 0)), np.empty(0, dtype=np.int64))
+def da(counts: Counts, model: CellModel, start: Floats, chain: ChainRun) -> Floats:
+    """The kept tables of a data augmentation chain."""
+    steps, thin, stream = chain.steps, chain.thin, chain.stream
+    if not chain.monotone:
+        unwatched, none = np.empty((0, 0)), np.empty(0, dtype=np.int64)
+        return _Chain(counts, model).run(start, steps, thin, stream, unwatched, none)
     last_seen = np.where(counts.codes >= 0, np.arange(start.ndim), 0).max(axis=1)
     reach = make_reach(counts).select(np.argsort(last_seen, kind="stable"))
     stages = np.array(start.shape), np.bincount(last_seen, minlength=start.ndim).cumsum()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import InputError, option, require_count
+from pyimpute._support.errors import InputError, option
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute.cat.engine import CAT
@@ -18,6 +18,7 @@ from pyimpute.cat.options import NamedMargins, Zeros
 from pyimpute.cat.problem import CatProblem, from_rows, from_table, group_rows, pose, read_rows
 from pyimpute.cat.results import Posterior
 from pyimpute.data.frames import Frame, kind_of
+from pyimpute.sampling.job import ChainRun
 
 _START_TOL = 1e-3
 _START_ITERATIONS = 300
@@ -49,7 +50,7 @@ def da(
     (10, 2)
     """
     problem = from_rows(data, counts, margins, prior, structural_zeros)
-    return _posterior(problem, start, steps, thin, seed, engine)
+    return _posterior(problem, start, ChainRun(steps, seed, thin), engine)
 
 
 def mda(
@@ -77,7 +78,7 @@ def mda(
     (100, 2)
     """
     problem = from_rows(data, counts, None, prior, structural_zeros)
-    return _posterior(problem, start, steps, thin, seed, engine, monotone=True)
+    return _posterior(problem, start, ChainRun(steps, seed, thin, monotone=True), engine)
 
 
 def bipf(
@@ -102,7 +103,8 @@ def bipf(
     (5, 2, 2)
     """
     problem, weights = from_table(table, counts, margins, prior, structural_zeros, start)
-    return _posterior(problem, None if start is None else weights[0], steps, thin, seed, engine)
+    first = None if start is None else weights[0]
+    return _posterior(problem, first, ChainRun(steps, seed, thin), engine)
 
 
 def impute(
@@ -150,29 +152,17 @@ def centre(counts: Counts, model: CellModel, engine: Engine) -> Mode:
 
 
 def _posterior(
-    problem: CatProblem,
-    start: ArrayLike | None,
-    steps: int,
-    thin: int,
-    seed: int | None,
-    engine: Engine,
-    monotone: bool = False,
+    problem: CatProblem, start: ArrayLike | None, chain: ChainRun, engine: Engine
 ) -> Posterior:
     theta = None if start is None else problem.read_start(start, engine)
-    require_count("thin", thin)
-    require_count("steps", steps, least=thin)
-    steps, thin, seed = int(steps), int(thin), resolve_seed(seed)
     counts, model = problem.counts, problem.model
-    what = f"{steps // thin:,} draws of {model.prior.size:,} cells"
-    require_storage(
-        steps // thin * model.prior.size,
-        what,
-        f"Raise {option('thin')}, or lower {option('steps')}.",
-    )
+    what = f"{chain.kept:,} draws of {model.prior.size:,} cells"
+    remedy = f"Raise {option('thin')}, or lower {option('steps')}."
+    require_storage(chain.kept * model.prior.size, what, remedy)
     problem.require_proper()
     theta = centre(counts, model, engine).probabilities if theta is None else theta
-    draws = engine[CAT].da(counts, model, theta, steps, thin, np.random.default_rng(seed), monotone)
-    return Posterior(draws[:, 0], problem.levels, problem.margins, steps, thin, seed)
+    draws = engine[CAT].da(counts, model, theta, chain)[:, 0]
+    return Posterior(draws, problem.levels, problem.margins, chain.steps, chain.thin, chain.seed)
 
 
 def _label(frame: pd.DataFrame, problem: CatProblem, codes: Ints) -> pd.DataFrame:

@@ -69,11 +69,9 @@ def sample(job: Job, options: MethodAOptions) -> Draws:
     for target in targets:
         others = [position for position in predictors if position != target]
         model = _model(table, target, others, job.engine)
-        cells[:, table.gap_slices[target]] = job.engine[POLR].draw_levels(
-            model.probabilities.to_numpy(),
-            len(table.gap_rows[target]),
-            [run.stream(imputation, DRAWING + target) for imputation in range(run.m)],
-        )
+        shares, count = model.probabilities.to_numpy(), len(table.gap_rows[target])
+        drawn = job.engine[POLR].draw_levels(shares, count, run.streams(DRAWING + target))
+        cells[:, table.gap_slices[target]] = drawn
         models[model.target] = model
         notes += _model_notes(model, [table.names[position] for position in others])
 

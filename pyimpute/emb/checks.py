@@ -16,7 +16,7 @@ from pyimpute._support.errors import InputError, col, option, require_count, req
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute.data.screening import screen
-from pyimpute.emb.engine import EMB
+from pyimpute.emb.engine import EMB, EmbProblem
 from pyimpute.emb.method_options import EmbOptions
 from pyimpute.norm.draws import Parameters, SingularError
 from pyimpute.norm.imputing.beliefs import anchor_latent, read_beliefs
@@ -159,11 +159,11 @@ def disperse(
     """
     require_count("chains", chains, least=2)
     job, model, fit = _recover(imputations, "disperse", EmbOptions, "the bootstrap and EM")
-    ridge, tol, cell_priors = (imputations.settings[key] for key in ("ridge", "tol", "cell_priors"))
-    priors = read_beliefs(job, model, None, cell_priors).cell_priors
+    ridge, tol, priors = (imputations.settings[key] for key in ("ridge", "tol", "cell_priors"))
+    problem = EmbProblem(model.y, ridge, tol, read_beliefs(job, model, None, priors).cell_priors)
     starts = _starts(fit, chains, np.random.default_rng(resolve_seed(seed)))
     try:
-        paths = [engine[EMB].em_path(model.y, start, ridge, tol, priors) for start in starts]
+        paths = [engine[EMB].em_path(problem, start) for start in starts]
     except SingularError as error:
         raise singular(model, error, f", or impute with a stronger {option('ridge')}") from error
 

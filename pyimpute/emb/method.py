@@ -2,7 +2,7 @@
 
 from pyimpute._support.errors import option
 from pyimpute.data.overlap import pairs_never_together, require_overlap
-from pyimpute.emb.engine import EMB
+from pyimpute.emb.engine import EMB, EmbProblem
 from pyimpute.emb.method_options import EmbOptions
 from pyimpute.norm.draws import NormalDraws, SingularError
 from pyimpute.norm.imputing.beliefs import anchor_latent, prior_entries, read_beliefs
@@ -23,15 +23,9 @@ def sample(job: Job, options: EmbOptions) -> Draws:
     )
 
     def fit(ridge: float) -> NormalDraws:
-        return job.engine[EMB].imputations(
-            model.y,
-            float(ridge),
-            job.run,
-            bool(options.bootstrap),
-            options.tol,
-            beliefs.constraints,
-            beliefs.cell_priors,
-        )
+        cells = beliefs.cell_priors, beliefs.constraints
+        problem = EmbProblem(model.y, float(ridge), options.tol, *cells, bool(options.bootstrap))
+        return job.engine[EMB].imputations(problem, job.run)
 
     ridge: float
     if options.ridge is None:

@@ -6,17 +6,11 @@ from pyimpute._support.arrays import Bools, Floats
 from pyimpute._support.limits import require_storage
 from pyimpute._support.progress import Progress
 from pyimpute._support.workers import usable_cores
+from pyimpute.emb.engine import EmbProblem
 from pyimpute.norm.arithmetic.em import Fit, Posterior, invert
 from pyimpute.norm.arithmetic.patterns import Patterns
 from pyimpute.norm.convergence import BOOTSTRAP_MAX_ITER, MOST_REDRAWS, warn_unfinished
-from pyimpute.norm.draws import (
-    CellPriors,
-    Constraints,
-    NormalDraws,
-    Parameters,
-    SingularError,
-    stack,
-)
+from pyimpute.norm.draws import NormalDraws, Parameters, SingularError, stack
 from pyimpute.norm.prior import Ridge, flat
 from pyimpute.sampling.job import Run
 from pyimpute.sampling.spreading import each_imputation
@@ -25,28 +19,34 @@ _TYPICAL_ITERATIONS = 5
 _RESAMPLE_BYTES = 200 * 2**20
 
 
-def imputations(
-    y: Floats,
-    ridge: float,
-    run: Run,
-    bootstrap: bool = True,
-    tol: float = 1e-4,
-    constraints: Constraints | None = None,
-    cell_priors: CellPriors | None = None,
-) -> NormalDraws:
-    """Draw each imputation from the estimate on its own resample. Raises SingularError.
-
-    `ridge` is Amelia's empri, in rows; 0 is maximum likelihood.
-    """
+def imputations(problem: EmbProblem, run: Run) -> NormalDraws:
+    """Draw each imputation from the estimate on its own resample. Raises SingularError."""
+    y, ridge, tol, cell_priors, constraints, bootstrap = problem
     require_storage(run.m * y.shape[1] ** 2, "the estimated covariances", "Lower m.")
     patterns = Patterns(y, cell_priors)
     whole = _fit(_posterior(patterns, ridge), stack(None, patterns.p), tol)
     informative = patterns.unit_weights() > 0
 
+    def fit_resample(stream: np.random.Generator) -> tuple[Fit, int]:
+        """The estimate on the first resample that can be fitted, and how many could not."""
+        failures: list[int] = []
+        for _ in range(MOST_REDRAWS):
+            posterior = _posterior(patterns, ridge, _resample(informative, stream))
+            try:
+                _require_spread(posterior, ridge)
+                return _fit(posterior, whole.theta, tol), len(failures)
+            except SingularError as error:
+                failures.append(error.position)
+        column = int(np.bincount(failures).argmax())
+        raise SingularError(
+            column,
+            f"{MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because "
+            f"of the column at position {column}. Use a ridge prior, or drop that column.",
+        )
+
     def impute_one(each: int, cells: Floats, progress: Progress) -> tuple[Fit, int, int]:
-        stream, fit, redraws = run.stream(each), whole, 0
-        if bootstrap:
-            fit, redraws = _fit_resample(patterns, informative, ridge, whole.theta, tol, stream)
+        stream = run.stream(each)
+        fit, redraws = fit_resample(stream) if bootstrap else (whole, 0)
         clamped = patterns.impute(invert(fit.theta, patterns.width)[1], stream, cells, constraints)
         progress.advance()
         return fit, redraws, clamped
@@ -76,20 +76,14 @@ def imputations(
     )
 
 
-def em_path(
-    y: Floats,
-    start: Parameters,
-    ridge: float = 0.0,
-    tol: float = 1e-4,
-    cell_priors: CellPriors | None = None,
-) -> Parameters:
+def em_path(problem: EmbProblem, start: Parameters) -> Parameters:
     """Plain EM's means (iterations + 1, p) and covariances (iterations + 1, p, p), start first."""
-    posterior = _posterior(Patterns(y, cell_priors), ridge)
-    path = [stack(start, y.shape[1])]
+    posterior = _posterior(Patterns(problem.y, problem.cell_priors), problem.ridge)
+    path = [stack(start, problem.y.shape[1])]
     for _ in range(BOOTSTRAP_MAX_ITER):
         require_storage(2 * len(path) * path[0].size, "EM's path", "Loosen the tolerance.")
         path.append(posterior.step(path[-1]).theta)
-        if np.abs(path[-1] - path[-2]).max() <= tol:
+        if np.abs(path[-1] - path[-2]).max() <= problem.tol:
             break
     else:
         warn_unfinished("from this start")
@@ -113,31 +107,6 @@ def _fit(posterior: Posterior, start: Floats, tol: float) -> Fit:
     fit = posterior.maximise(start, tol, BOOTSTRAP_MAX_ITER)
     invert(fit.theta, posterior.patterns.width)
     return fit
-
-
-def _fit_resample(
-    patterns: Patterns,
-    informative: Bools,
-    ridge: float,
-    start: Floats,
-    tol: float,
-    stream: np.random.Generator,
-) -> tuple[Fit, int]:
-    """The estimate on the first resample that can be fitted, and how many could not."""
-    failures: list[int] = []
-    for _ in range(MOST_REDRAWS):
-        posterior = _posterior(patterns, ridge, _resample(informative, stream))
-        try:
-            _require_spread(posterior, ridge)
-            return _fit(posterior, start, tol), len(failures)
-        except SingularError as error:
-            failures.append(error.position)
-    column = int(np.bincount(failures).argmax())
-    raise SingularError(
-        column,
-        f"{MOST_REDRAWS} bootstrap samples in a row could not be fitted, most often because of "
-        f"the column at position {column}. Use a ridge prior, or drop that column.",
-    )
 
 
 def _resample(informative: Bools, stream: np.random.Generator) -> Floats:

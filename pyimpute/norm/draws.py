@@ -6,11 +6,13 @@ Cells are y's gaps, down each column in turn.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError
+from pyimpute.norm.prior import NormalInverseWishart
 
 Parameters = tuple[Floats, Floats]  # mean, covariance
 
@@ -114,6 +116,14 @@ class Constraints:
             cells[pending] = redraw(failed)
         cells.clip(lower, upper, out=cells)
         return len(outside)
+
+
+class NormProblem(NamedTuple):
+    """`prior` is on y's scale: NONINFORMATIVE, or `Ridge(df).standardised()`, for example."""
+
+    y: Floats
+    prior: NormalInverseWishart
+    constraints: Constraints | None = None
 
 
 def stack(parameters: Parameters | None, p: int) -> Floats:

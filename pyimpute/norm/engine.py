@@ -6,45 +6,23 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import Seam
-from pyimpute.norm.draws import Constraints, Mode, NormalDraws, Parameters
+from pyimpute.norm.draws import Mode, NormalDraws, NormProblem, Parameters
 from pyimpute.norm.prior import NormalInverseWishart
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 
 
 class NormArithmetic(Protocol):
     def em(
-        self,
-        y: Floats,
-        prior: NormalInverseWishart,
-        start: Parameters | None = ...,
-        tol: float = ...,
-        max_iter: int = ...,
+        self, problem: NormProblem, start: Parameters | None, tol: float, max_iter: int
     ) -> Mode: ...
-    def rate(self, y: Floats, prior: NormalInverseWishart, mode: Parameters) -> float: ...
-    def log_densities(
-        self, y: Floats, prior: NormalInverseWishart, at: Parameters
-    ) -> tuple[float, float]: ...
-    def da(
-        self,
-        y: Floats,
-        prior: NormalInverseWishart,
-        start: Parameters | None,
-        steps: int,
-        stream: np.random.Generator,
-        monotone: bool = ...,
-    ) -> Parameters: ...
+    def rate(self, problem: NormProblem, mode: Parameters) -> float: ...
+    def log_densities(self, problem: NormProblem, at: Parameters) -> tuple[float, float]: ...
+    def da(self, problem: NormProblem, start: Parameters | None, chain: ChainRun) -> Parameters: ...
     def impute(self, y: Floats, at: Parameters, stream: np.random.Generator) -> Floats: ...
     def draw_parameters(
         self, prior: NormalInverseWishart, columns: int, size: int, stream: np.random.Generator
     ) -> Parameters: ...
-    def imputations(
-        self,
-        y: Floats,
-        prior: NormalInverseWishart,
-        run: Run,
-        steps: int | None = ...,
-        constraints: Constraints | None = ...,
-    ) -> NormalDraws: ...
+    def imputations(self, problem: NormProblem, run: Run, steps: int | None) -> NormalDraws: ...
 
 
 def _native() -> NormArithmetic:

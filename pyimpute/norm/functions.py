@@ -18,11 +18,13 @@ from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute.data.frames import Frame, kind_of
 from pyimpute.data.overlap import pairs_never_together
+from pyimpute.norm.draws import NormProblem
 from pyimpute.norm.engine import NORM
 from pyimpute.norm.prior import NONINFORMATIVE, RIDGE, NormalInverseWishart, Ridge, flat
 from pyimpute.norm.results import Estimate, ParameterDraws
 from pyimpute.norm.sample import Sample, read_sample
 from pyimpute.norm.scale import Given, Prior, Scale, require_covariance
+from pyimpute.sampling.job import ChainRun
 
 
 def em(
@@ -51,10 +53,10 @@ def em(
     require_positive("tol", tol)
     require_count("max_iter", max_iter)
     sample = read_sample(data)
-    belief = _fitting_prior(sample, prior, flat(len(sample.counts)))
+    problem = _problem(sample, prior, flat(len(sample.counts)))
     first = None if start is None else sample.scale.parameters(start, "start")
     with sample.naming_columns():
-        mode = engine[NORM].em(sample.y, belief, first, float(tol), int(max_iter))
+        mode = engine[NORM].em(problem, first, float(tol), int(max_iter))
     if not mode.converged:
         warnings.warn(
             f"EM had not converged after {mode.iterations:,} iterations. Raise max_iter or, if "
@@ -70,7 +72,7 @@ def em(
         mode.loglik - sample.log_jacobian,
         mode.converged,
         mode.iterations,
-        partial(engine[NORM].rate, sample.y, belief, (mode.mean, mode.cov)),
+        partial(engine[NORM].rate, problem, (mode.mean, mode.cov)),
     )
 
 
@@ -96,7 +98,7 @@ def da(
     >>> pi.norm.da(data, steps=50, seed=1).cov.shape
     (50, 2, 2)
     """
-    return _chain(data, steps, seed, prior, start, engine, monotone=False)
+    return _chain(data, ChainRun(steps, seed), prior, start, engine)
 
 
 def mda(
@@ -119,7 +121,7 @@ def mda(
     >>> pi.norm.mda(data, steps=50, seed=1).mean.shape
     (50, 2)
     """
-    return _chain(data, steps, seed, prior, start, engine, monotone=True)
+    return _chain(data, ChainRun(steps, seed, monotone=True), prior, start, engine)
 
 
 def loglik(data: Frame, parameters: Given, *, engine: Engine = NATIVE) -> float:
@@ -214,42 +216,30 @@ def _warn_of_pairs(sample: Sample, prior: Prior | None, *, stacklevel: int) -> N
         )
 
 
-def _fitting_prior(
-    sample: Sample, prior: Prior | None, default: NormalInverseWishart
-) -> NormalInverseWishart:
+def _problem(sample: Sample, prior: Prior | None, default: NormalInverseWishart) -> NormProblem:
     belief = default if prior is None else sample.scale.prior(prior)
     sample.require_information(belief, borrows_variances=isinstance(prior, Ridge))
-    return belief
+    return NormProblem(sample.y, belief)
 
 
 def _chain(
-    data: Frame,
-    steps: int,
-    seed: int | None,
-    prior: Prior | None,
-    start: Given | None,
-    engine: Engine,
-    *,
-    monotone: bool,
+    data: Frame, chain: ChainRun, prior: Prior | None, start: Given | None, engine: Engine
 ) -> ParameterDraws:
-    require_count("steps", steps)
-    seed = resolve_seed(seed)
     sample = read_sample(data)
-    p = len(sample.counts)
+    p, steps = len(sample.counts), chain.steps
     require_storage(2 * steps * p * (p + 1), f"{steps:,} draws", "Run fewer steps at a time.")
-    belief = _fitting_prior(sample, prior, NONINFORMATIVE)
+    problem = _problem(sample, prior, NONINFORMATIVE)
     _warn_of_pairs(sample, prior, stacklevel=4)
     first = None if start is None else sample.scale.parameters(start, "start")
-    stream = np.random.default_rng(seed)
     with sample.naming_columns():
-        drawn = engine[NORM].da(sample.y, belief, first, int(steps), stream, monotone)
-    return ParameterDraws(*sample.scale.restore(*drawn), sample.scale.names, seed)
+        drawn = engine[NORM].da(problem, first, chain)
+    return ParameterDraws(*sample.scale.restore(*drawn), sample.scale.names, chain.seed)
 
 
 def _log_density(sample: Sample, parameters: Given, prior: Prior | None, engine: Engine) -> float:
     p, at = len(sample.counts), sample.scale.parameters(parameters, "parameters")
     belief = flat(p) if prior is None else sample.scale.prior(prior)
     with sample.naming_columns():
-        likelihood, kernel = engine[NORM].log_densities(sample.y, belief, at)
+        likelihood, kernel = engine[NORM].log_densities(NormProblem(sample.y, belief), at)
     kernel -= (belief.df + p + 2) * np.log(sample.scale.spreads).sum()
     return float(likelihood - sample.log_jacobian + kernel)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from pyimpute._support.errors import option
 from pyimpute.data.overlap import pairs_never_together, require_overlap
-from pyimpute.norm.draws import NormalDraws, SingularError
+from pyimpute.norm.draws import NormalDraws, NormProblem, SingularError
 from pyimpute.norm.engine import NORM
 from pyimpute.norm.imputing.beliefs import read_beliefs
 from pyimpute.norm.imputing.completion import complete
@@ -23,9 +23,8 @@ def sample(job: Job, options: NormOptions) -> Draws:
     apart = require_overlap(pairs, f"{option('prior')}", assumed=options.prior is not None)
 
     def fit(prior: NormalInverseWishart) -> NormalDraws:
-        return job.engine[NORM].imputations(
-            model.y, prior, job.run, options.steps, beliefs.constraints
-        )
+        problem = NormProblem(model.y, prior, beliefs.constraints)
+        return job.engine[NORM].imputations(problem, job.run, options.steps)
 
     if options.prior is None:
         draws, ridge, notes = fit_with_ridge(model, lambda ridge: fit(_added_ridge(model, ridge)))

@@ -9,53 +9,41 @@ from pyimpute.norm import convergence
 from pyimpute.norm.arithmetic import posterior_draws
 from pyimpute.norm.arithmetic.em import Posterior, invert
 from pyimpute.norm.arithmetic.patterns import Patterns
-from pyimpute.norm.draws import Constraints, Mode, NormalDraws, Parameters, stack, traced_columns
+from pyimpute.norm.draws import Mode, NormalDraws, NormProblem, Parameters, stack, traced_columns
 from pyimpute.norm.kernels import parameters as normal_parameters
-from pyimpute.norm.kernels.chain import Stages
 from pyimpute.norm.prior import NormalInverseWishart
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from pyimpute.sampling.spreading import each_imputation
 
 
-def em(
-    y: Floats,
-    prior: NormalInverseWishart,
-    start: Parameters | None = None,
-    tol: float = convergence.START_TOL,
-    max_iter: int = convergence.START_MAX_ITER,
-) -> Mode:
-    """The posterior mode; under `gaussian.prior.flat`, the maximum-likelihood estimate."""
-    posterior = _posterior(y, prior)
-    theta, iterations, converged = posterior.maximise(stack(start, y.shape[1]), tol, max_iter)
+def em(problem: NormProblem, start: Parameters | None, tol: float, max_iter: int) -> Mode:
+    """The posterior mode; under `prior.flat`, the maximum-likelihood estimate."""
+    posterior = _posterior(problem)
+    theta, iterations, converged = posterior.maximise(
+        stack(start, problem.y.shape[1]), tol, max_iter
+    )
     return Mode(theta[0], theta[1:], posterior.log_densities(theta)[0], iterations, converged)
 
 
-def rate(y: Floats, prior: NormalInverseWishart, mode: Parameters) -> float:
+def rate(problem: NormProblem, mode: Parameters) -> float:
     """Plain EM's rate of convergence at its mode."""
-    return _rate(_posterior(y, prior), stack(mode, y.shape[1]))
+    return _rate(_posterior(problem), stack(mode, problem.y.shape[1]))
 
 
-def log_densities(y: Floats, prior: NormalInverseWishart, at: Parameters) -> tuple[float, float]:
+def log_densities(problem: NormProblem, at: Parameters) -> tuple[float, float]:
     """The log-likelihood with its constant, and the log-prior without."""
-    return _posterior(y, prior).log_densities(stack(at, y.shape[1]))
+    return _posterior(problem).log_densities(stack(at, problem.y.shape[1]))
 
 
-def da(
-    y: Floats,
-    prior: NormalInverseWishart,
-    start: Parameters | None,
-    steps: int,
-    stream: np.random.Generator,
-    monotone: bool = False,
-) -> Parameters:
-    """Every step of one chain, by default from the mode. `monotone` imputes no trailing gap."""
-    posterior = _posterior(y, prior)
-    staged = posterior_draws.monotone_stages if monotone else posterior_draws.plain_stages
+def da(problem: NormProblem, start: Parameters | None, chain: ChainRun) -> Parameters:
+    """Every step of one chain, by default from the mode."""
+    posterior = _posterior(problem)
+    staged = posterior_draws.monotone_stages if chain.monotone else posterior_draws.plain_stages
     stages = staged(posterior)
-    theta = _chain_start(posterior) if start is None else stack(start, y.shape[1])
-    thetas, done = np.empty((steps, *theta.shape)), 0
-    with track("Data augmentation", steps) as progress:
-        for batch in posterior_draws.chain(posterior, stages, theta, steps, stream):
+    theta = _chain_start(posterior) if start is None else stack(start, problem.y.shape[1])
+    thetas, done = np.empty((chain.steps, *theta.shape)), 0
+    with track("Data augmentation", chain.steps) as progress:
+        for batch in posterior_draws.chain(posterior, stages, theta, chain.steps, chain.stream):
             thetas[done : done + len(batch)] = batch
             done += len(batch)
             progress.advance(len(batch))
@@ -79,30 +67,22 @@ def draw_parameters(
     return _moments(noise @ np.linalg.inv(np.linalg.cholesky(prior.cross_products(columns))))
 
 
-def imputations(
-    y: Floats,
-    prior: NormalInverseWishart,
-    run: Run,
-    steps: int | None = None,
-    constraints: Constraints | None = None,
-) -> NormalDraws:
+def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraws:
     """One chain for each imputation, from the posterior mode; monotone data need none.
 
-    `prior` is on y's scale: NONINFORMATIVE, or `Ridge(df).standardised()`. By default `steps`
-    follows EM's rate of convergence; if it is given, chains run even on monotone data.
-    Raises SingularError.
+    By default `steps` follows EM's rate of convergence; if it is given, chains run even on monotone
+    data. Raises SingularError.
     """
-    require_storage(run.m * y.shape[1] ** 2, "the drawn covariances", "Lower m.")
-    posterior = _posterior(y, prior)
+    require_storage(run.m * problem.y.shape[1] ** 2, "the drawn covariances", "Lower m.")
+    posterior = _posterior(problem)
     if steps is None and (order := posterior_draws.monotone_order(posterior.patterns)) is not None:
-        return _exact_imputations(posterior, order, run, constraints)
-    stages = posterior_draws.plain_stages(posterior)
-    return _chained_imputations(posterior, stages, run, steps, constraints)
+        return _exact_imputations(problem, posterior, order, run)
+    return _chained_imputations(problem, posterior, run, steps)
 
 
-def _posterior(y: Floats, prior: NormalInverseWishart) -> Posterior:
-    patterns = Patterns(y)
-    return Posterior(patterns, patterns.condense(), prior)
+def _posterior(problem: NormProblem) -> Posterior:
+    patterns = Patterns(problem.y)
+    return Posterior(patterns, patterns.condense(), problem.prior)
 
 
 def _rate(posterior: Posterior, mode: Floats) -> float:
@@ -125,17 +105,16 @@ def _moments(regressions: Floats) -> Parameters:
 
 
 def _exact_imputations(
-    posterior: Posterior, order: Ints, run: Run, constraints: Constraints | None
+    problem: NormProblem, posterior: Posterior, order: Ints, run: Run
 ) -> NormalDraws:
-    patterns = posterior.patterns
-    streams = [run.stream(each) for each in range(run.m)]
+    patterns, streams = posterior.patterns, run.streams()
     regressions = posterior_draws.monotone_draws(posterior, order, streams)
     unsorted = np.zeros((run.m, patterns.p, patterns.width))
     unsorted[:, :, np.concatenate([[0], order + 1])] = regressions
     precisions = unsorted.mT @ unsorted
 
     def impute_one(each: int, cells: Floats, progress: Progress) -> int:
-        clamped = patterns.impute(precisions[each], streams[each], cells, constraints)
+        clamped = patterns.impute(precisions[each], streams[each], cells, problem.constraints)
         progress.advance()
         return clamped
 
@@ -147,13 +126,9 @@ def _exact_imputations(
 
 
 def _chained_imputations(
-    posterior: Posterior,
-    stages: Stages,
-    run: Run,
-    steps: int | None,
-    constraints: Constraints | None,
+    problem: NormProblem, posterior: Posterior, run: Run, steps: int | None
 ) -> NormalDraws:
-    patterns = posterior.patterns
+    patterns, stages = posterior.patterns, posterior_draws.plain_stages(posterior)
     mode = _chain_start(posterior)
     measured = _rate(posterior, mode)
     length, converged = convergence.chain_length(measured, steps)
@@ -171,7 +146,7 @@ def _chained_imputations(
             progress.advance(len(batch))
         theta = batch[-1].copy()
         precision = invert(theta, patterns.width)[1]
-        return theta, traces, patterns.impute(precision, stream, cells, constraints)
+        return theta, traces, patterns.impute(precision, stream, cells, problem.constraints)
 
     cells, seconds = np.empty((run.m, patterns.cell_count)), patterns.seconds * length
     results = each_imputation(

@@ -9,6 +9,8 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import NATIVE, Engine
+from pyimpute._support.errors import require_count
+from pyimpute._support.seeds import resolve_seed
 from pyimpute.data.columns import Column
 from pyimpute.data.questionnaire import Questionnaire
 from pyimpute.data.rules import Rules
@@ -44,9 +46,26 @@ class Run:
         key = np.random.SeedSequence(self.seed, spawn_key=(stage, self.first + imputation))
         return np.random.Generator(np.random.PCG64(key))
 
+    def streams(self, stage: int = DRAWING) -> list[np.random.Generator]:
+        return [self.stream(imputation, stage) for imputation in range(self.m)]
+
     def shared(self, stage: int) -> np.random.Generator:
         """Random numbers that belong to the whole run: the same whatever `first` is."""
         return self.stream(-self.first, stage)
+
+
+class ChainRun:
+    """One chain of parameter draws, of which every `thin`-th is kept.
+
+    A `monotone` one fills only the gaps that break a monotone pattern (Schafer 1997).
+    """
+
+    def __init__(self, steps: int, seed: int | None, thin: int = 1, monotone: bool = False) -> None:
+        require_count("thin", thin)
+        require_count("steps", steps, least=thin)
+        self.steps, self.thin, self.monotone = int(steps), int(thin), monotone
+        self.seed, self.kept = resolve_seed(seed), self.steps // self.thin
+        self.stream = np.random.default_rng(self.seed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import FitError, InputError
 from pyimpute.cat.model import CellModel, Counts, Mode, margin_totals, require_cells
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from rbridge import session
 
 # dabipf rejects a margin cell made wholly of structural zeros. With this prior and start, such
@@ -37,17 +37,9 @@ def logpost(counts: Counts, model: CellModel, theta: Floats) -> float:
     return session.call("cat_logpost", problem=_View(model).problem(counts), theta=theta).item()
 
 
-def da(
-    counts: Counts,
-    model: CellModel,
-    start: Floats,
-    steps: int,
-    thin: int,
-    stream: np.random.Generator,
-    monotone: bool = False,
-) -> Floats:
-    """Every thin-th table of a chain, by da.cat, dabipf, bipf or mda.cat."""
-    if monotone and not model.free.any(axis=-1).all():
+def da(counts: Counts, model: CellModel, start: Floats, chain: ChainRun) -> Floats:
+    """The kept tables of a chain, by da.cat, dabipf, bipf or mda.cat."""
+    if chain.monotone and not model.free.any(axis=-1).all():
         raise InputError(
             "R's mda.cat cannot take structural zeros that rule out every level of the last "
             "column. Use cat.da, or the Python engine."
@@ -56,13 +48,13 @@ def da(
     draws = session.call(
         "cat_da",
         **view.chain(counts, start),
-        draws=steps // thin,
-        thin=thin,
-        monotone=monotone,
-        seed=session.r_seed(stream),
+        draws=chain.kept,
+        thin=chain.thin,
+        monotone=chain.monotone,
+        seed=session.r_seed(chain.stream),
     )
     draws = np.where(model.free, np.moveaxis(draws[view.cells], -1, 0), 0.0)
-    if monotone and np.isnan(draws).any():
+    if chain.monotone and np.isnan(draws).any():
         raise FitError(
             "R's mda.cat gave NaN, since its draws underflow under so weak a prior. Use a larger "
             "prior, cat.da, or the Python engine."
@@ -91,7 +83,7 @@ def sample_chains(
         borrowed=[
             view.rows(np.column_stack(np.unravel_index(each, start.shape))) for each in borrowed
         ],
-        seeds=_seeds(run),
+        seeds=session.r_seeds(run.streams()),
     )
     filled = (np.column_stack([incomplete[:, 0] + 1, each["x"][:, -later:]]) for each in chains)
     cells = np.array([_flat_cells(x, start.shape) for x in filled])
@@ -100,13 +92,9 @@ def sample_chains(
 
 def sample_monotone(codes: Ints, model: CellModel, run: Run) -> Ints:
     """Exact draws of (m, incomplete rows) flat cells, by da.cat and imp.cat, an axis at a time."""
-    shape = model.prior.shape
+    shape, seeds = model.prior.shape, session.r_seeds(run.streams())
     completed = session.call(
-        "cat_monotone",
-        x=_r_codes(codes),
-        levels=np.array(shape),
-        prior=model.prior,
-        seeds=_seeds(run),
+        "cat_monotone", x=_r_codes(codes), levels=np.array(shape), prior=model.prior, seeds=seeds
     )
     return np.array([_flat_cells(x, shape) for x in completed])
 
@@ -170,10 +158,6 @@ class _View:
         for margin in self.model.margins or ():
             empty |= margin_totals(free, [column + self.shift for column in margin]) == 0
         return empty
-
-
-def _seeds(run: Run) -> Ints:
-    return np.array([session.r_seed(run.stream(imputation)) for imputation in range(run.m)])
 
 
 def _r_codes(codes: Ints) -> Floats:

@@ -8,8 +8,9 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import InputError, option
 from pyimpute._support.progress import track
 from pyimpute._support.workers import run_each
+from pyimpute.emb.engine import EmbProblem
 from pyimpute.norm.convergence import BOOTSTRAP_MAX_ITER, MOST_REDRAWS, warn_unfinished
-from pyimpute.norm.draws import CellPriors, Constraints, NormalDraws, Parameters, SingularError
+from pyimpute.norm.draws import Constraints, NormalDraws, Parameters, SingularError
 from pyimpute.sampling.job import Run
 from rbridge import session
 
@@ -18,27 +19,14 @@ _SECONDS_PER_VALUE = 1e-6
 _WORTH_PROCESSES_SECONDS = 3
 
 
-def imputations(
-    y: Floats,
-    ridge: float,
-    run: Run,
-    bootstrap: bool = True,
-    tol: float = 1e-4,
-    constraints: Constraints | None = None,
-    cell_priors: CellPriors | None = None,
-) -> NormalDraws:
+def imputations(problem: EmbProblem, run: Run) -> NormalDraws:
     """One freshly seeded Amelia call for each imputation. Raises SingularError."""
-    _require_supported(y, ridge)
-    shared = {
-        "y": y,
-        "ridge": ridge,
-        "bootstrap": bootstrap,
-        "tol": tol,
-        "max_iter": BOOTSTRAP_MAX_ITER,
-        "attempts": MOST_REDRAWS if bootstrap else 1,
-        "priors": _prior_matrix(cell_priors),
-        "bounds": _bound_matrix(constraints),
-        "max_resample": 0 if constraints is None else constraints.max_redraws,
+    y, constraints = problem.y, problem.constraints
+    shared = _arguments(problem) | {
+        "bootstrap": problem.bootstrap,
+        "attempts": MOST_REDRAWS if problem.bootstrap else 1,
+        "bounds": constraints and _bound_matrix(constraints),
+        "max_resample": constraints.max_redraws if constraints else 0,
     }
 
     def impute_one(each: int) -> dict[str, Any]:
@@ -60,29 +48,15 @@ def imputations(
         found["cov"],
         steps=int(found["steps"].max()),
         redraws=int(found["redraws"].sum()),
-        clamped=_count_clamped(y, found["cells"], constraints),
+        clamped=_count_clamped(y, found["cells"], constraints) if constraints else 0,
         converged=converged,
     )
 
 
-def em_path(
-    y: Floats,
-    start: Parameters,
-    ridge: float = 0.0,
-    tol: float = 1e-4,
-    cell_priors: CellPriors | None = None,
-) -> Parameters:
+def em_path(problem: EmbProblem, start: Parameters) -> Parameters:
     """Plain EM's means (iterations + 1, p) and covariances (iterations + 1, p, p), start first."""
-    _require_supported(y, ridge)
-    found = session.call(
-        "emb_path",
-        y=y,
-        start={"mean": start[0], "cov": start[1]},
-        ridge=ridge,
-        tol=tol,
-        max_iter=BOOTSTRAP_MAX_ITER,
-        priors=_prior_matrix(cell_priors),
-    )
+    first = {"mean": start[0], "cov": start[1]}
+    found = session.call("emb_path", start=first, **_arguments(problem))
     if "path" not in found:
         raise _singular(found["cov"])
     if not found["converged"][0]:
@@ -91,7 +65,9 @@ def em_path(
     return means, covs
 
 
-def _require_supported(y: Floats, ridge: float) -> None:
+def _arguments(problem: EmbProblem) -> dict[str, Any]:
+    """What both calls take, if Amelia can."""
+    y, ridge, tol, priors = problem[:4]
     if y.shape[1] < 2:
         raise InputError("Amelia needs at least two columns to model. Use the Python engine.")
     if ridge != int(ridge):
@@ -99,24 +75,16 @@ def _require_supported(y: Floats, ridge: float) -> None:
             f"Amelia would silently cut {option('ridge', ridge)} to {int(ridge)}. Give a whole "
             "number, or use the Python engine."
         )
+    matrix = priors and np.c_[priors.rows + 1, priors.columns + 1, priors.means, priors.sds]
+    return {"y": y, "ridge": ridge, "tol": tol, "max_iter": BOOTSTRAP_MAX_ITER, "priors": matrix}
 
 
-def _prior_matrix(priors: CellPriors | None) -> Floats | None:
-    if priors is None:
-        return None
-    return np.column_stack([priors.rows + 1, priors.columns + 1, priors.means, priors.sds])
-
-
-def _bound_matrix(constraints: Constraints | None) -> Floats | None:
-    if constraints is None:
-        return None
+def _bound_matrix(constraints: Constraints) -> Floats:
     columns = np.arange(len(constraints.lower)) + 1
     return np.column_stack([columns, constraints.lower, constraints.upper])
 
 
-def _count_clamped(y: Floats, cells: Floats, constraints: Constraints | None) -> int:
-    if constraints is None:
-        return 0
+def _count_clamped(y: Floats, cells: Floats, constraints: Constraints) -> int:
     columns = np.isnan(y.T).nonzero()[0]
     nearest = np.minimum(cells - constraints.lower[columns], constraints.upper[columns] - cells)
     return int((nearest < 1e-12).sum())

@@ -11,9 +11,9 @@ from pyimpute._support.collinearity import unexplained
 from pyimpute._support.errors import InputError
 from pyimpute.norm import convergence
 from pyimpute.norm.draws import (
-    Constraints,
     Mode,
     NormalDraws,
+    NormProblem,
     Parameters,
     SingularError,
     residual_dfs,
@@ -21,7 +21,7 @@ from pyimpute.norm.draws import (
     traced_columns,
 )
 from pyimpute.norm.prior import NONINFORMATIVE, NormalInverseWishart
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from rbridge import session
 from rbridge.errors import RWarning
 
@@ -33,17 +33,11 @@ _MOST_COLUMNS_AT_ONCE = 8
 _SINGULAR = 1e-12
 
 
-def em(
-    y: Floats,
-    prior: NormalInverseWishart,
-    start: Parameters | None = None,
-    tol: float = convergence.START_TOL,
-    max_iter: int = convergence.START_MAX_ITER,
-) -> Mode:
+def em(problem: NormProblem, start: Parameters | None, tol: float, max_iter: int) -> Mode:
     """`em.norm`, which is made to go on if it stops on its way to a singular covariance."""
-    theta, iterations, criterion = stack(start, y.shape[1]), 0, tol
+    theta, iterations, criterion = stack(start, problem.y.shape[1]), 0, tol
     while True:
-        fit = _call("norm_em", y, prior, theta=theta, tol=criterion, max_iter=max_iter - iterations)
+        fit = _call("norm_em", problem, theta=theta, tol=criterion, max_iter=max_iter - iterations)
         _require_regular(fit["previous"], fit["theta"])
         theta, iterations = fit["theta"], iterations + int(fit["iterations"][0])
         _require_regular(theta, fit["loglik"])
@@ -54,33 +48,26 @@ def em(
         criterion /= 100
 
 
-def rate(y: Floats, prior: NormalInverseWishart, mode: Parameters) -> float:
+def rate(problem: NormProblem, mode: Parameters) -> float:
     """The rate of convergence of `em.norm`'s steps at its mode."""
 
     def steps(thetas: Floats) -> Floats:
-        return np.moveaxis(_call("norm_em_steps", y, prior, thetas=thetas), -1, 0)
+        return np.moveaxis(_call("norm_em_steps", problem, thetas=thetas), -1, 0)
 
-    p = y.shape[1]
+    p = problem.y.shape[1]
     return convergence.worst_rate(steps, stack(mode, p), at_once=p <= _MOST_COLUMNS_AT_ONCE)
 
 
-def log_densities(y: Floats, prior: NormalInverseWishart, at: Parameters) -> tuple[float, float]:
+def log_densities(problem: NormProblem, at: Parameters) -> tuple[float, float]:
     """`loglik.norm` with its constant, and what `logpost.norm` adds to it."""
-    likelihood, kernel = _call("norm_log_densities", y, prior, theta=stack(at, y.shape[1]))
+    likelihood, kernel = _call("norm_log_densities", problem, theta=stack(at, len(at[0])))
     return float(likelihood), float(kernel)
 
 
-def da(
-    y: Floats,
-    prior: NormalInverseWishart,
-    start: Parameters | None,
-    steps: int,
-    stream: np.random.Generator,
-    monotone: bool = False,
-) -> Parameters:
+def da(problem: NormProblem, start: Parameters | None, chain: ChainRun) -> Parameters:
     """Every step of `da.norm` or `mda.norm`."""
-    if monotone:
-        if prior is not NONINFORMATIVE:
+    if chain.monotone:
+        if problem.prior is not NONINFORMATIVE:
             raise InputError("R's mda.norm takes no prior. Use da, or the Python engine.")
         warnings.warn(
             "R's mda.norm draws variances with too many degrees of freedom, so its posterior is "
@@ -88,10 +75,10 @@ def da(
             RWarning,
             stacklevel=2,
         )
-    _require_proper(y, prior)
-    theta = stack(_chain_start(y, prior) if start is None else start, y.shape[1])
-    seed = session.r_seed(stream)
-    drawn = _call("norm_da", y, prior, theta=theta, steps=steps, seed=seed, monotone=monotone)
+    _require_proper(problem)
+    theta = stack(start or _chain_start(problem), problem.y.shape[1])
+    settings = {"steps": chain.steps, "monotone": chain.monotone}
+    drawn = _call("norm_da", problem, theta=theta, seed=session.r_seed(chain.stream), **settings)
     thetas = np.moveaxis(drawn, -1, 0)
     finished = np.count_nonzero(~np.isnan(thetas[:, 0, 0]))
     _require_regular(thetas[finished - 1] if finished else theta, thetas[-1])
@@ -111,45 +98,34 @@ def draw_parameters(
     prior: NormalInverseWishart, columns: int, size: int, stream: np.random.Generator
 ) -> Parameters:
     """`ninvwish`."""
-    drawn = session.call(
-        "norm_draw_parameters",
-        prior=_listed(prior, columns),
-        size=size,
-        seed=session.r_seed(stream),
-    )
+    listed, seed = _listed(prior, columns), session.r_seed(stream)
+    drawn = session.call("norm_draw_parameters", prior=listed, size=size, seed=seed)
     thetas = np.moveaxis(drawn, -1, 0)
     return thetas[:, 0], thetas[:, 1:]
 
 
-def imputations(
-    y: Floats,
-    prior: NormalInverseWishart,
-    run: Run,
-    steps: int | None = None,
-    constraints: Constraints | None = None,
-) -> NormalDraws:
+def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraws:
     """`em.norm`, then `da.norm` and `imp.norm` for each imputation, on monotone data too."""
-    _require_proper(y, prior)
-    mode = _chain_start(y, prior)
-    measured = rate(y, prior, mode)
+    _require_proper(problem)
+    y, mode = problem.y, _chain_start(problem)
+    measured = rate(problem, mode)
     length, converged = convergence.chain_length(measured, steps)
     traced = traced_columns(np.isnan(y).sum(axis=0))
-    streams = [run.stream(each) for each in range(run.m)]
+    streams = run.streams()
     chains = _call(
         "norm_imputations",
-        y,
-        prior,
+        problem,
         theta=stack(mode, y.shape[1]),
         steps=length,
-        seeds=np.array([session.r_seed(stream) for stream in streams]),
+        seeds=session.r_seeds(streams),
         traced=np.array(traced, dtype=int) + 1,
     )
     clamped = 0
     for chain, stream in zip(chains, streams, strict=True):
         _require_regular(chain["theta"], chain["cells"])
-        if constraints is not None:
+        if problem.constraints is not None:
             redraw = partial(_redraw, y, chain["theta"], stream)
-            clamped += constraints.enforce(y, chain["cells"], redraw)
+            clamped += problem.constraints.enforce(y, chain["cells"], redraw)
     thetas = np.array([chain["theta"] for chain in chains])
     traces = np.array([chain["trace"].T for chain in chains])
     traces[:, :, len(traced) :] **= 0.5
@@ -166,9 +142,9 @@ def imputations(
     )
 
 
-def _call(function: str, y: Floats, prior: NormalInverseWishart, **arguments: Any) -> Any:
-    _require_narrow(y)
-    return session.call(function, y=y, prior=_listed(prior, y.shape[1]), **arguments)
+def _call(function: str, problem: NormProblem, **arguments: Any) -> Any:
+    _require_narrow(y := problem.y)
+    return session.call(function, y=y, prior=_listed(problem.prior, y.shape[1]), **arguments)
 
 
 def _listed(prior: NormalInverseWishart, columns: int) -> dict[str, Any]:
@@ -176,8 +152,8 @@ def _listed(prior: NormalInverseWishart, columns: int) -> dict[str, Any]:
     return {"tau": float(prior.tau), "df": float(prior.df), "mean": mean, "scale": scale}
 
 
-def _chain_start(y: Floats, prior: NormalInverseWishart) -> Parameters:
-    mode = em(y, prior)
+def _chain_start(problem: NormProblem) -> Parameters:
+    mode = em(problem, None, convergence.START_TOL, convergence.START_MAX_ITER)
     return mode.mean, mode.cov
 
 
@@ -193,9 +169,9 @@ def _require_narrow(y: Floats) -> None:
         )
 
 
-def _require_proper(y: Floats, prior: NormalInverseWishart) -> None:
-    rows, p = np.count_nonzero(~np.isnan(y).all(axis=1)), y.shape[1]
-    residual_dfs(np.full(p, float(rows)), prior.df, np.arange(p))
+def _require_proper(problem: NormProblem) -> None:
+    rows, p = np.count_nonzero(~np.isnan(problem.y).all(axis=1)), problem.y.shape[1]
+    residual_dfs(np.full(p, float(rows)), problem.prior.df, np.arange(p))
 
 
 def _require_regular(last_finite: Floats, result: Floats) -> None:

@@ -71,5 +71,5 @@ def profile_intervals(problem: PolrProblem, estimate: Estimate, alpha: float) ->
 
 def draw_levels(shares: Floats, count: int, streams: Sequence[np.random.Generator]) -> Ints:
     """(streams, count) level codes, each placed by one uniform among the cumulative shares."""
-    seeds = np.array([session.r_seed(stream) for stream in streams])
+    seeds = session.r_seeds(streams)
     return np.array(session.call("polr_draw_levels", shares=shares, count=count, seeds=seeds))

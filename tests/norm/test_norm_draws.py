@@ -10,6 +10,7 @@ from pyimpute import norm
 from pyimpute._support import workers
 from pyimpute.norm import native
 from pyimpute.norm.arithmetic import patterns
+from pyimpute.norm.draws import NormProblem
 from pyimpute.norm.prior import NONINFORMATIVE
 from pyimpute.sampling.job import Run
 from validation.synthetic import normal_data, with_gaps
@@ -72,7 +73,7 @@ def test_monotone_data_in_any_column_order_need_no_chain(prior):
         prior.tau, prior.df, mean[shuffle], scale[np.ix_(shuffle, shuffle)]
     )
     y = np.asfortranarray(MONOTONE.iloc[:, shuffle])
-    drawn = native.imputations(y, shuffled, Run(6_000, seed=1))
+    drawn = native.imputations(NormProblem(y, shuffled), Run(6_000, seed=1), None)
     assert drawn.steps == 0
     assert_posterior(drawn.means[:, back], drawn.covs[:, back[:, None], back], MONOTONE, prior)
 
@@ -83,7 +84,7 @@ def test_an_imputed_cell_follows_its_predictive_t(steps):
     y[9:, 1] = np.nan
     line = stats.linregress(*y[:9].T)
     residuals = y[:9, 1] - line.intercept - line.slope * y[:9, 0]
-    cells = native.imputations(y, NONINFORMATIVE, Run(3_000, seed=1), steps).cells
+    cells = native.imputations(NormProblem(y, NONINFORMATIVE), Run(3_000, seed=1), steps).cells
     for x, draws in zip(y[9:, 0], cells.T, strict=True):
         leverage = 1 / 9 + (x - y[:9, 0].mean()) ** 2 / (9 * y[:9, 0].var())
         spread = np.sqrt(residuals @ residuals / 8 * (1 + leverage))

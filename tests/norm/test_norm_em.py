@@ -13,6 +13,7 @@ from scipy.stats import invwishart, multivariate_normal
 import pyimpute
 from pyimpute import norm
 from pyimpute.emb import native as emb
+from pyimpute.emb.engine import EmbProblem
 from validation.synthetic import normal_data, with_gaps
 
 DATA = with_gaps(normal_data(60, 3), 0.3, "mar")
@@ -72,7 +73,7 @@ def test_a_step_and_the_likelihood_match_the_row_by_row_formulas(seed, p, share,
     values = np.asfortranarray(data)
     mean, cov = np.arange(p) + 0.5, np.cov(normal_data(40, p, seed=seed + 1).T)
     assert_allclose(norm.loglik(data, (mean, cov)), loglik_by_row(values, mean, cov))
-    means, covs = emb.em_path(values, (mean, cov), tol=np.inf)
+    means, covs = emb.em_path(EmbProblem(values, tol=np.inf), (mean, cov))
     for ours, expected in zip((means[1], covs[1]), em_step_by_row(values, mean, cov), strict=True):
         assert_allclose(ours, expected, atol=1e-9)
 
@@ -126,7 +127,7 @@ def test_a_wide_table_has_the_same_rate_on_both_engines(pi):
 def test_acceleration_beats_plain_em():
     data = with_gaps(normal_data(300, 4), 0.7)
     data = (data - data.mean()) / data.std(ddof=0)
-    means, _ = emb.em_path(np.asfortranarray(data), (np.zeros(4), np.eye(4)), tol=1e-8)
+    means, _ = emb.em_path(EmbProblem(np.asfortranarray(data), tol=1e-8), (np.zeros(4), np.eye(4)))
     fit = norm.em(data)
     assert fit.iterations < len(means) / 3
     assert_allclose(fit.mean, means[-1], atol=1e-5)

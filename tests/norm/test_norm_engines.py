@@ -1,6 +1,7 @@
 """The array-level samplers under `impute`."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from scipy import optimize, stats
 from pyimpute import ConvergenceWarning, norm
 from pyimpute._support.engine import NATIVE
 from pyimpute.emb import native as emb
+from pyimpute.emb.engine import EmbProblem
 from pyimpute.norm import convergence
-from pyimpute.norm.draws import CellPriors, Constraints, SingularError
+from pyimpute.norm.draws import CellPriors, Constraints, NormProblem, SingularError
 from pyimpute.norm.engine import NORM
 from pyimpute.norm.prior import NONINFORMATIVE
 from pyimpute.sampling import mixing
@@ -27,13 +29,19 @@ def standardised(data):
 Y = standardised(with_gaps(normal_data(200, 4), 0.3))
 GAP_COLUMNS, GAP_ROWS = np.isnan(Y.T).nonzero()
 
+
+def normal(engine, y, run, steps=None, **options):
+    return engine[NORM].imputations(NormProblem(y, NONINFORMATIVE, **options), run, steps)
+
+
+def bootstrapped(y, run, **options):
+    return emb.imputations(EmbProblem(y, **options), run)
+
+
 SAMPLERS = [
-    lambda y, run, **options: NATIVE[NORM].imputations(y, NONINFORMATIVE, run, **options),
-    lambda y, run, **options: emb.imputations(y, 0, run, **options),
-    pytest.param(
-        lambda y, run, **options: R[NORM].imputations(y, NONINFORMATIVE, run, **options),
-        marks=pytest.mark.r("norm"),
-    ),
+    partial(normal, NATIVE),
+    bootstrapped,
+    pytest.param(partial(normal, R), marks=pytest.mark.r("norm")),
 ]
 each_sampler = pytest.mark.parametrize("sample", SAMPLERS, ids=["norm", "emb", "r"])
 each_engine = pytest.mark.parametrize(
@@ -89,13 +97,13 @@ def test_a_singular_model_names_its_column(sample):
 @each_engine
 def test_chains_are_as_long_as_the_rate_asks(engine):
     y = standardised(with_gaps(normal_data(200, 3), 0.6))
-    drawn = engine[NORM].imputations(y, NONINFORMATIVE, Run(2, seed=1))
+    drawn = normal(engine, y, Run(2, seed=1))
     assert drawn.rate**drawn.steps <= 1e-3 < drawn.rate ** (drawn.steps - 1)
     assert drawn.traced == (1, 2)
     assert drawn.traces.shape == (2, drawn.steps, 4)
     sds = np.sqrt(drawn.covs.diagonal(axis1=1, axis2=2))
     assert_allclose(drawn.traces[:, -1], np.hstack([drawn.means[:, 1:], sds[:, 1:]]))
-    assert engine[NORM].imputations(y, NONINFORMATIVE, Run(2, seed=1), steps=3).steps == 3
+    assert normal(engine, y, Run(2, seed=1), steps=3).steps == 3
 
 
 def test_a_chain_that_is_cut_short_warns():
@@ -106,20 +114,20 @@ def test_a_chain_that_is_cut_short_warns():
 def test_a_resample_is_fitted_as_if_its_rows_were_copied():
     run = Run(1, seed=1)
     expected = norm.em(Y[run.stream(0).integers(len(Y), size=len(Y))], tol=1e-12)
-    drawn = emb.imputations(Y, 0, run, tol=1e-12)
+    drawn = bootstrapped(Y, run, tol=1e-12)
     assert_allclose(drawn.means[0], expected.mean, atol=1e-9)
     assert_allclose(drawn.covs[0], expected.cov, atol=1e-9)
 
 
 def test_a_fractional_ridge_counts():
-    drawn = emb.imputations(Y, 0.9, Run(2, seed=1), bootstrap=False, tol=1e-12)
+    drawn = bootstrapped(Y, Run(2, seed=1), ridge=0.9, bootstrap=False, tol=1e-12)
     assert_allclose(drawn.covs[1], norm.em(Y, prior=norm.Ridge(0.9), tol=1e-12).cov, atol=1e-9)
 
 
 def test_resamples_without_a_rare_flag_are_redrawn_and_counted():
     data = normal_data(25, 7).assign(flag=np.eye(25)[0])
     data.iloc[20:, 1] = np.nan
-    drawn = emb.imputations(standardised(data), 0, Run(50, seed=1))
+    drawn = bootstrapped(standardised(data), Run(50, seed=1))
     assert drawn.redraws > 10
     assert np.isfinite(drawn.cells).all()
 
@@ -128,8 +136,8 @@ def test_hopeless_resampling_suggests_a_ridge():
     data = normal_data(24, 21)
     data.iloc[0, 1] = np.nan
     with pytest.raises(SingularError, match=r"bootstrap.*ridge"):
-        emb.imputations(standardised(data), 0, Run(2, seed=1))
-    assert emb.imputations(standardised(data), 1, Run(2, seed=1)).redraws == 0
+        bootstrapped(standardised(data), Run(2, seed=1))
+    assert bootstrapped(standardised(data), Run(2, seed=1), ridge=1).redraws == 0
 
 
 @pytest.mark.parametrize("bounded", [False, True])
@@ -138,7 +146,9 @@ def test_a_cell_prior_adds_its_precision_to_the_draw(bounded):
     priors = CellPriors(GAP_ROWS[3:4], np.array([1]), np.array([2.0]), np.array([0.5]))
     lowest = 1.0 if bounded else -np.inf
     bounds = Constraints(np.array([-np.inf, lowest]), np.full(2, np.inf), 6) if bounded else None
-    drawn = emb.imputations(y, 0, Run(500, seed=1), False, constraints=bounds, cell_priors=priors)
+    drawn = bootstrapped(
+        y, Run(500, seed=1), bootstrap=False, constraints=bounds, cell_priors=priors
+    )
     mean, cov = drawn.means[0], drawn.covs[0]
     slope = cov[0, 1] / cov[0, 0]
     own = 1 / (cov[1, 1] - slope * cov[0, 1])
@@ -157,5 +167,5 @@ def test_cell_priors_act_as_noisy_measurements_in_em():
         return -stats.norm.logpdf([-1, 0, 0.5, 1, 3, -2], at[0], sds).sum()
 
     best = optimize.minimize(deviance, [0, 1], tol=1e-9).x
-    drawn = emb.imputations(y, 0, Run(1, seed=1), False, 1e-10, cell_priors=priors)
+    drawn = bootstrapped(y, Run(1, seed=1), bootstrap=False, tol=1e-10, cell_priors=priors)
     assert_allclose([drawn.means[0, 0], drawn.covs[0, 0, 0] ** 0.5], best, atol=1e-5)

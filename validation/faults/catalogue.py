@@ -4,8 +4,9 @@ If one is missed, add a case that catches it; do not enlarge the fault.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from pyimpute._support.engine import NATIVE
 from pyimpute.cat.engine import CAT
 from pyimpute.cat.model import CellModel, Counts
 from pyimpute.cumulative_link.problem import PolrProblem
-from pyimpute.norm.draws import NormalDraws, Parameters
+from pyimpute.emb.engine import EmbProblem
+from pyimpute.norm.convergence import START_MAX_ITER, START_TOL
+from pyimpute.norm.draws import NormalDraws, NormProblem
 from pyimpute.norm.engine import NORM
-from pyimpute.norm.prior import NormalInverseWishart
 from pyimpute.sampling.job import Run
 from validation.faults import conditionals, formulas
 from validation.faults.analyses import ANALYSIS_FAULTS
@@ -27,52 +29,53 @@ from validation.faults.planting import Fault
 
 Real = Callable[..., Any]
 
-_NOISE = 0.9
+_NOISE, _STAGE = 0.9, 50
 
 
-def _redrawn(
-    y: Floats, draws: NormalDraws, parameters: Sequence[Parameters], run: Run, reuse: bool = False
-) -> NormalDraws:
-    streams = (run.stream(0 if reuse else each, stage=50) for each in range(run.m))
-    cells = [NATIVE[NORM].impute(y, *each) for each in zip(parameters, streams, strict=True)]
+def _redrawn(y: Floats, draws: NormalDraws, *given: Iterable[Any]) -> NormalDraws:
+    """With the cells drawn again; `given` are each imputation's mean, covariance and stream."""
+    each = zip(*given, strict=False)
+    cells = [NATIVE[NORM].impute(y, (mean, cov), stream) for mean, cov, stream in each]
     return replace(draws, cells=np.array(cells))
 
 
-def _normal_from_the_mode(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
-    mode = NATIVE[NORM].em(y, prior)
-    return _redrawn(y, real(y, prior, run, *rest), [(mode.mean, mode.cov)] * run.m, run)
+def _normal_from_the_mode(real: Real, problem: NormProblem, run: Run, *rest: Any) -> Any:
+    mode = NATIVE[NORM].em(problem, None, START_TOL, START_MAX_ITER)
+    draws = real(problem, run, *rest)
+    return _redrawn(problem.y, draws, repeat(mode.mean), repeat(mode.cov), run.streams(_STAGE))
 
 
-def _small_noise(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
+def _small_noise(real: Real, problem: NormProblem | EmbProblem, run: Run, *rest: Any) -> Any:
     """Scaling a covariance leaves its regressions, and so the conditional means, as they were."""
-    draws = real(y, prior, run, *rest)
-    return _redrawn(y, draws, list(zip(draws.means, _NOISE**2 * draws.covs, strict=True)), run)
+    draws = real(problem, run, *rest)
+    return _redrawn(problem.y, draws, draws.means, _NOISE**2 * draws.covs, run.streams(_STAGE))
 
 
-def _same_noise(real: Real, y: Floats, prior: Any, run: Run, *rest: Any) -> Any:
-    draws = real(y, prior, run, *rest)
-    return _redrawn(y, draws, list(zip(draws.means, draws.covs, strict=True)), run, reuse=True)
+def _same_noise(real: Real, problem: NormProblem, run: Run, *rest: Any) -> Any:
+    draws, streams = real(problem, run, *rest), (run.stream(0, _STAGE) for _ in range(run.m))
+    return _redrawn(problem.y, draws, draws.means, draws.covs, streams)
 
 
-def _no_bootstrap(real: Real, y: Floats, ridge: float, run: Run, _: bool, *rest: Any) -> Any:
-    return real(y, ridge, run, False, *rest)
+def _no_bootstrap(real: Real, problem: EmbProblem, run: Run) -> Any:
+    return real(problem._replace(bootstrap=False), run)
 
 
-def _extra_df(real: Real, y: Floats, prior: NormalInverseWishart, *rest: Any) -> Any:
-    return real(y, replace(prior, df=prior.df + 1), *rest)
+def _extra_df(real: Real, problem: NormProblem, *rest: Any) -> Any:
+    return real(problem._replace(prior=replace(problem.prior, df=problem.prior.df + 1)), *rest)
 
 
-def _complete_rows(real: Real, y: Floats, *rest: Any) -> Any:
-    return real(np.asfortranarray(y[~np.isnan(y).any(axis=1)]), *rest)
+def _complete_rows(real: Real, problem: NormProblem, *rest: Any) -> Any:
+    complete = np.asfortranarray(problem.y[~np.isnan(problem.y).any(axis=1)])
+    return real(problem._replace(y=complete), *rest)
 
 
-def _loose_em(real: Real, y: Floats, prior: Any, start: Any, _: float, max_iter: int) -> Any:
-    return real(y, prior, start, 1e-4, max_iter)
+def _loose_em(real: Real, problem: NormProblem, start: Any, _: float, max_iter: int) -> Any:
+    return real(problem, start, 1e-4, max_iter)
 
 
-def _unbiased_divisor(real: Real, y: Floats, *rest: Any) -> Any:
-    mode = real(y, *rest)
-    return replace(mode, cov=mode.cov * len(y) / (len(y) - 1))
+def _unbiased_divisor(real: Real, problem: NormProblem, *rest: Any) -> Any:
+    mode, rows = real(problem, *rest), len(problem.y)
+    return replace(mode, cov=mode.cov * rows / (rows - 1))
 
 
 def _larger_prior(real: Real, counts: Counts, model: CellModel, *rest: Any) -> Any:
@@ -88,7 +91,7 @@ def _transposed(real: Real, *arguments: Any) -> Any:
 def _table_from_the_mode(
     real: Real, counts: Counts, model: CellModel, mode: Floats, steps: int, _: Any, run: Run
 ) -> Any:
-    cells = [NATIVE[CAT].impute(counts, mode, run.stream(each)) for each in range(run.m)]
+    cells = [NATIVE[CAT].impute(counts, mode, stream) for stream in run.streams()]
     return np.array(cells), np.zeros((run.m, steps, mode.ndim - 1))
 
 
