@@ -1,4 +1,4 @@
-"""Small default runs, in CPU time on one thread: against commit 0e69be0, and against smcfcs"""
+"""Small default runs and polr, in CPU time on one thread: against commit 0e69be0, and against smcfcs"""
 
 import functools
 import io
@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 import pyimpute
@@ -24,9 +25,13 @@ _RELEASED = "0e69be0"
 _TIMING = """
 import sys, time, timeit, warnings, pandas, pyimpute
 warnings.simplefilter("ignore")
-data = pandas.read_csv(sys.argv[1])
-work = lambda: pyimpute.impute(data, m=5, iterations=5, seed=1, workers=1, progress=False)
-print(min(timeit.repeat(work, timer=time.process_time, number=1, repeat=12)))
+data = pandas.read_pickle(sys.argv[1])
+if "y" in data:
+    formula = "y ~ " + " + ".join(data.columns[:-1])
+    work = lambda: pyimpute.polr(formula, data).bse
+else:
+    work = lambda: pyimpute.impute(data, m=5, iterations=5, seed=1, workers=1, progress=False)
+print(min(timeit.repeat(work, timer=time.process_time, number=1, repeat=int(sys.argv[2]))))
 """
 _FORMULA, _M, _SWEEPS = "y ~ x + z + x:z", 20, 10
 
@@ -35,8 +40,14 @@ def rows() -> Rows:
     """smcfcs is timed only where it is installed."""
     outcomes = ("lm", "logistic") if "smcfcs" in session.versions("smcfcs") else ()
     return {
-        "0e69be0, m = 5, 5 sweeps: 500 x 5": lambda: _against_release(500, 5, 4),
-        "0e69be0, m = 5, 5 sweeps: 2,000 x 10": lambda: _against_release(2000, 10, 3),
+        "0e69be0, m = 5, 5 sweeps: 500 x 5": lambda: _against_release(normal(500, 5, 0.1), 4),
+        "0e69be0, m = 5, 5 sweeps: 2,000 x 10": lambda: _against_release(normal(2000, 10, 0.1), 3),
+        "0e69be0, polr with standard errors: 1,000 x 5": lambda: _against_release(
+            _graded(1000, 5), 3, 2000
+        ),
+        "0e69be0, polr with standard errors: 200,000 x 20": lambda: _against_release(
+            _graded(200_000, 20), 1.4, 5
+        ),
         **{
             f"smcfcs, m = {_M}, {_SWEEPS} sweeps: {kind}, 1,000 x 3": functools.partial(
                 _against_smcfcs, kind
@@ -55,10 +66,18 @@ def _released() -> tempfile.TemporaryDirectory:
     return folder
 
 
-def _against_release(rows: int, columns: int, goal: int) -> dict[str, str]:
-    normal(rows, columns, 0.1).to_csv(file := Path(_released().name, "data.csv"), index=False)
+def _graded(rows: int, columns: int) -> pd.DataFrame:
+    """Measurements, and a response of five ordered levels."""
+    data, noise = normal_data(rows, columns), np.random.default_rng(1).logistic(size=rows)
+    latent = ((data - data.mean()) / data.std()).mean(axis=1) + noise
+    return data.assign(y=pd.qcut(latent, 5, labels=range(5)))
+
+
+def _against_release(data: pd.DataFrame, goal: float, repeats: int = 40) -> dict[str, str]:
+    data.to_pickle(file := Path(_released().name, "data.pickle"))
+    command = sys.executable, "-Pc", _TIMING, file, repeats
     ours, theirs = (
-        float(run(sys.executable, "-Pc", _TIMING, file, env=os.environ | {"PYTHONPATH": str(tree)}))
+        float(run(*command, env=os.environ | {"PYTHONPATH": str(tree)}))
         for tree in (Path(__file__).parents[1], _released().name)
     )
     return race(ours, theirs, goal)

@@ -115,9 +115,10 @@ def _ordered_response(model: ModelFrame) -> tuple[Coding, Ints]:
             f"The response {name} is {listed(levels)} in every row used, so there is nothing to "
             "model. It needs two levels or more."
         )
-    ordered = getattr(series.dtype, "ordered", False)
+    if len(levels) == 2 or getattr(series.dtype, "ordered", False):
+        return coding, codes
     numeric = pd.api.types.is_any_real_numeric_dtype(levels.infer_objects())
-    if len(levels) > 2 and not ordered and not (numeric and levels.is_monotonic_increasing):
+    if not (numeric and levels.is_monotonic_increasing):
         raise InputError(
             f"The order of the response {name} cannot be known from {listed(levels)}. Make it an "
             f"ordered categorical, or write ordered({name}, levels=[lowest, ..., highest])."

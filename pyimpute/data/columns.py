@@ -70,11 +70,14 @@ def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
         raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
     if not stacked:
         refuse_stack(data if isinstance(data, pd.Series) else frame)
-    for name, dtype in zip(frame.columns, frame.dtypes.to_numpy(), strict=True):
+    for place, dtype in enumerate(frame.dtypes.to_numpy()):
         if isinstance(dtype, pd.SparseDtype):
-            frame[name] = frame[name].sparse.to_dense()
-        if dtype.kind in "OU" and (merged := one_spelling(series := frame[name])) is not series:
-            frame[name] = merged
+            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+        coded = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
+        if dtype.kind in "OU" and not coded:
+            name = frame.columns[place]
+            if (merged := one_spelling(series := frame[name])) is not series:
+                frame[name] = merged
     return frame
 
 

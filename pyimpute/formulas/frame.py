@@ -88,12 +88,12 @@ class ModelFrame:
 
         None if the rows are too varied for merging them to pay.
         """
-        parts = [
-            part for values in (*self.values.values(), *others) for part in np.atleast_2d(values)
-        ]
-        numbers = [part for part in parts if part.dtype.kind == "f"]
-        if any(len(set(part[:_SAMPLE].tolist())) > _MOST_DISTINCT for part in numbers):
-            return None
+        parts = []
+        for values in (*self.values.values(), *others):
+            for part in np.atleast_2d(values):
+                if part.dtype.kind == "f" and len(set(part[:_SAMPLE].tolist())) > _MOST_DISTINCT:
+                    return None
+                parts.append(part)
         key, span = np.zeros(len(self.rows), np.int64), 1
         for part in parts:
             codes = pd.factorize(part)[0] if part.dtype.kind == "f" else part

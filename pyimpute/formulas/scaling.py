@@ -46,7 +46,7 @@ def standardise(matrix: Floats) -> tuple[Floats, Scaling]:
     largest = np.maximum(high, -low)
     # A range of a few rounding errors, as between 0.3 and 0.1 + 0.2, is no variation.
     varies = high - low > _ROUNDING * largest
-    dense = np.array([np.count_nonzero(row) > rows / 2 for row in columns != 0], bool) & varies
+    dense = ((columns != 0).sum(axis=1, dtype=np.uint32) > rows / 2) & varies
     means = columns.sum(axis=1) / rows
     columns -= (centres := means * dense)[:, None]
     # Dividing by the range first keeps the squares from overflowing.
