@@ -202,7 +202,7 @@ def _encoded(frame: pd.DataFrame, categorical: Names) -> Table:
         rest = [name for name in frame.columns if name not in named]
         columns = decide_columns(frame, nominal=named, continuous=rest)
     for column in columns:
-        if column.kind == "ignored" or frame[column.name].isna().all():
+        if column.kind == "ignored" or frame[column.name].array.isna().all():
             reason = column.reason if column.kind == "ignored" else "no observed value"
             raise InputError(f"Column {col(column.name)} cannot be modelled ({reason}). Drop it.")
     if len(kinds := {column.categorical for column in columns}) < 2:

@@ -35,12 +35,21 @@ class Sample(NamedTuple):
     def incomplete(self) -> Bools:
         return (self.codes < 0).any(axis=1) | np.isnan(self.y).any(axis=1)
 
-    def rows(self, chosen: Bools | Ints) -> "Sample":
-        return Sample(self.codes[chosen], self.y[chosen])
+    def rows(self, chosen: Bools) -> "Sample":
+        """In Fortran order, where a test of every column is quickest."""
+        if chosen.all():
+            return self
+        places = chosen.nonzero()[0]
+        return Sample(*(part.T.take(places, axis=1).T for part in self))
 
     def answered(self) -> "Sample":
         """Without blank rows, which say nothing and only slow convergence."""
         return self.rows((self.codes >= 0).any(axis=1) | ~np.isnan(self.y).all(axis=1))
+
+
+def zeroed(values: Floats) -> Floats:
+    """A copy with 0 in the gaps, made with no branch to mispredict."""
+    return np.fmax(values, 0) + np.fmin(values, 0)
 
 
 @dataclass(frozen=True, eq=False)

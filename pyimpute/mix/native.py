@@ -9,8 +9,8 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError
 from pyimpute._support.progress import Progress
 from pyimpute._support.workers import slices
-from pyimpute.cat.indexing import make_layout, make_reach, make_scratch
-from pyimpute.cat.model import Counts
+from pyimpute.cat.indexing import make_layout, make_scratch
+from pyimpute.mix.arranging import arrange, summarise
 from pyimpute.mix.kernels.chain import advance
 from pyimpute.mix.kernels.parameters import FINE, IMPOSSIBLE, SPARSE, Form
 from pyimpute.mix.kernels.rows import Natural, Rows, Totals, to_natural, visit
@@ -23,6 +23,7 @@ from pyimpute.sampling.spreading import each_imputation
 _SECONDS_PER_VISIT = 2e-8
 _UNUSED = np.random.default_rng(0)
 _NO_DRAWS = Theta(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0)))
+_NO_DESIGN = sparse.csr_array((0, 0))
 _NO_TRACES = np.empty((0, 0))
 
 
@@ -33,11 +34,13 @@ def maximiser(sample: Sample, model: MixModel) -> Callable[[Theta, int], Theta]:
 
 def loglik(sample: Sample, model: MixModel, theta: Theta) -> float:
     """The observed-data log-likelihood, without the terms in 2 pi."""
-    rows, _ = _arrange(sample, model.cells.levels)
-    natural = _natural(theta)
+    (rows, known, count), natural = summarise(sample, model.cells.levels), _natural(theta)
     total = visit(rows, natural, _zeros(theta), False, (np.empty(0, np.int64), _NO_TRACES), _UNUSED)
-    squares = np.vdot(natural.precision, rows.y.T @ rows.y)
-    total -= (squares + len(rows.y) * np.linalg.slogdet(theta.cov)[1]) / 2
+    held = known.counts > 0
+    total += known.counts[held] @ natural.levels[held] + np.vdot(known.sums, natural.slopes)
+    total -= (
+        np.vdot(natural.precision, known.products) + count * np.linalg.slogdet(theta.cov)[1] / 2
+    )
     return -np.inf if np.isnan(total) else float(total)
 
 
@@ -59,13 +62,13 @@ def impute(
     sample: Sample, model: MixModel, theta: Theta, stream: np.random.Generator
 ) -> tuple[Ints, Floats]:
     """Each row's cell and measurements, with the gaps drawn given `theta`."""
-    return _complete(*_arrange(sample, model.cells.levels), theta, stream)
+    return _complete(*arrange(sample, model.cells.levels), theta, stream)
 
 
 def sample_chains(sample: Sample, model: MixModel, start: Theta, steps: int, run: Run) -> Chains:
     """m chains from `start`, and an imputation from the end of each."""
     iteration = _Iteration(sample.answered(), model)
-    rows, order = _arrange(sample.rows(sample.incomplete), model.cells.levels)
+    rows, order = arrange(sample.rows(sample.incomplete), model.cells.levels)
     width, count = sample.y.shape[1], len(order)
 
     def chain(number: int, drawn: Floats, progress: Progress) -> Floats:
@@ -87,10 +90,9 @@ class _Iteration:
     """Data and a model as the kernels take them. Threads may share one."""
 
     def __init__(self, sample: Sample, model: MixModel) -> None:
-        rows, _ = _arrange(sample.rows(sample.incomplete), model.cells.levels)
-        self.data = rows, _observed_totals(sample, model.cells.levels), len(sample.y)
+        self.data = summarise(sample, model.cells.levels)
         self.shape = np.array(model.cells.prior.shape)
-        design = sparse.csr_array((0, 0)) if model.design is None else model.design.sorted_indices()
+        design = _NO_DESIGN if model.design is None else model.design.sorted_indices()
         self.form = Form(
             model.cells.prior.ravel(),
             make_layout(model.cells),
@@ -119,43 +121,11 @@ class _Iteration:
         return theta
 
 
-def _arrange(sample: Sample, levels: tuple[int, ...]) -> tuple[Rows, Ints]:
-    """The rows in runs, and where each was."""
-    unknown, gaps = sample.codes < 0, np.isnan(sample.y)
-    by_cells = np.lexsort(unknown.T)
-    table = np.broadcast_to(0.0, levels)
-    reach = make_reach(Counts(table, sample.codes[by_cells], by_cells, by_cells))
-    by_gaps = np.lexsort(gaps[by_cells].T)
-    order = by_cells[by_gaps]
-    gaps, fresh = gaps[order], np.ones(len(order), dtype=bool)
-    fresh[1:] = (gaps[1:] != gaps[:-1]).any(axis=1)
-    _, base, first, sizes, offsets = reach
-    return Rows(
-        np.ascontiguousarray(np.where(gaps, 0.0, sample.y[order])),
-        np.append(np.flatnonzero(fresh), len(order)),
-        gaps[fresh].sum(axis=1),
-        np.argsort(~gaps[fresh], axis=1, kind="stable").astype(np.uint32, order="C"),
-        base[by_gaps],
-        first[by_gaps],
-        sizes[by_gaps],
-        offsets,
-    ), order
-
-
-def _observed_totals(sample: Sample, levels: tuple[int, ...]) -> Totals:
-    y, size = np.where(np.isnan(sample.y), 0.0, sample.y), np.prod(levels)
-    placed = ((sample.codes >= 0) | (np.array(levels) == 1)).all(axis=1)
-    cells = np.ravel_multi_index(tuple(sample.codes[placed].T), levels, mode="clip")
-    sums = np.column_stack([np.bincount(cells, column, size) for column in y[placed].T])
-    counts = np.bincount(cells, minlength=size)
-    return Totals(counts.astype(float), sums.astype(float), np.ascontiguousarray(y.T @ y / 2))
-
-
 def _complete(
     rows: Rows, order: Ints, theta: Theta, stream: np.random.Generator
 ) -> tuple[Ints, Floats]:
     cells, y = np.empty(len(order), dtype=np.int64), rows.y.copy()
-    if np.isnan(visit(rows, _natural(theta), _zeros(theta), True, (cells, y), stream)):
+    if not np.isfinite(visit(rows, _natural(theta), _zeros(theta), True, (cells, y), stream)):
         _require(IMPOSSIBLE)
     places = order.argsort()
     return cells[places], y[places]

@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError, InputError, col, option
 from pyimpute._support.limits import require_storage
 from pyimpute.cat.model import CellModel, level_codes, tabulate
 from pyimpute.cat.options import Levels, NamedMargins, Zeros, read_margins
 from pyimpute.cat.problem import CatProblem, pose
+from pyimpute.data.codes import whole_codes
 from pyimpute.data.table import Table
 from pyimpute.mix.model import (
     MixModel,
@@ -24,6 +25,7 @@ from pyimpute.mix.model import (
     design_of,
     independent_columns,
     require_cells,
+    zeroed,
 )
 from pyimpute.norm.draws import SingularError
 
@@ -87,7 +89,7 @@ class MixedData:
         return Theta(table, mean, theta.cov * np.outer(self.scale, self.scale))
 
     def raw_loglik(self, standardised: float) -> float:
-        seen = (~np.isnan(self.sample.y)).sum(axis=0)
+        seen = _seen(self.sample.y.T)
         return float(standardised - seen @ (np.log(self.scale) + np.log(2 * np.pi) / 2))
 
     @contextlib.contextmanager
@@ -120,12 +122,20 @@ def split(table: Table, measured: Sequence[tuple[Hashable, Floats]] | None = Non
         measured = [(column.name, values) for column, values in pairs if not column.categorical]
     size = _COPIES_OF_THE_MEANS * int(np.prod(shape)) * len(measured)
     require_storage(size, "the cells' means", "Take fewer columns or levels.")
-    codes = np.column_stack([np.fmax(x, -1) for column, x in pairs if column.categorical])
-    y = np.array([values for _, values in measured]).T
-    centre, scale = np.nanmean(y, axis=0), np.nanstd(y, axis=0)
+    codes = np.array([whole_codes(x) for column, x in pairs if column.categorical])
+    y = np.array([values for _, values in measured])
+    seen = _seen(y)
+    centre = zeroed(y).sum(axis=1) / seen
+    y -= centre[:, None]
+    scale = np.sqrt(np.fmax(y * y, 0).sum(axis=1) / seen)
     scale[scale == 0] = 1
-    sample = Sample(codes.astype(np.int64), (y - centre) / scale)
+    y /= scale[:, None]
+    sample = Sample(codes.T, y.T)
     return MixedData(levels, [name for name, _ in measured], centre, scale, sample)
+
+
+def _seen(columns: Floats) -> Ints:
+    return np.array([len(each) - np.count_nonzero(np.isnan(each)) for each in columns])
 
 
 def _read_design(given: np.ndarray | pd.DataFrame, cells: CellModel) -> sparse.csr_array:

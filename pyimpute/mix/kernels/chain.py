@@ -49,7 +49,7 @@ def advance(
         status = to_natural(theta, natural)
         if status != FINE:
             return status
-        if np.isnan(visit(rows, natural, totals, drawing, nothing, rng)):
+        if not np.isfinite(visit(rows, natural, totals, drawing, nothing, rng)):
             return IMPOSSIBLE
         update_cells(totals.counts, form, scratch, drawing, probabilities, rng)
         status = update_normal(totals, count, form, drawing, theta, rng)
