@@ -17,9 +17,9 @@ _SHORTEST_ROW = 32
 
 def make_reach(counts: Counts) -> Reach:
     shape, gaps = np.array(counts.complete.shape), np.ascontiguousarray(counts.codes < 0)
-    sizes = np.where(gaps, shape, 1).prod(axis=1)
     fresh = np.ones(len(gaps), dtype=bool)
-    fresh[1:] = (gaps[1:] != gaps[:-1]).any(axis=1)
+    fresh[1:] = np.asfortranarray(gaps[1:] != gaps[:-1]).any(axis=1)
+    sizes = np.where(gaps[fresh], shape, 1).prod(axis=1)[fresh.cumsum() - 1]
     total = int(sizes[fresh].sum())
     require_storage(
         total // 2,

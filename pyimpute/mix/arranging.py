@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyimpute._support.arrays import Bools, Ints
 from pyimpute.cat.indexing import make_reach
@@ -13,6 +14,13 @@ from pyimpute.mix.model import Sample, zeroed
 
 def summarise(sample: Sample, levels: tuple[int, ...]) -> tuple[Rows, Totals, int]:
     """The incomplete rows, the observed totals and the number of rows."""
+    if levels not in sample.summaries:
+        rows, _ = arrange(sample.rows(sample.incomplete), levels)
+        sample.summaries[levels] = rows, _observed_totals(sample, levels), len(sample.y)
+    return sample.summaries[levels]
+
+
+def _observed_totals(sample: Sample, levels: tuple[int, ...]) -> Totals:
     y, size = zeroed(sample.y.T), math.prod(levels)
     cells = np.zeros(len(sample.y), dtype=np.int64)
     for codes, count in zip(sample.codes.T, levels, strict=True):
@@ -21,8 +29,7 @@ def summarise(sample: Sample, levels: tuple[int, ...]) -> tuple[Rows, Totals, in
     cells = np.where(_unknown(sample, levels).any(axis=0), size, cells)
     sums = np.column_stack([np.bincount(cells, column, size + 1)[:size] for column in y])
     counts = np.bincount(cells, minlength=size + 1)[:size]
-    totals = Totals(counts.astype(float), sums.astype(float), np.ascontiguousarray(y @ y.T / 2))
-    return arrange(sample.rows(sample.incomplete), levels)[0], totals, len(cells)
+    return Totals(counts.astype(float), sums.astype(float), np.ascontiguousarray(y @ y.T / 2))
 
 
 def arrange(sample: Sample, levels: tuple[int, ...]) -> tuple[Rows, Ints]:
@@ -56,7 +63,7 @@ def _unknown(sample: Sample, levels: tuple[int, ...]) -> Bools:
     return (sample.codes.T < 0) & (np.array(levels) > 1)[:, None]
 
 
-def _packed(flags: Bools) -> Ints:
+def _packed(flags: Bools) -> NDArray[np.uint16]:
     """From (flags, rows) to a row of keys for each 16, which NumPy sorts by counting."""
     keys = np.zeros((-(len(flags) // -16), flags.shape[1]), dtype=np.uint16)
     for place, flag in enumerate(flags):

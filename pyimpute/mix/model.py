@@ -6,8 +6,8 @@ Cells are numbered with the last categorical column fastest. Measurements are st
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,11 +25,16 @@ MOST_CELLS = 2**20
 EFFECT_ROWS = 0.1
 
 
-class Sample(NamedTuple):
-    """`codes` is (rows, categorical columns), -1 for a gap; `y` is (rows, measurements), or NaN."""
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`codes` is (rows, categorical columns), -1 for a gap; `y` is (rows, measurements), or NaN.
+
+    `summaries` is where an engine keeps what it makes of them, for a table's levels.
+    """
 
     codes: Ints
     y: Floats
+    summaries: dict[tuple[int, ...], Any] = field(default_factory=dict, init=False)
 
     @property
     def incomplete(self) -> Bools:
@@ -40,7 +45,7 @@ class Sample(NamedTuple):
         if chosen.all():
             return self
         places = chosen.nonzero()[0]
-        return Sample(*(part.T.take(places, axis=1).T for part in self))
+        return Sample(self.codes.T.take(places, axis=1).T, self.y.T.take(places, axis=1).T)
 
     def answered(self) -> "Sample":
         """Without blank rows, which say nothing and only slow convergence."""
@@ -48,8 +53,11 @@ class Sample(NamedTuple):
 
 
 def zeroed(values: Floats) -> Floats:
-    """A copy with 0 in the gaps, made with no branch to mispredict."""
-    return np.fmax(values, 0) + np.fmin(values, 0)
+    """A copy of (columns, rows) with 0 in the gaps, made with no branch to mispredict."""
+    copy = np.fmax(values, 0)
+    for part, given in zip(copy, values, strict=True):
+        part += np.fmin(given, 0)
+    return copy
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,11 +125,12 @@ def split(table: Table, measured: Sequence[tuple[Hashable, Floats]] | None = Non
     codes = np.array([whole_codes(x) for column, x in pairs if column.categorical])
     y = np.array([values for _, values in measured])
     seen = _seen(y)
-    centre = zeroed(y).sum(axis=1) / seen
-    y -= centre[:, None]
-    scale = np.sqrt(np.fmax(y * y, 0).sum(axis=1) / seen)
-    scale[scale == 0] = 1
-    y /= scale[:, None]
+    centre, scale = np.empty((2, len(y)))
+    for j, column in enumerate(y):
+        centre[j] = zeroed(column[None]).sum() / seen[j]
+        column -= centre[j]
+        scale[j] = np.sqrt(np.fmax(column * column, 0).sum() / seen[j]) or 1
+        column /= scale[j]
     sample = Sample(codes.T, y.T)
     return MixedData(levels, [name for name, _ in measured], centre, scale, sample)
 

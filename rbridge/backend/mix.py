@@ -80,7 +80,7 @@ def sample_chains(sample: Sample, model: MixModel, start: Theta, steps: int, run
 
 
 def _problem(sample: Sample, model: MixModel) -> dict[str, Any]:
-    cells, (codes, y) = model.cells, sample
+    cells, codes, y = model.cells, sample.codes, sample.y
     count, free = len(cells.levels), cells.free.ravel()
     if model.ridge:
         raise InputError(

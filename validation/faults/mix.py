@@ -40,9 +40,9 @@ def _effects_cost_no_df(real: Real, sample: Sample, model: MixModel, *rest: Any)
 
 def _cells_first(real: Real, sample: Sample, model: MixModel, theta: Theta, stream: Any) -> Any:
     """Each row's cell is drawn without a look at its measurements."""
-    cells, _ = real(sample._replace(y=sample.y * np.nan), model, theta, stream)
+    cells, _ = real(Sample(sample.codes, sample.y * np.nan), model, theta, stream)
     codes = np.column_stack(np.unravel_index(cells, model.cells.levels))
-    return real(sample._replace(codes=codes), model, theta, stream)
+    return real(Sample(codes, sample.y), model, theta, stream)
 
 
 def _small_noise(real: Real, sample: Sample, model: MixModel, theta: Theta, stream: Any) -> Any:

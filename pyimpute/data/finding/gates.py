@@ -135,7 +135,7 @@ class Gates:
         )
         if zone.gate.column.categorical:
             whole -= zone.closed.sum() * math.log(len(zone.gate.distinct) / 2)
-        return whole + np.count_nonzero(~silent[inside]) * zone.rate >= self.needed
+        return bool(whole + np.count_nonzero(~silent[inside]) * zone.rate >= self.needed)
 
 
 def excluded(exclusion: Exclusion) -> Bools:

@@ -2,6 +2,8 @@
 
 import math
 
+from numpy.typing import NDArray
+
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.compiling import inlined, kernel, unsigned
 
@@ -10,7 +12,7 @@ _STRAY_COST = math.log(500)
 
 
 @kernel
-def locate(edges: Floats, values: Floats, blank: int, places: Ints) -> None:
+def locate(edges: Floats, values: Floats, blank: int, places: NDArray) -> None:
     """How many of the rising `edges` each value has reached; `blank` for NaN.
 
     A block of rows is bisected in step, with no branch, several times as fast as `searchsorted`.
@@ -30,7 +32,7 @@ def locate(edges: Floats, values: Floats, blank: int, places: Ints) -> None:
 
 
 @kernel
-def tally(bins: Ints, rows: Ints, counts: Ints) -> None:
+def tally(bins: NDArray, rows: Ints, counts: Ints) -> None:
     """Add those rows of `bins`, which is (rows, gates), to `counts`, which is (gates, bins)."""
     for row in rows:
         for gate in range(bins.shape[1]):

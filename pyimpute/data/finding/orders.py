@@ -78,7 +78,7 @@ def _share_exceeding(low: Item, high: Item, rows: Ints) -> float:
     if min(len(under.values), len(over.values)) < 2:
         return 0.0
     # Ties shrink the scores' variances, and their covariance by the product of the two.
-    correlation = under.by_row @ over.by_row / len(rows) / (under.variance * over.variance)
+    correlation = float(under.by_row @ over.by_row) / len(rows) / (under.variance * over.variance)
     correlation = min(max(correlation, -0.999), 0.999)
     within = slice(over.values.searchsorted(under.values[-1]))  # Nothing exceeds the rest.
     limit = under.parting[under.values.searchsorted(over.values[within], "right")]
@@ -100,4 +100,4 @@ class _Margin:
         by_rank = np.empty(len(counts))
         by_rank[held] = self.scores
         self.by_row = by_rank.take(ranks)
-        self.variance = self.by_row @ self.by_row / len(rows)
+        self.variance = float(self.by_row @ self.by_row) / len(rows)
