@@ -128,7 +128,7 @@ def _defaults(pi: ModuleType, seed: int) -> Values:
     data["x2"] = data["x2"].rank(pct=True).mul(4).round()
     data["x3"] = pd.Categorical(np.where(data["x3"] > data["x3"].median(), "yes", "no"))
     data = with_gaps(data, 0.25, "mar", seed=15)
-    imps = pi.impute(data, "mice", 200 if is_native(pi) else 24, seed=seed)
+    imps = pi.impute(data, "mice", 600 if is_native(pi) else 64, seed=seed)
     completed = np.array([frame.apply(_numbers).to_numpy(dtype=float) for frame in imps])
     pairs = np.triu_indices(data.shape[1], 1)
     return {
