@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -205,6 +207,44 @@ def test_a_stopped_run_resumes_to_the_same_result(method, data, options, tmp_pat
     redone = saves(monkeypatch)
     assert_same(run(tmp_path / "cut"), run(None, seed=5))
     assert len(redone) == 2
+
+
+STALLING_RUN = """
+import sys, time
+import pandas as pd
+import pyimpute as pi
+from pyimpute.sampling import spreading
+
+def save(path, piece, saved=[], real=spreading.save_piece):
+    if len(saved) == 4:
+        print("stalled", flush=True)
+        time.sleep(60)
+    saved.append(real(path, piece))
+
+spreading.save_piece = save
+pi.impute(pd.read_pickle(sys.argv[1]), m=3, iterations=25, checkpoint=sys.argv[2], workers=1)
+"""
+
+
+def test_a_killed_process_resumes_to_the_same_result(tmp_path, monkeypatch):
+    """The child is held after four pieces, so that the kill always lands within the run."""
+    data, folder = measurements(), tmp_path / "saved"
+    data.to_pickle(file := tmp_path / "data.pickle")
+    command = [sys.executable, "-c", STALLING_RUN, file, folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        said = child.stdout.readline()
+        child.kill()
+    assert said == "stalled\n"
+    assert child.returncode != 0
+
+    def run(checkpoint, **seed):
+        pieces = saves(monkeypatch)
+        return pi.impute(data, m=3, iterations=25, checkpoint=checkpoint, **seed), len(pieces)
+
+    resumed, redone = run(folder)
+    whole, every = run(tmp_path / "whole", seed=resumed.seed)
+    assert_same(resumed, whole)
+    assert redone == every - 4 > 0
 
 
 def test_a_cluster_resumes_a_local_run_and_redoes_a_damaged_piece(client, tmp_path, monkeypatch):
