@@ -20,6 +20,7 @@ SECTIONS = (
     "versus_others",
     "default_method",
     "small_jobs",
+    "long_file",
     "growth",
     "threads",
     "scale",

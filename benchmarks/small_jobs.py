@@ -1,11 +1,7 @@
-"""Small default runs and polr, in CPU time on one thread: against commit 0e69be0, and against smcfcs"""
+"""Small jobs, in CPU time on one thread: against commit 0e69be0, and against smcfcs"""
 
 import functools
-import io
-import os
-import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -15,12 +11,12 @@ import pandas as pd
 from scipy.special import expit
 
 import pyimpute
+from benchmarks.release import ours_and_released
 from benchmarks.shapes import normal
 from benchmarks.timing import Rows, race, run
 from rbridge import session
 from validation.synthetic import normal_data
 
-_RELEASED = "0e69be0"
 # Run in each commit's own folder. The first call, which may compile, is not the quickest.
 _TIMING = """
 import sys, time, timeit, warnings, pandas, pyimpute
@@ -57,15 +53,6 @@ def rows() -> Rows:
     }
 
 
-@functools.cache
-def _released() -> tempfile.TemporaryDirectory:
-    folder, command = tempfile.TemporaryDirectory(), ["git", "archive", _RELEASED, "pyimpute"]
-    archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder.name, filter="data")
-    return folder
-
-
 def _graded(rows: int, columns: int) -> pd.DataFrame:
     """Measurements, and a response of five ordered levels."""
     data, noise = normal_data(rows, columns), np.random.default_rng(1).logistic(size=rows)
@@ -74,12 +61,10 @@ def _graded(rows: int, columns: int) -> pd.DataFrame:
 
 
 def _against_release(data: pd.DataFrame, goal: float, repeats: int = 40) -> dict[str, str]:
-    data.to_pickle(file := Path(_released().name, "data.pickle"))
-    command = sys.executable, "-Pc", _TIMING, file, repeats
-    ours, theirs = (
-        float(run(*command, env=os.environ | {"PYTHONPATH": str(tree)}))
-        for tree in (Path(__file__).parents[1], _released().name)
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_pickle(file := Path(folder, "data.pickle"))
+        command = sys.executable, "-Pc", _TIMING, file, repeats
+        ours, theirs = (float(run(*command, env=env)) for env in ours_and_released())
     return race(ours, theirs, goal)
 
 
