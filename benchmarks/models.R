@@ -1,4 +1,4 @@
-# R's side of models.py: Rscript models.R MODEL FORMULA SURVEY LONG_FILE. Prints the seconds.
+# R's side of models.py: Rscript models.R MODEL FORMULA SURVEY LONG_FILE. Prints processor time.
 # The designs are built before the clock starts.
 
 suppressMessages(library(survey))
@@ -16,7 +16,8 @@ fit <- switch(model,
   mixed = function(d) suppressMessages(lme4::lmer(formula, d)),
   function(d) glm(formula, family, d)
 )
-if (arguments[3] == "True") {
+# R has no mixed model for one final weight, so there the rival stays lmer, with no design.
+if (arguments[3] == "True" && model != "mixed") {
   samples <- lapply(samples, function(data) {
     svydesign(~SDMVPSU, strata = ~SDMVSTRA, weights = ~WTMEC2YR, nest = TRUE, data = data)
   })
@@ -28,4 +29,4 @@ source(file.path(dirname(sub("--file=", "", grep("^--file=", commandArgs(), valu
 cat(seconds(function() {
   fits <- suppressWarnings(lapply(samples, fit))
   mitools::MIcombine(lapply(fits, estimates), lapply(fits, function(each) as.matrix(vcov(each))))
-}))
+}, function() sum(proc.time()[1:2])))

@@ -1,9 +1,9 @@
 # As timing.py does: the median of the warm runs in 1.5 s, unless the first took over 5 s.
-seconds <- function(work) {
+seconds <- function(work, clock = function() as.numeric(Sys.time())) {
   once <- function() {
-    began <- Sys.time()
+    began <- clock()
     suppressWarnings(work())
-    as.numeric(Sys.time() - began, units = "secs")
+    clock() - began
   }
   first <- once()
   times <- if (first > 5) first

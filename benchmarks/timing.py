@@ -11,18 +11,18 @@ _ENOUGH_SECONDS = 1.5
 _LONG_SECONDS = 5
 
 
-def once(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def once(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    began = clock()
     work()
-    return time.perf_counter() - began
+    return clock() - began
 
 
-def seconds(work: Callable[[], object]) -> float:
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
     """The median of the warm runs that fit in 1.5 s. A first run over 5 s stands as it is."""
-    first = once(work)
+    first = once(work, clock)
     times = [first] if first > _LONG_SECONDS else []
     while sum(times) < _ENOUGH_SECONDS:
-        times.append(once(work))
+        times.append(once(work, clock))
     return statistics.median(times)
 
 

@@ -48,7 +48,7 @@ class MarginOptions:
     ] = "auto"
 
     def apply(
-        self, pi: ModuleType, fit: "Pooled", data: "pd.DataFrame", reference: str | None
+        self, pi: ModuleType, fit: "Pooled", data: "pd.DataFrame", reference: str | None, time: Any
     ) -> "Pooled":
         if self.margins is None:
             for name, value in vars(self).items():
@@ -61,9 +61,8 @@ class MarginOptions:
             name, items = values.assignment("at", text if named else f"{self.margins}={text}", data)
             at[name] = [values.level("at", data[name], item) for item in items]
         options = {"compare": self.compare, "slope": self.slope, "variance": self.variance}
-        return pi.margins(
-            fit, self.margins, at=at, reference=reference if self.compare else None, **options
-        )
+        reference = reference if self.compare else None
+        return pi.margins(fit, self.margins, at=at, reference=reference, time=time, **options)
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,7 @@ class AfterFit:
     contrasts: ContrastOptions
     margins: MarginOptions
     predict: Annotated[Path | None, option("FILE", "New rows to predict for.")] = None
+    time: Annotated[list[float] | None, option("TIME", "After Cox, survival to this time.")] = None
     plot: Annotated[Path | None, option("FILE", "Draw the margins: .png, .pdf or .svg.")] = None
     force: Annotated[bool, flag("--force", "Replace a plot that exists.")] = False
 
@@ -79,10 +79,12 @@ class AfterFit:
             raise InputError("Give --predict or --margins, not both.")
         if self.plot and self.margins.margins is None:
             raise InputError("--plot needs --margins, the predictor.")
-        pooled = self.margins.apply(pi, fit, data, self.contrasts.reference)
+        if (time := self.time or None) and not self.predict and self.margins.margins is None:
+            raise InputError("--time needs --margins or --predict.")
+        pooled = self.margins.apply(pi, fit, data, self.contrasts.reference, time)
         if self.predict:
             rows = pi.files.read(self.predict)
-            pooled = pi.predict(fit, rows.set_axis(range(1, len(rows) + 1)))
+            pooled = pi.predict(fit, rows.set_axis(range(1, len(rows) + 1)), time=time)
         result = self.contrasts.apply(pi, pooled, reference_used=bool(self.margins.compare))
         if self.plot:
             self._draw(pi, pooled, self.plot)

@@ -31,6 +31,7 @@ PACKAGES = (
     "nnet",
     "survival",
     "lme4",
+    "svylme",
     "ranger",
     "smcfcs",
 )

@@ -3,7 +3,7 @@
 
 references <- c(
   "norm", "cat", "mix", "Amelia", "MASS", "mice", "mitml", "mitools", "survey", "ordinal", "marginaleffects",
-  "nnet", "survival", "lme4",
+  "nnet", "survival", "lme4", "svylme",
   "ranger", "smcfcs"
 )
 options(renv.lockfile.version = 1)

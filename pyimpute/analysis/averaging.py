@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,11 @@ from scipy.linalg import block_diag
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import InputError, col, option
-from pyimpute.analysis.by_group import joint_covariance
+from pyimpute.analysis.by_group import covariance_of_groups, joint_covariance
 from pyimpute.analysis.delta_method import STENCIL, steps_for
 from pyimpute.analysis.fit import Fit
 from pyimpute.analysis.models.fitting import ModelData
+from pyimpute.analysis.models.survival import surviving
 from pyimpute.analysis.prediction import Predictor, Rows
 from pyimpute.survey.variance import design_covariance
 
@@ -42,7 +43,8 @@ class Fitted:
     def cases(self) -> pd.DataFrame:
         """The fitted rows of the columns that predict."""
         formula = self.data.formula
-        names = (name for each in (*formula.predictors, *formula.offsets) for name in each.columns)
+        variables = (*formula.predictors, *formula.offsets, *formula.strata)
+        names = (name for each in variables for name in each.columns)
         return self.data.frame[list(dict.fromkeys(names))].iloc[self.data.cases.rows]
 
     @cached_property
@@ -52,18 +54,31 @@ class Fitted:
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """One imputation's whole fit, and each group's by its label. Without groups that is None."""
+    """One imputation's fit for each group, by its label. Without groups that is None.
 
-    fit: Fit
+    `names` are those of the labels' parts, and `covariance` is of all the groups' params.
+    """
+
+    names: Sequence[Hashable]
+    covariance: Floats
     data: ModelData
     groups: Mapping[Hashable, Fitted]
 
     @classmethod
     def of(cls, fit: Fit, data: ModelData) -> "Joint":
+        whole = fit.params.index.names, np.asarray(fit.covariance), data
         if fit.parts is None:
-            return cls(fit, data, {None: Fitted(fit, data)})
+            return cls(*whole, {None: Fitted(fit, data)})
         pairs = zip(fit.source.items(), fit.parts, strict=True)
-        return cls(fit, data, {label: Fitted(own, part) for (label, own), part in pairs})
+        return cls(*whole, {label: Fitted(own, part) for (label, own), part in pairs})
+
+    def surviving(self, times: Sequence[float]) -> "Joint":
+        """For Cox models, whose predictions are then the chances of surviving to those times."""
+        parts = [each.data for each in self.groups.values()]
+        fits = [surviving(each.fit, each.data, times) for each in self.groups.values()]
+        groups = dict(zip(self.groups, map(Fitted, fits, parts), strict=True))
+        covariance = covariance_of_groups(self.data, parts, fits)
+        return replace(self, covariance=covariance, groups=groups)
 
 
 def averages(
@@ -75,7 +90,7 @@ def averages(
     means = np.concatenate([each.means for each in found])
     if not unconditional:
         gradient = block_diag(*(each.gradient for each in found))
-        return means, gradient @ np.asarray(joint.fit.covariance) @ gradient.T
+        return means, gradient @ joint.covariance @ gradient.T
     if len(groups) > 1 and joint.data.design is not None:
         fits = [
             Fit(pd.Series(e.means), np.eye(len(e.means)), influence=e.influence(), refit=e.refit)
@@ -153,8 +168,7 @@ def _gradient(fitted: Fitted, parts: Parts, shares: Floats) -> Floats:
     terms = []
     for (rows, times), start in itertools.product(parts, range(0, len(shares), _ROWS_AT_ONCE)):
         some = slice(start, start + _ROWS_AT_ONCE)
-        few = Rows(rows.positions[some], rows.matrix[some], rows.offset[some])
-        each = fitted.predictor.gradient(few, fitted.params)
+        each = fitted.predictor.gradient(rows[some], fitted.params)
         terms.append(np.tensordot(shares[some] * times[some], each, 1))
     return np.sum(terms, axis=0)
 

@@ -43,15 +43,11 @@ def fit_groups(
         for label, fit in fits.items()
     }
     each, (index, *others) = list(fits.values()), terms.values()
-    covariance = block_diag(*(fit.covariance for fit in each))
-    if sample.design is not None and len(each) > 1:
-        apart = block_diag(*(np.ones_like(fit.covariance) for fit in each)) == 0
-        covariance[apart] = joint_covariance(sample, parts, each)[apart]
     index, own = index.append(others), each[0].ancillary
     ancillary = {term for fit in each for term in fit.ancillary or ()}
     return Fit(
         pd.Series(np.concatenate([fit.params for fit in each]), index),
-        covariance,
+        covariance_of_groups(sample, parts, each),
         min(fit.df_resid for fit in each),
         nobs=sum(len(part.cases.rows) for part in parts),
         ancillary=None if own is None else [term for term in index if term[-1] in ancillary],
@@ -72,10 +68,23 @@ def with_group_df(estimates: Estimates, fits: Sequence[Fit]) -> Estimates:
     return replace(estimates, df_complete=np.array([df[group] for group in groups], float))
 
 
+def covariance_of_groups(
+    whole: ModelData, parts: Sequence[ModelData], fits: Sequence[Fit]
+) -> Floats:
+    """Each group's own covariance, and between them the design's."""
+    covariance = block_diag(*(fit.covariance for fit in fits))
+    if whole.design is not None and len(fits) > 1:
+        apart = block_diag(*(np.ones_like(fit.covariance) for fit in fits)) == 0
+        covariance[apart] = joint_covariance(whole, parts, fits)[apart]
+    return covariance
+
+
 def joint_covariance(whole: ModelData, parts: Sequence[ModelData], fits: Sequence[Fit]) -> Floats:
     """Groups that share clusters covary. Each keeps the scale of weights that it was fitted on."""
     assert whole.design is not None
     design = replace(whole.design, weights=np.sum([part.domain.weights for part in parts], axis=0))
+    if whole.formula.random:
+        design = replace(design, shared=whole.domain.shared)
     rows = [part.cases.rows for part in parts]
 
     def influence() -> Floats:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import InputError, listed, option, require_choice
+from pyimpute._support.errors import InputError, col, listed, option, require_choice
 from pyimpute.analysis.averaging import averages
 from pyimpute.analysis.calls import remembered
 from pyimpute.analysis.contrasts import differences, transformed
@@ -80,6 +80,7 @@ def margins(
     compare: Comparison | None = None,
     reference: Any = None,
     slope: bool = False,
+    time: Any = None,
     variance: Variance = "auto",
     level: float | None = None,
     engine: Engine = NATIVE,
@@ -97,6 +98,7 @@ def margins(
         compare: "difference" or "ratio" sets each margin against the first.
         reference: Another level to compare with.
         slope: Average the prediction's derivative by the column, in place of the prediction.
+        time: After a Cox model, average survival to this time or these, not the relative hazard.
         variance: "conditional" takes the covariates as fixed. "unconditional" allows for their
             sampling too, and "auto" chooses it under a design.
         level: The confidence level; by default the fit's.
@@ -114,9 +116,14 @@ def margins(
     require_choice("variance", variance, get_args(Variance))
     if reference is not None and compare is None:
         raise InputError(f"{option('reference')} needs {option('compare')}.")
-    joints = predicting(fit)
+    joints = predicting(fit, time)
     fits = [each for joint in joints for each in joint.groups.values()]
     grid = read_grid(fits, column, at, slope=slope)
+    if time is None and any(column in each.columns for each in fits[0].data.formula.strata):
+        raise InputError(
+            f"Each stratum of {col(column)} has its own baseline, so their hazards have no one "
+            f"ratio. Compare their survival to a {option('time')}."
+        )
     if compare and column not in grid:
         raise InputError(f"One average slope has nothing to compare. Add values in {option('at')}.")
     designed = fits[0].data.design is not None

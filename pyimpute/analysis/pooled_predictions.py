@@ -3,7 +3,8 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from numbers import Real
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,11 @@ from scipy.linalg import block_diag
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import InputError
+from pyimpute._support.errors import InputError, option
 from pyimpute.analysis.averaging import Fitted, Joint
 from pyimpute.analysis.calls import remembered
-from pyimpute.analysis.fit import LOG_HAZARD
 from pyimpute.analysis.foreign import as_fit
+from pyimpute.analysis.models.survival import Hazards
 from pyimpute.analysis.pooling.estimates import Estimates
 from pyimpute.analysis.pooling.pooled import Pooled, combine, within_unit
 from pyimpute.analysis.subpopulations import crossed
@@ -31,13 +32,19 @@ _MOST_WITH_COVARIANCES = 200
 
 @remembered
 def predict(
-    fit: Pooled, new_rows: Frame, *, level: float | None = None, engine: Engine = NATIVE
+    fit: Pooled,
+    new_rows: Frame,
+    *,
+    time: Any = None,
+    level: float | None = None,
+    engine: Engine = NATIVE,
 ) -> Pooled:
     """Each imputation's prediction for new rows, pooled. The intervals are for the mean.
 
     Args:
         fit: The result of `analyze`.
         new_rows: A frame with the formula's predictors. Rows with a gap in one are left out.
+        time: After a Cox model, predict survival to this time or these, not the relative hazard.
         level: The confidence level; by default the fit's.
 
     Returns:
@@ -49,7 +56,7 @@ def predict(
     >>> print(pi.predict(fit, pd.DataFrame({"Q30": [1]})).table["estimate"].sum().round(6))
     1.0
     """
-    joints, frame, found = predicting(fit), as_frame(new_rows, stacked=True), []
+    joints, frame, found = predicting(fit, time), as_frame(new_rows, stacked=True), []
     for joint in joints:
         values, gradients = [], []
         for each in joint.groups.values():
@@ -61,7 +68,7 @@ def predict(
                 each.predictor.gradient(rows, each.params).reshape(len(values[-1]), -1)
             )
         gradient = block_diag(*gradients)
-        half = gradient @ np.asarray(joint.fit.covariance)
+        half = gradient @ joint.covariance
         few = len(gradient) <= _MOST_WITH_COVARIANCES
         found.append(
             (np.hstack(values), half @ gradient.T if few else (half * gradient).sum(axis=1))
@@ -75,22 +82,31 @@ def predict(
     return replace(pooled, table=bounded(pooled, each), title=title, notes=notes)
 
 
-def predicting(fit: Pooled) -> list[Joint]:
+def predicting(fit: Pooled, time: Any = None) -> list[Joint]:
     if not (isinstance(fit, Pooled) and fit.samples):
         raise InputError("Predictions need the result of analyze, which keeps each fit's data.")
     joints = [Joint.of(as_fit(own), data) for own, data in zip(fit.fits, fit.samples, strict=True)]
-    # A Cox model's hazards are relative, so their mean depends on an arbitrary zero.
-    groups = joints[0].groups.values()
-    if any(each.fit.predictor is None or each.fit.scale == LOG_HAZARD for each in groups):
+    predictors = [each.fit.predictor for each in joints[0].groups.values()]
+    if any(each is None for each in predictors):
         raise InputError(
             f"A {fit.model} model predicts no mean or probability here. Use contrast on its terms."
         )
-    return joints
+    if time is None:
+        return joints
+    if not isinstance(predictors[0], Hazards):
+        raise InputError(f"{option('time')} is for a Cox model's survival. Leave it out.")
+    times = list(dict.fromkeys(time if pd.api.types.is_list_like(time) else [time]))
+    if not (times and all(isinstance(each, Real) and np.isfinite(float(each)) for each in times)):
+        raise InputError(f"{option('time')} takes a finite number or several, not {time!r}.")
+    return [joint.surviving(times) for joint in joints]
 
 
 def quantity_of(fitted: Fitted) -> tuple[str, str]:
     """Whether a mean or a probability is predicted, and of what."""
     name, outcome = fitted.data.formula.response.name, fitted.fit.outcome
+    if isinstance(fitted.predictor, Hazards) and (event := fitted.data.formula.event):
+        timed = len(fitted.predictor.levels)
+        return ("probability", "survival") if timed else ("relative hazard", event.name)
     if len(fitted.predictor.levels):
         return "probability", name
     return ("probability", outcome) if outcome else ("mean", name)
@@ -108,7 +124,7 @@ def gathered(
         if len(outcomes := each.predictor.levels):
             own.append(pd.Index(outcomes, name=each.data.formula.response.name))
         if label is not None:
-            names = joints[0].fit.params.index.names
+            names = joints[0].names
             parts = label if isinstance(label, tuple) else (label,)
             own = [pd.Index([part], name=n) for part, n in zip(parts, names, strict=False)] + own
         terms.append(functools.reduce(crossed, own))
@@ -121,8 +137,11 @@ def gathered(
 
 
 def bounded(pooled: Pooled, fitted: Fitted) -> pd.DataFrame:
-    """The table, with a probability's interval found on the logit scale to stay within [0, 1]."""
+    """A probability's interval is found on the logit scale, and a relative hazard's on the log."""
     table, predictor = pooled.table, fitted.predictor
+    if isinstance(predictor, Hazards) and not len(predictor.levels):
+        factor = np.exp(table["ci_high"] / table["estimate"] - 1)
+        return table.assign(ci_low=table["estimate"] / factor, ci_high=table["estimate"] * factor)
     if not (len(predictor.levels) or predictor.link in get_args(Link)):
         return table
     return within_unit(table)

@@ -19,11 +19,19 @@ from pyimpute.formulas import ModelFrame
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The `positions` in a frame that have no gap, with their model `matrix` and `offset`."""
+    """The `positions` in a frame that have no gap, with their model `matrix` and `offset`.
+
+    In a Cox model, they also have the codes of their `strata`.
+    """
 
     positions: Ints
     matrix: Floats
     offset: Floats
+    strata: Ints | None = None
+
+    def __getitem__(self, some: slice) -> "Rows":
+        strata = None if self.strata is None else self.strata[some]
+        return Rows(self.positions[some], self.matrix[some], self.offset[some], strata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,9 @@ class Predictor:
     levels: Sequence[Any] = ()
 
     def rows(self, frame: pd.DataFrame | None = None, usable: Bools | None = None) -> Rows:
-        model = self.cases if frame is None else self.cases.for_new_rows(frame, usable)
+        return self.rows_of(self.cases if frame is None else self.cases.for_new_rows(frame, usable))
+
+    def rows_of(self, model: ModelFrame) -> Rows:
         known = dict(zip(model.names, model.matrix().T, strict=True))
         matrix = np.ones((len(model.rows), len(self.columns)), order="F")
         for at, name in enumerate(self.columns):

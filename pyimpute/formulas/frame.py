@@ -35,7 +35,7 @@ class ModelFrame:
         response: Its values as the formula gives them; None for new rows.
         values: For each predictor, level codes (rows,) or numbers (columns, rows).
         offset: The sum of the formula's offsets.
-        specials: The values of the formula's `specials`; none for new rows.
+        specials: The values of the formula's `specials`; only its strata for new rows.
     """
 
     formula: Formula
@@ -111,14 +111,17 @@ class ModelFrame:
     def for_new_rows(self, frame: pd.DataFrame, usable: Bools | None = None) -> "ModelFrame":
         """Other data's complete rows under the same levels and transforms, with no response."""
         formula, state = self.formula, copy.deepcopy(self.state)
-        variables = [*formula.predictors, *formula.offsets]
+        variables = [*formula.predictors, *formula.offsets, *formula.strata]
         computed, rows = _complete_rows(variables, frame, usable, state)
         index = frame.index[rows]
         values = {
             each: coding.encode(computed[each], index) for each, coding in self.codings.items()
         }
         offset = _offset(formula, computed, index)
-        return ModelFrame(formula, rows, index, None, self.codings, values, offset, self.state)
+        strata = {each: computed[each] for each in formula.strata}
+        return ModelFrame(
+            formula, rows, index, None, self.codings, values, offset, self.state, strata
+        )
 
     def groups(self, variables: Iterable[Variable]) -> Ints:
         """Codes from 0 for the combinations of those specials, such as the formula's `strata`."""

@@ -35,6 +35,7 @@ class DesignArrays:
         later_strata, later_clusters: (rows, stages - 1), where `fractions` makes them matter.
         replicates: (rows, replicates) multipliers of `weights`, which follow any change in those.
         scales: For each replicate, what its squared deviation is multiplied by.
+        shared: (rows, groupings) codes of a model's groups that the clusters do not hold.
     """
 
     weights: Floats | None = None
@@ -45,6 +46,7 @@ class DesignArrays:
     later_clusters: Ints | None = None
     replicates: Floats | None = None
     scales: Floats | None = None
+    shared: Ints | None = None
 
     def within(self, inside: Bools) -> "DesignArrays":
         """For a subpopulation: the other rows stay, with no weight."""

@@ -29,6 +29,17 @@ def design_covariance(
     `influence` gives each case's weighted share of the estimate's error, as (cases, k). Under
     replicate weights, `refit` is called in its place.
     """
+    own = _sampling_covariance(design, rows, estimate, influence, refit)
+    return own if design.shared is None else _with_shared(own, design, rows, influence())
+
+
+def _sampling_covariance(
+    design: DesignArrays,
+    rows: Ints,
+    estimate: Floats,
+    influence: Callable[[], Floats],
+    refit: Refit | None,
+) -> Floats:
     if design.replicates is None:
         assert design.weights is not None
         everywhere = np.zeros((len(design.weights), len(estimate)), order="F")
@@ -42,6 +53,46 @@ def design_covariance(
             "leave out all of a rare level. Merge sparse levels, or drop a term."
         )
     return replicate_covariance(estimates - estimate, design)
+
+
+def _with_shared(own: Floats, design: DesignArrays, rows: Ints, influence: Floats) -> Floats:
+    """Add the variance between groups, less what the design already finds within each.
+
+    This is multiway clustering (Cameron, Gelbach and Miller 2011). Should that give a negative
+    variance, as it may with few groups, nothing is taken off.
+    """
+    assert design.shared is not None
+    upper, twice = own.copy(), np.zeros_like(own)
+    for codes in design.shared[rows].T:
+        codes = np.unique(codes, return_inverse=True)[1]
+        totals = sum_by(codes, influence, count := int(codes.max()) + 1)
+        upper += totals.T @ totals * count / max(count - 1, 1)
+        twice += _within_groups(design, rows, codes, influence)
+    errors = np.sqrt(upper.diagonal()).clip(1e-150)
+    least = np.linalg.eigvalsh((upper - twice) / np.outer(errors, errors))[0]
+    return upper - twice if least > -1e-10 else upper
+
+
+def _within_groups(design: DesignArrays, rows: Ints, codes: Ints, influence: Floats) -> Floats:
+    """The sum, over the groups, of the design's covariance for each one's own total."""
+    assert design.weights is not None
+
+    def squares(units: Ints, scales: Floats) -> Floats:
+        _, first, cells = np.unique(units * len(codes) + codes, True, True)
+        totals = sum_by(cells, influence, len(first))
+        return (totals.T * scales[first]) @ totals
+
+    found = np.zeros((influence.shape[1],) * 2)
+    if design.replicates is not None and design.scales is not None:
+        for factors, scale in zip(design.replicates[rows].T, design.scales, strict=True):
+            moves = sum_by(codes, influence * (factors - 1)[:, None], codes.max() + 1)
+            found += scale * moves.T @ moves
+        return found
+    for stage in sampling_stages(design, len(design.weights)):
+        units = rows if stage.clusters is None else stage.clusters[rows]
+        scales, sizes = (each[stage.strata[units]] for each in (stage.scales, stage.sizes))
+        found += squares(units, scales) - squares(stage.strata[units], scales * (sizes > 1) / sizes)
+    return found
 
 
 def replicate_weights(design: DesignArrays, rows: Ints) -> Floats:
@@ -136,7 +187,8 @@ def sampling_stages(design: DesignArrays, rows: int) -> Iterator[Stage]:
 def degrees_of_freedom(design: DesignArrays) -> int:
     """Clusters minus strata, among rows with a positive weight. One part must be given.
 
-    Under replicate weights it is their rank less one, as in R.
+    Under replicate weights it is their rank less one, as in R. Shared effects can lower it to
+    their groups less one.
     """
     if design.replicates is not None:
         assert design.weights is not None
@@ -152,7 +204,9 @@ def degrees_of_freedom(design: DesignArrays) -> int:
             "No stratum has two clusters, so the design gives no variance. Check "
             f"{option('strata')} and {option('cluster')}, or merge similar strata."
         )
-    return df
+    if design.shared is None:
+        return df
+    return max(min(df, int(design.shared.max(axis=0).min())), 1)
 
 
 def replicate_df(weights: Floats) -> int:

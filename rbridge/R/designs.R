@@ -54,11 +54,11 @@ designs_analyses <- list(
       c(fit$beta, fit$alpha)
     })
   },
+  mixed = function(d) mixed_by_pairs(y ~ x, list(~ 1 | stratum:psu), subset(d, x > -1)),
   quantiles = function(d) survey::svyquantile(~y, subset(d, flag == 0), c(0.3, 0.5))
 )
 
 designs_side <- function(frames, name) {
-  if (name %in% c("lonely clusters", "two stages")) note_if_old("centred_lonely")
   previous <- options(survey.lonely.psu = "adjust")
   on.exit(options(previous))
   designs <- lapply(frames, function(columns) {

@@ -13,6 +13,7 @@ margins_design <- function(frame, replicates = FALSE) {
 }
 
 margins_model <- function(frame, model, design = NULL) {
+  if (endsWith(model, "cox")) return(margins_cox(frame, model == "stratified cox"))
   formula <- switch(model,
     linear = y ~ x * arm + I(x^2),
     logistic = flag ~ x * arm,
@@ -48,8 +49,12 @@ margins_marginaleffects <- function(frames, model, what, survey) {
   margins_pooled(lapply(margins_frames(frames), function(frame) {
     fit <- margins_model(frame, model, if (survey) margins_design(frame))
     weights <- if (survey) frame$weight else FALSE
-    run <- function(quantity, ...) quantity(fit, newdata = frame, wts = weights, ...)
-    previous <- options(marginaleffects_numDeriv = list(method = "Richardson", method.args = list(r = 2)))
+    type <- if (endsWith(model, "cox")) "risk"
+    run <- function(quantity, ...) quantity(fit, newdata = frame, wts = weights, type = type, ...)
+    previous <- options(
+      marginaleffects_numDeriv = list(method = "Richardson", method.args = list(r = 2)),
+      marginaleffects_safe = FALSE
+    )
     on.exit(options(previous))
     found <- switch(what,
       levels = run(marginaleffects::avg_predictions, variables = "arm"),
@@ -57,7 +62,7 @@ margins_marginaleffects <- function(frames, model, what, survey) {
       difference = run(marginaleffects::avg_comparisons, variables = "arm"),
       ratio = run(marginaleffects::avg_comparisons, variables = "arm", comparison = "lnratioavg"),
       slope = run(marginaleffects::avg_slopes, variables = "x", eps = 1e-3),
-      predict = marginaleffects::predictions(fit, newdata = frame[1:4, ], type = "response")
+      predict = marginaleffects::predictions(fit, newdata = frame[1:4, ], type = c(type, "response")[1])
     )
     outcomes <- if (model %in% c("polr", "multinomial")) nlevels(frame$item) else 1
     order <- as.vector(t(matrix(seq_len(nrow(found)), ncol = outcomes)))
@@ -122,5 +127,42 @@ margins_svycontrast <- function(frames, what) {
       groups = survey::svycontrast(means, list(c(-1, 1, 0), c(-1, 0, 1)))
     )
     list(stats::coef(found), stats::vcov(found))
+  }))
+}
+
+margins_cox <- function(frame, stratified, weights = NULL) {
+  formula <- if (stratified) Surv(entry, time, died) ~ x + arm + strata(flag) else Surv(time, died) ~ x * arm
+  environment(formula) <- environment(models_formula("cox"))
+  do.call(survival::coxph, list(formula, frame, weights = weights, robust = FALSE, model = TRUE, eps = 1e-11))
+}
+
+# Survival's errors allow for the baseline in survfit, but not in marginaleffects.
+margins_survfit <- function(frames, stratified) {
+  margins_pooled(lapply(margins_frames(frames), function(frame) {
+    curves <- survival::survfit(margins_cox(frame, stratified), frame[1:4, ])
+    found <- summary(curves, times = c(3, 8))
+    list(found$surv, diag(as.vector(found$std.err)^2))
+  }))
+}
+
+# Mean survival under a design. Its linearisation is the derivative by each cluster's weights.
+margins_survival <- function(frames, replicates) {
+  margins_pooled(lapply(margins_frames(frames), function(frame) {
+    means <- function(w, data) {
+      fit <- margins_cox(data[w > 0, ], TRUE, w[w > 0])
+      base <- summary(survival::survfit(fit, data.frame(x = 0, arm = "a")), times = 5)$cumhaz[data$flag + 1]
+      sapply(c(0, stats::coef(fit)[-1]), function(arm) {
+        stats::weighted.mean(exp(-base * exp(stats::coef(fit)[1] * data$x + arm)), w)
+      })
+    }
+    design <- margins_design(frame, replicates)
+    if (replicates) return(list(means(frame$weight, frame), stats::vcov(survey::withReplicates(design, means))))
+    cluster <- as.integer(interaction(frame$stratum, frame$psu, drop = TRUE))
+    totals <- t(sapply(seq_len(max(cluster)), function(at) {
+      moved <- sapply(c(1e-3, -1e-3), function(step) means(frame$weight * (1 + step * (cluster == at)), frame))
+      (moved[, 1] - moved[, 2]) / 2e-3
+    }))
+    influence <- totals[cluster, ] / tabulate(cluster)[cluster] / frame$weight
+    list(means(frame$weight, frame), stats::vcov(survey::svytotal(influence, design)))
   }))
 }

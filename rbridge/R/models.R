@@ -17,6 +17,11 @@ models_formulas <- list(
   crossed = y ~ x + (1 | school) + (1 | rater)
 )
 
+models_random <- list(
+  intercepts = list(~ 1 | school), slopes = list(~ 1 + x | school),
+  nested = list(~ 1 | stratum, ~ 1 | stratum:psu), crossed = list(~ 1 | school, ~ 1 | rater)
+)
+
 models_families <- list(
   poisson = stats::poisson(), log_binomial = stats::binomial("log"),
   modified_poisson = stats::poisson(), gamma = stats::Gamma("log"), inverse_gamma = stats::Gamma()
@@ -67,6 +72,10 @@ models_with_survey <- function(frames, model, kind) {
   on.exit(options(previous))
   fits <- lapply(models_frames(frames), function(data) {
     if (model == "multinomial") return(models_choices(data))
+    if (model %in% names(models_random)) {
+      fixed <- if (model %in% c("intercepts", "slopes")) y ~ x + group else y ~ x
+      return(mixed_by_pairs(fixed, models_random[[model]], models_design(data, kind)))
+    }
     models_survey_fit(models_design(data, kind), model)
   })
   combined <- mitools::MIcombine(lapply(fits, stats::coef), lapply(fits, stats::vcov))
@@ -135,6 +144,21 @@ models_with_lme4 <- function(frames, model) {
     estimate = pooled[1, ], std_error = pooled[2, ], df = pooled[3, ],
     variances = sort(rowMeans(parts)),
     icc = sort(utils::head(rowMeans(prop.table(parts, 2)), -1))
+  )
+}
+
+# svy2lme weights a cluster by its pairs, and has no use for a cluster of one row.
+models_with_svylme <- function(frames) {
+  fits <- lapply(models_frames(frames), function(data) {
+    data$partners <- stats::ave(data$x, data$school, FUN = length) - 1
+    data <- transform(data[order(data$school), ], chance = partners / (1 + school %% 4) / 1000)
+    design <- survey::svydesign(~school, probs = ~chance, data = data[data$partners > 0, ])
+    suppressWarnings(svylme::svy2lme(models_formula("intercepts"), design, method = "nested"))
+  })
+  combined <- mitools::MIcombine(lapply(fits, stats::coef), lapply(fits, stats::vcov))
+  list(
+    estimate = unname(stats::coef(combined)), std_error = unname(survey::SE(combined)),
+    variances = rev(unname(rowMeans(sapply(fits, function(fit) unlist(stats::coef(fit, random = TRUE))))))
   )
 }
 

@@ -189,9 +189,39 @@ def test_a_log_link_models_ratios_of_margins_are_its_own_ratios(imps, model, for
     assert_allclose(found, fit.ratios().iloc[:, :3], rtol=1e-6)
 
 
-def test_mixed_models_have_margins_and_cox_models_none(imps):
+def test_a_mixed_models_margins_are_its_fixed_effects(imps):
     mixed = pi.analyze(imps, "y ~ group + (1 | psu)", survey=False)
     found = pi.margins(mixed, "group", compare="difference").table
     same(found, mixed.table[1:3], POINT[:2])
-    with pytest.raises(pi.InputError, match="cox model predicts no mean"):
-        pi.margins(pi.analyze(imps, "Surv(y, flag) ~ group"), "group")
+
+
+def test_ratios_of_relative_hazards_are_hazard_ratios(imps):
+    fit = pi.analyze(imps, "Surv(y, flag) ~ group + x + strata(stratum)")
+    found = pi.margins(fit, "group", compare="ratio").table[["estimate", "ci_low", "ci_high"]]
+    assert_allclose(found, fit.ratios().iloc[:2, :3], rtol=1e-6)
+
+
+def test_survival_at_set_values_is_that_of_a_new_row(imps):
+    fit, times = pi.analyze(imps, "Surv(y, flag) ~ x", survey=False), [0, 48, 52]
+    found = pi.margins(fit, "x", at=0.5, time=times).table
+    same(found, pi.predict(fit, pd.DataFrame({"x": [0.5]}), time=times).table, POINT)
+    assert (
+        found["estimate"].iloc[0] == pytest.approx(1) and found["estimate"].is_monotonic_decreasing
+    )
+    moved = pi.analyze(imps.assign(x="x + 1e6"), "Surv(y, flag) ~ x", survey=False)
+    same(pi.margins(moved, "x", at=1e6 + 0.5, time=times).table, found, POINT)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "said"),
+    [
+        ("y ~ x", {"column": "x", "time": 5}, "for a Cox model"),
+        ("Surv(y, flag) ~ x", {"column": "x", "time": 500}, "Follow-up ends at"),
+        ("Surv(y, flag) ~ x", {"column": "x", "time": "late"}, "a finite number"),
+        ("Surv(y, flag) ~ x + strata(psu)", {"column": "psu"}, "its own baseline"),
+        ("Surv(y, flag) ~ x + strata(psu)", {"column": "psu", "at": 9, "time": 50}, "No fitted"),
+    ],
+)
+def test_survival_that_is_unknown_is_refused(imps, formula, options, said):
+    with pytest.raises(pi.InputError, match=said):
+        pi.margins(pi.analyze(imps, formula), **options)

@@ -117,8 +117,6 @@ def test_separation_names_the_imputation_and_the_term(data, model):
         ("rare ~ x + (1 | school)", {"model": "logistic"}, "no random effects"),
         ("y ~ x + (1 | years)", {}, "more rows than effects"),
         ("y ~ (1 | school) + (x | school)", {}, "repeated or collinear"),
-        ("y ~ x + (1 | school)", {"weights": "weight"}, "weights for each level"),
-        ("y ~ x + (1 | rater)", {"cluster": "school"}, "within the design's clusters"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(data, formula, options, message):
@@ -141,7 +139,7 @@ def test_a_balanced_mixed_model_is_the_analysis_of_variance():
     # With equal groups, the estimate is the plain mean, under any clusters that hold them.
     pairs = frame["g"] // 2
     mixed, plain = (pi.analyze(frame, f, cluster=pairs) for f in ("y ~ (1 | g)", "y ~ 1"))
-    same_table(mixed, plain)
+    assert_allclose(mixed.table.iloc[:1, :3], plain.table.iloc[:, :3])
 
 
 def test_r_squared_under_a_design_has_the_jackknifes_error(data):

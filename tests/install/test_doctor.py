@@ -80,7 +80,7 @@ def test_a_failure_to_start_r_gets_its_own_cause_and_remedy(monkeypatch, reason,
 def test_the_lock_and_the_environment_agree_on_the_reference_packages():
     locked = json.loads((ROOT / "renv.lock").read_text())["Packages"]
     environment = (ROOT / "environment.yml").read_text().split()
-    built_by_renv = {"cat", "Amelia", "mix", "smcfcs"}
+    built_by_renv = {"cat", "Amelia", "mix", "smcfcs", "svylme"}
     for name in set(doctor.PACKAGES) - built_by_renv:
         assert f"r-{name.lower()}={locked[name]['Version'].replace('-', '_')}" in environment
     assert built_by_renv <= set(locked)

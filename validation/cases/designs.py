@@ -26,6 +26,7 @@ _POOLED: dict[str, Callable[[Any, Any], Pooled]] = {
     "linear by group": lambda pi, imps: pi.analyze(imps, "y ~ x", by="flag"),
     "logistic": lambda pi, imps: pi.analyze(imps, "flag ~ x + y"),
     "ordinal": lambda pi, imps: pi.analyze(imps, "item ~ x"),
+    "mixed": lambda pi, imps: pi.analyze(imps, "y ~ x + (1 | stratum:psu)", subset="x > -1"),
     "quantiles": lambda pi, imps: pi.quantiles(imps, "y", [0.3, 0.5], subset="flag == 0"),
 }
 
@@ -88,6 +89,7 @@ CASES = [
             partial(_every_estimator, name),
             _MARGINS,
             needs=("mitools", "MASS", "ordinal"),
+            newer="centred_lonely" if name in ("lonely clusters", "two stages") else None,
         )
         for name in DESIGNS
     ),

@@ -26,6 +26,8 @@ _FORMULAS = {
     "poisson": "count ~ x + arm + offset(log(weight))",
     "polr": "item ~ x + arm",
     "multinomial": "item ~ x + arm",
+    "cox": "Surv(time, died) ~ x * arm",
+    "stratified cox": "Surv(entry, time, died) ~ x + arm + strata(flag)",
 }
 _MARGINS: dict[str, dict[str, Any]] = {
     "levels": {"column": "arm"},
@@ -45,8 +47,13 @@ def _imputations() -> Imputations:
     # marginaleffects keeps the name "group" for itself.
     data = survey_sample(300, seed=4).rename(columns={"group": "arm"})
     data["count"] = np.random.default_rng(4).poisson(data["weight"] * np.exp(data["x"] / 3) / 2)
+    stream = np.random.default_rng(5)
+    data["time"] = np.ceil(stream.exponential(8 * np.exp(-0.5 * data["x"])))
+    data["entry"] = np.floor(data["time"] * stream.uniform(0, 0.5, len(data)))
+    data["died"] = (stream.random(len(data)) < 0.7).astype(int)
     # The first rows are predicted for, so every imputation must agree on them.
     data.loc[:3, "arm"] = ["a", "b", "c", "a"]
+    data.loc[:3, "flag"] = data.loc[:3, "flag"].fillna(0)
     return hot_deck(data, 2, weights="weight", strata="stratum", cluster="psu")
 
 
@@ -59,18 +66,18 @@ def _case(
         frames = [{name: np.asarray(frame[name]) for name in frame} for frame in _imputations()]
         return session.call(r, frames=frames, **given)
 
-    return Case(name, package, compute, _CLOSE, needs=("mitools", "survey", "ordinal"))
+    return Case(name, package, compute, _CLOSE, needs=("mitools", "survey", "ordinal", "survival"))
 
 
 def _conditional(model: str, what: str, survey: bool, pi: ModuleType, imps: Imputations) -> Pooled:
-    fit = pi.analyze(imps, _FORMULAS[model], model, survey=survey)
+    fit = pi.analyze(imps, _FORMULAS[model], model.split()[-1], survey=survey)
     if what == "predict":
         return pi.predict(fit, imps[0].head(4))
     found = pi.margins(fit, **_MARGINS[what], variance="conditional")
     return found.logged or found
 
 
-def _jackknifed(pi: ModuleType, imps: Imputations) -> Pooled:
+def _jackknife(imps: Imputations) -> Design:
     data = imps.data
     clusters, columns = data.groupby("stratum")["psu"].transform("nunique"), {}
     for (stratum, psu), rows in data.groupby(["stratum", "psu"]):
@@ -78,13 +85,26 @@ def _jackknifed(pi: ModuleType, imps: Imputations) -> Pooled:
         columns[stratum, psu] = data["weight"] * factor * ~data.index.isin(rows.index)
     sizes = clusters.groupby([data["stratum"], data["psu"]]).first().to_numpy()
     replicates = pd.DataFrame(columns).to_numpy()
-    design = Design(
+    return Design(
         weights="weight",
         replicates=replicates,
         replicate_type="jkn",
         replicate_scales=1 - 1 / sizes,
     )
-    return pi.margins(pi.analyze(imps, _FORMULAS["logistic"], design=design), "arm")
+
+
+def _jackknifed(pi: ModuleType, imps: Imputations) -> Pooled:
+    return pi.margins(pi.analyze(imps, _FORMULAS["logistic"], design=_jackknife(imps)), "arm")
+
+
+def _survival_of_rows(model: str, pi: ModuleType, imps: Imputations) -> Pooled:
+    fit = pi.analyze(imps, _FORMULAS[model], survey=False)
+    return pi.predict(fit, imps[0].head(4), time=[3, 8])
+
+
+def _mean_survival(replicates: bool, pi: ModuleType, imps: Imputations) -> Pooled:
+    design = _jackknife(imps) if replicates else None
+    return pi.margins(pi.analyze(imps, _FORMULAS["stratified cox"], design=design), "arm", time=5)
 
 
 def _two_parts(pi: ModuleType, imps: Imputations) -> Pooled:
@@ -110,6 +130,8 @@ _COMPARED = [
     ("polr", "slope", False),
     ("poisson", "levels", False),
     ("multinomial", "difference", False),
+    *(("cox", what, False) for what in ("levels", "ratio", "slope")),
+    ("stratified cox", "predict", False),
 ]
 
 CASES = [
@@ -143,4 +165,24 @@ CASES = [
     ),
     _case("margins: unconditional, jackknife", "survey", _jackknifed, "margins_replicated"),
     _case("margins: svypredmeans, as its two parts", "survey", _two_parts, "margins_svypredmeans"),
+    *(
+        _case(
+            f"survival: {model}, new rows",
+            "survival",
+            partial(_survival_of_rows, model),
+            "margins_survfit",
+            stratified=model != "cox",
+        )
+        for model in ("cox", "stratified cox")
+    ),
+    *(
+        _case(
+            f"survival: margins, {'jackknife' if replicates else 'linearised'}",
+            "survey",
+            partial(_mean_survival, replicates),
+            "margins_survival",
+            replicates=replicates,
+        )
+        for replicates in (False, True)
+    ),
 ]

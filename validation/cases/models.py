@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyimpute import Design, Imputations
 from rbridge import session
@@ -99,6 +100,24 @@ def _mixed(model: str, pi: ModuleType, seed: int) -> Values:
     return found | ({"icc": np.sort(pi.icc(pooled).table["estimate"])} if _has_icc(model) else {})
 
 
+def _mixed_by_pairs(model: str, design: str, pi: ModuleType, seed: int) -> Values:
+    if not is_native(pi):
+        return session.call("models_with_survey", frames=_frames(), model=model, kind=design)
+    table = pi.analyze(imputations(), MIXED[model], **DESIGNS[design]).table
+    return {name: table[name] for name in _POINT}
+
+
+def _pairwise_likelihood(pi: ModuleType, seed: int) -> Values:
+    if not is_native(pi):
+        return session.call("models_with_svylme", frames=_frames())
+    school = imputations().data["school"]
+    paired = school.duplicated(keep=False)
+    frames = [pd.DataFrame(each)[paired] for each in _frames()]
+    weights = 1 + school[paired] % 4
+    pooled = pi.analyze(frames, MIXED["intercepts"], weights=weights, cluster="school")
+    return _coefficients(pooled) | {"variances": pooled.table["estimate"].filter(like="(")}
+
+
 def _has_icc(model: str) -> bool:
     return "x |" not in MIXED[model]
 
@@ -146,6 +165,24 @@ CASES = [
             needs=("mice",),
         )
         for model in MIXED
+    ),
+    Case(
+        "mixed model: weighted pairwise likelihood",
+        "svylme",
+        _pairwise_likelihood,
+        _POINT | {"variances": Margin(units=1e-5)},
+        needs=("mitools",),
+    ),
+    *(
+        Case(
+            f"mixed model by pairs: {model}, {_LABELS[design]}",
+            "survey",
+            partial(_mixed_by_pairs, model, design),
+            _POINT,
+            needs=("mitools",),
+        )
+        for model in ("slopes", "nested", "crossed")
+        for design in ("clusters", "replicates")
     ),
     *(
         Case(

@@ -67,6 +67,19 @@ def _independent_terms(real: Real, fit: Pooled, *rest: Any, **options: Any) -> A
     return real(replace(fit, estimates=estimates), *rest, **options)
 
 
+def _unweighted(real: Real, *arguments: Any, **options: Any) -> Any:
+    return real(*arguments, **options | {"weights": None})
+
+
+def _known_baseline(real: Real, fit: Pooled, *rest: Any, **options: Any) -> Any:
+    """With every weight a million times larger, the baseline is the same but has no error."""
+    fits = []
+    for each in fit.fits:
+        problem = replace(each.predictor.problem, weights=1e6 * each.predictor.problem.weights)
+        fits.append(replace(each, predictor=replace(each.predictor, problem=problem)))
+    return real(replace(fit, fits=fits), *rest, **options)
+
+
 ANALYSIS_FAULTS = [
     _design_fault(
         "no finite population correction", "corrected clusters", partial(replace, fractions=None)
@@ -88,6 +101,16 @@ ANALYSIS_FAULTS = [
         "models: random slopes are independent of the intercepts",
         {"mixed.fit": _uncorrelated},
         ("mixed model: slopes",),
+    ),
+    Fault(
+        "models: a mixed model ignores the weights",
+        {"analyze": _unweighted},
+        ("mixed model: weighted",),
+    ),
+    Fault(
+        "margins: survival takes the baseline hazard as known",
+        {"predict": _known_baseline},
+        ("survival: cox",),
     ),
     Fault(
         "margins: the covariates are taken as fixed under a design",

@@ -5,6 +5,7 @@ The influence values are the score residuals of Binder (1992), times the inverse
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from pyimpute.analysis.models.fitting import ModelData
 from pyimpute.analysis.models.maximum import maximum_likelihood
 from pyimpute.analysis.models.problem import Derivatives, Problem, Solution
 from pyimpute.analysis.models.risk_sets import RiskSets, time_ranks
-from pyimpute.analysis.prediction import Predictor
+from pyimpute.analysis.models.survival import Hazards
 from pyimpute.formulas import ModelFrame, model_frame
 from pyimpute.formulas.variables import as_numbers
 
@@ -38,13 +39,14 @@ def cox(data: ModelData) -> Fit:
     if not cases.names or not (columns := columns_within(cases, strata)).names:
         raise InputError("A Cox model needs a predictor that varies within its strata. Add one.")
     entry, end = _intervals(cases)
+    problem = CoxProblem(columns.x, end, data.weights, cases.offset, entry, events, strata)
     return maximum_likelihood(
         data,
         columns,
-        CoxProblem(columns.x, end, data.weights, cases.offset, entry, events, strata),
+        problem,
         df_resid=cox_df(events, len(columns.names)),
         scale=LOG_HAZARD,
-        predictor=Predictor(cases, columns.names, "log"),
+        predictor=Hazards(cases, columns.names, "log", problem=problem),
     )
 
 
@@ -62,6 +64,15 @@ def _intervals(cases: ModelFrame) -> tuple[Floats, Floats]:
             f"({entry[at]:g}), so the row is never at risk. Correct it, or drop such rows."
         )
     return first, last
+
+
+class Baselines(NamedTuple):
+    """Cumulative hazards, and their derivatives `by_slopes`. The rest takes the slopes as known."""
+
+    values: Floats
+    by_slopes: Floats
+    covariance: Floats
+    influence: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +106,29 @@ class CoxProblem(Problem):
         residuals = risks * sets.accumulated(means * hazards) + x * (self.events - expected)
         residuals[:, sets.events] -= sets.averaged_over_ties(means)
         return Solution(params, inverse, (inverse @ residuals * self.weights).T)
+
+    def cumulative_hazards(self, params: Floats, until: Floats, strata: int) -> Floats:
+        """For each of the strata, and within it each time `until`, where the log risk is zero."""
+        return self._steps(params, until, strata)[0].sum(axis=1)
+
+    def baselines(self, params: Floats, until: Floats, strata: int) -> Baselines:
+        steps, risks, hazards, means = self._steps(params, until, strata)
+        shares, sets = self._shares, self._sets
+        influence = -risks * sets.accumulated(steps * hazards / shares)
+        influence[:, sets.events] += sets.averaged_over_ties(steps / shares)
+        covariance = steps / shares @ steps.T
+        return Baselines(
+            steps.sum(axis=1), -steps @ means.T, covariance, (influence * self.weights).T
+        )
+
+    def _steps(self, params: Floats, until: Floats, strata: int) -> tuple[Floats, ...]:
+        """What each event adds to each cumulative hazard; then the rest of `_at_events`."""
+        linear, risks, hazards, means = self._at_events(params)
+        events = self._sets.events
+        shift = (linear - self.x @ params - self.offset)[events]
+        own = self.strata[events] == np.arange(strata)[:, None, None]
+        counted = (own & (self.y[events] <= until[:, None])).reshape(-1, len(events))
+        return counted * (hazards * np.exp(shift)), risks, hazards, means
 
     def _at_events(self, params: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Each case's log risk and risk; each event's step in the hazard, and its set's mean x."""

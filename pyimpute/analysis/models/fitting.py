@@ -16,6 +16,7 @@ from pyimpute.analysis.fit import Fit
 from pyimpute.analysis.foreign import as_fit
 from pyimpute.formulas import Formula, ModelFrame, model_frame
 from pyimpute.survey.design import DesignArrays
+from pyimpute.survey.shared import with_shared_effects
 from pyimpute.survey.variance import degrees_of_freedom, design_covariance, subpopulation
 
 # Takes a ModelData, and by keyword any of analyze's options. Returns what `pool` takes.
@@ -49,8 +50,12 @@ class ModelData:
 
     @cached_property
     def domain(self) -> DesignArrays:
-        """The design with no weight outside `cases`."""
-        return subpopulation(self.design or DesignArrays(), self.cases.rows, len(self.frame))[0]
+        """The design with no weight outside `cases`, and with the random effects' groups."""
+        rows = self.cases.rows
+        design = subpopulation(self.design or DesignArrays(), rows, len(self.frame))[0]
+        if groups := dict.fromkeys(part.group for part in self.formula.random):
+            return with_shared_effects(design, rows, map(self.cases.groups, groups))
+        return design
 
     @property
     def weights(self) -> Floats:

@@ -39,6 +39,12 @@ class Grouping:
         return np.tril(self.parts[:, None] == self.parts)
 
     @cached_property
+    def units(self) -> Floats:
+        """(free cells, width, width): the covariance's derivative by each."""
+        lower = np.eye(self.free.size).reshape(-1, *self.free.shape)[self.free.ravel()]
+        return np.maximum(lower, lower.transpose(0, 2, 1))
+
+    @cached_property
     def matrix(self) -> Any:
         """Sparse (cases, size): each group's columns side by side."""
         from scipy.sparse import csr_array

@@ -209,7 +209,8 @@ def within_unit(table: pd.DataFrame) -> pd.DataFrame:
     """A table of proportions, with its intervals found on the logit scale to stay within [0, 1]."""
     share = table["estimate"].clip(1e-300, 1 - 1e-16)
     reach = (table["ci_high"] - table["estimate"]) / (share * (1 - share))
-    return table.assign(ci_low=expit(logit(share) - reach), ci_high=expit(logit(share) + reach))
+    low, high = expit(logit(share) - reach), expit(logit(share) + reach)
+    return table.assign(estimate=table["estimate"].clip(0, 1), ci_low=low, ci_high=high)
 
 
 def _pool_several(
