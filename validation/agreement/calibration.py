@@ -5,8 +5,8 @@ sampler is right, the rank of the true value among its posterior draws is unifor
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,7 @@ from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import EFFECT_ROWS, MixModel, Sample, design_of
 from pyimpute.norm.prior import NormalInverseWishart
 from validation.agreement.case import Margin, measure
-from validation.agreement.checks import Check
-from validation.agreement.verdict import judge
+from validation.agreement.verdict import Check, judge
 from validation.simulation.runner import Execution, replicate
 
 REPLICATES = 2_000
@@ -42,51 +41,27 @@ _RIDGE, _LONG_THIN = 3, 30
 Quantities = Mapping[str, Floats]  # the true value, then each draw
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A check for each sampler and quantity; `ranks` counts the truth's ranks under its name."""
-
-    checks: Sequence[Check]
-    ranks: Mapping[str, Ints]
-
-
 def calibrate(
-    samplers: Sequence[str] = ("norm.da", "cat.da", "mix.da"),
-    *,
-    seed: int = 1,
-    execution: Execution | None = None,
-    engine: Engine = NATIVE,
-) -> Calibration:
-    scenarios = {name: (_SAMPLERS[name], engine) for name in samplers}
+    samplers: Iterable[str], seed: int, execution: Execution | None, engine: Engine = NATIVE
+) -> tuple[list[Check], dict[str, Ints]]:
+    """A check for each sampler and quantity, and under its name the counts of the truth's ranks."""
+    scenarios = {name: (SAMPLERS[name], engine) for name in samplers}
     outcomes = replicate(_trial, scenarios, REPLICATES, seed=seed, block=250, execution=execution)
     ranks = {
         f"{sampler}: {quantity}": np.bincount(values, minlength=DRAWS + 1)
         for sampler, quantities in outcomes.items()
         for quantity, values in quantities.items()
     }
-    return Calibration([uniformity(name, counts) for name, counts in ranks.items()], ranks)
+    return [uniformity(name, counts) for name, counts in ranks.items()], ranks
 
 
 def uniformity(name: str, counts: Ints) -> Check:
     """Judge the counts of each rank by equivalence, so that too few data sets are no pass."""
     below = counts.cumsum()[np.rint(_QUANTILES * len(counts)).astype(int) - 1] / counts.sum()
     spread = np.sqrt(_QUANTILES * (1 - _QUANTILES))
-    found = judge(
-        measure(below, spread / np.sqrt(counts.sum())), measure(_QUANTILES, unit=spread), _MARGIN
-    )
-    return Check(
-        name,
-        "pyimpute",
-        "live",
-        found.verdict,
-        python=found.python,
-        difference=found.difference,
-        error=found.error,
-        margin=found.margin,
-        elements=found.elements,
-        false_alarm=found.false_alarm,
-        truth=found.reference,
-    )
+    share = measure(below, spread / np.sqrt(counts.sum()))
+    found = judge(share, measure(_QUANTILES, unit=spread), _MARGIN, Check(name, "pyimpute", "live"))
+    return replace(found, truth=found.r, r=np.nan)
 
 
 def _trial(
@@ -191,4 +166,4 @@ def _location_model() -> tuple[MixModel, Floats]:
     return MixModel(cells, design_of(((0,), (1,)), cells), _RIDGE), design
 
 
-_SAMPLERS = {"norm.da": _normal, "cat.da": _multinomial, "mix.da": _general_location}
+SAMPLERS = {"norm.da": _normal, "cat.da": _multinomial, "mix.da": _general_location}

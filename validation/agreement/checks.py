@@ -3,9 +3,8 @@
 import time
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import Literal
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from rbridge.errors import ROutdatedError
 from validation.agreement.attribution import Watched
 from validation.agreement.case import Case, is_native, measure
 from validation.agreement.recording import Measures
-from validation.agreement.verdict import Verdict, judge
+from validation.agreement.verdict import Check, Source, judge, judge_with_worst
 from validation.r_data import ExampleUnavailableError
-
-Source = Literal["live", "recorded"]
 
 
 @dataclass(frozen=True)
@@ -36,30 +33,6 @@ class Side:
     outdated: bool = False
     python_parts: tuple[str, ...] = ()
     unavailable: bool = False
-
-
-@dataclass(frozen=True)
-class Check:
-    """One quantity's verdict. Of several elements, the figures are those nearest to failing.
-
-    `difference` is Python less R, or less `truth` where R is known to be wrong; `error` is its
-    Monte Carlo standard error.
-    """
-
-    name: str
-    package: str
-    source: Source
-    verdict: Verdict
-    python: float = np.nan
-    r: float = np.nan
-    difference: float = np.nan
-    error: float = np.nan
-    margin: float = np.nan
-    elements: int = 0
-    false_alarm: float = 0.0
-    truth: float | None = None
-    r_verdict: Verdict | None = None
-    failure: str | None = None
 
 
 def compute_side(case: Case, library: ModuleType, seed: int) -> Side:
@@ -97,39 +70,25 @@ def scores_of(python: Side, r: Side) -> list[float]:
             error = np.hypot(ours.error, theirs.error)
             # A quantity that no draw affects still varies by rounding.
             random = error > 1e-12 * np.maximum(theirs.unit, np.abs(theirs.value))
-            scores += (
-                ((ours.value[random] - theirs.value[random]) / error[random])[:10].round(3).tolist()
-            )
+            differences = ours.value[random] - theirs.value[random]
+            scores += (differences / error[random])[:10].round(3).tolist()
     return scores
 
 
 def _check(case: Case, quantity: str, python: Side, r: Side, truth: Mapping | None) -> Check:
-    name, margin = f"{case.name}: {quantity}", case.margins[quantity]
+    named = Check(f"{case.name}: {quantity}", case.package, r.source)
     if quantity not in python.measures or quantity not in r.measures:
         failure = python.failure or r.failure or "No R output is recorded for this check."
-        return Check(name, case.package, r.source, "inconclusive", failure=failure)
-    ours, theirs = python.measures[quantity], r.measures[quantity]
-    reference = theirs if truth is None else measure(truth[quantity])
-    found = judge(ours, reference, margin)
-    shown, r_value, r_verdict = found, found.reference, None
-    if truth is not None:
-        # Show the element where R is furthest out, unless Python itself fails.
-        of_r = judge(theirs, reference, margin)
-        element = of_r.element if found.verdict == "agree" else found.element
-        shown = judge(ours.at(element), reference.at(element), margin)
-        r_value, r_verdict = float(theirs.value[element]), of_r.verdict
-    return Check(
-        name=name,
-        package=case.package,
-        source=r.source,
-        verdict=found.verdict,
-        python=shown.python,
-        r=r_value,
-        difference=shown.difference,
-        error=shown.error,
-        margin=shown.margin,
-        elements=found.elements,
-        false_alarm=found.false_alarm,
-        truth=None if truth is None else shown.reference,
-        r_verdict=r_verdict,
-    )
+        return replace(named, failure=failure)
+    ours, theirs, margin = python.measures[quantity], r.measures[quantity], case.margins[quantity]
+    if truth is None:
+        return judge(ours, theirs, margin, named)
+    reference = measure(truth[quantity])
+    found, our_worst = judge_with_worst(ours, reference, margin, named)
+    of_r, their_worst = judge_with_worst(theirs, reference, margin, named)
+    # Show the element where R is furthest out, unless Python itself fails.
+    element = their_worst if found.verdict == "agree" else our_worst
+    shown = judge(ours.at(element), reference.at(element), margin, named)
+    overall = {part: getattr(found, part) for part in ("verdict", "elements", "false_alarm")}
+    r_value = float(theirs.value[element])
+    return replace(shown, **overall, truth=shown.r, r=r_value, r_verdict=of_r.verdict)

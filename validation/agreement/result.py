@@ -14,11 +14,10 @@ from pyimpute._support.arrays import Ints
 from pyimpute._support.display import Part
 from pyimpute._support.errors import option
 from pyimpute.reports.blocks import Block, Folded, Heading, Plot
-from validation.agreement.checks import Check
-from validation.agreement.verdict import ALPHA, Verdict
+from validation.agreement.verdict import ALPHA, Check, Verdict
 from validation.report.page import Reportable
 
-_FIGURES = ["python", "r", "difference", "error", "margin"]
+_COLUMNS = ["verdict", "package", "source", "python", "r", "difference", "error", "margin"]
 _MOST_PLOTTED = 12
 _FEWEST_FOR_QQ = 10
 _MOST_LISTED, _WIDTH = 5, 100
@@ -61,18 +60,18 @@ class Validation(Reportable):
     @property
     def table(self) -> pd.DataFrame:
         """A row per agreement check."""
-        return _table(self.checks, ["verdict", "package", "source", *_FIGURES])
+        return table_of(self.checks, _COLUMNS)
 
     @property
     def truth_table(self) -> pd.DataFrame:
         """A row per check against the truth, with R's verdict beside Python's."""
         columns = ["verdict", "r_verdict", "package", "source", "truth", "python", "r", "margin"]
-        return _table(self.truth_checks, columns)
+        return table_of(self.truth_checks, columns)
 
     @property
     def calibration_table(self) -> pd.DataFrame:
         """How often the truth fell below a posterior quantile, at the one nearest to failing."""
-        table = _table(self.calibration_checks, ["verdict", "truth", "python", "error", "margin"])
+        table = table_of(self.calibration_checks, ["verdict", "truth", "python", "error", "margin"])
         return table.rename(columns={"truth": "quantile", "python": "share below"})
 
     @property
@@ -182,14 +181,9 @@ class Validation(Reportable):
             relative = (checks["difference"] / checks["margin"]).where(checks["difference"] != 0, 0)
             half_widths = (ndtri(1 - ALPHA) * checks["error"] / checks["margin"]).fillna(0)
             nearest = (relative.abs() + half_widths).nlargest(_MOST_PLOTTED).index
+            label = "(Python - R) / margin"
             yield Plot(
-                charts.intervals(
-                    relative[nearest],
-                    half_widths[nearest],
-                    "(Python - R) / margin",
-                    band=(-1, 1),
-                    limits=(-1.5, 1.5),
-                ),
+                charts.intervals(relative[nearest], half_widths[nearest], label, (-1.5, 1.5)),
                 "The checks nearest to their margin, which is shaded, with 90% intervals.",
             )
             yield Folded(
@@ -202,7 +196,7 @@ class Validation(Reportable):
                 "the rest, must hold, and are not counted as agreement with R."
             )
             yield "\n".join(f"• {name}: {parts}" for name, parts in self.python_parts.items())
-            partial = _table(self.partial_checks, ["verdict", "package", "source", *_FIGURES])
+            partial = table_of(self.partial_checks, _COLUMNS)
             yield Folded(f"All {len(partial)} of these checks", partial)
         if self.truth_checks:
             yield Heading("Where R is wrong, or documents another default")
@@ -230,7 +224,7 @@ class Validation(Reportable):
             yield from (f"{name}: {about}." for name, about in self.chosen.items())
 
 
-def _table(checks: Sequence[Check], columns: list[str]) -> pd.DataFrame:
+def table_of(checks: Sequence[Check], columns: list[str]) -> pd.DataFrame:
     rows = pd.DataFrame(map(vars, checks), columns=["name", *columns])
     return rows.set_index("name").rename_axis(None)
 

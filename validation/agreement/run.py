@@ -13,12 +13,13 @@ from pyimpute._support.progress import track
 from pyimpute._support.seeds import resolve_seed
 from pyimpute._support.workers import run_each, stop_if_cancelled
 from rbridge.errors import RError
-from validation.agreement.calibration import calibrate
+from validation.agreement.calibration import SAMPLERS, calibrate
 from validation.agreement.case import Case
-from validation.agreement.checks import Check, Side, checks_of, compute_side, scores_of
+from validation.agreement.checks import Side, checks_of, compute_side, scores_of
 from validation.agreement.recording import Recording, load_recording, save_recording
 from validation.agreement.result import Validation
 from validation.agreement.resuming import load_side, save_side
+from validation.agreement.verdict import Check
 from validation.cases import GROUPS, cases_by_group
 from validation.simulation.checkpoint import Checkpoint
 from validation.simulation.runner import Execution
@@ -70,8 +71,8 @@ def validate(
         for name, group in groups.items():
             save_recording(name, _recording(group, sides, result.versions), seed)
     if calibrating:
-        found = calibrate(seed=result.seed, execution=execution)
-        result = replace(result, calibration_checks=found.checks, ranks=found.ranks)
+        checks, ranks = calibrate(SAMPLERS, result.seed, execution)
+        result = replace(result, calibration_checks=checks, ranks=ranks)
     return result
 
 

@@ -1,6 +1,6 @@
 """Judging a difference by equivalence (two one-sided tests), so that noise is never a pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,32 +10,54 @@ from validation.agreement.case import Margin, Measure
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
 
+Source = Literal["live", "recorded"]
+
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
-class Judgement:
-    """The verdict on every element, with the figures of the one nearest to failing.
+class Check:
+    """One quantity's verdict. Of several elements, the figures are those nearest to failing.
 
-    `false_alarm` bounds the chance that a correct build would not agree, given this much noise.
+    `difference` is Python less R, or less `truth` where R is known to be wrong; `error` is its
+    Monte Carlo standard error. `false_alarm` bounds the chance that a correct build would not
+    agree, given this much noise.
     """
 
-    verdict: Verdict
-    element: int
-    python: float
-    reference: float
-    difference: float
-    error: float
-    margin: float
-    elements: int
-    false_alarm: float
+    name: str
+    package: str
+    source: Source
+    verdict: Verdict = "inconclusive"
+    python: float = np.nan
+    r: float = np.nan
+    difference: float = np.nan
+    error: float = np.nan
+    margin: float = np.nan
+    elements: int = 0
+    false_alarm: float = 0.0
+    truth: float | None = None
+    r_verdict: Verdict | None = None
+    failure: str | None = None
 
 
-def judge(python: Measure, reference: Measure, margin: Margin) -> Judgement:
-    """Agree if every difference is shown inside the margin; disagree if one is shown outside."""
+_UNNAMED = Check("", "", "live")
+
+
+def judge(python: Measure, reference: Measure, margin: Margin, check: Check = _UNNAMED) -> Check:
+    """Agree if every difference is shown inside the margin; disagree if one is shown outside.
+
+    The verdict and its figures are filled into a copy of `check`, with the reference as `r`.
+    """
+    return judge_with_worst(python, reference, margin, check)[0]
+
+
+def judge_with_worst(
+    python: Measure, reference: Measure, margin: Margin, check: Check
+) -> tuple[Check, int]:
+    """Also which element is nearest to failing."""
     count = python.value.size
     if count != reference.value.size or not count:
-        return Judgement("disagree", 0, np.nan, np.nan, np.nan, np.nan, np.nan, count, 0.0)
+        return replace(check, verdict="disagree", elements=count), 0
     error = np.hypot(python.error, reference.error)
     allowed = margin.absolute + margin.units * np.nan_to_num(reference.unit, posinf=0)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -49,14 +71,14 @@ def judge(python: Measure, reference: Measure, margin: Margin) -> Judgement:
         worst = int(np.argmax(np.nan_to_num((nearest if outside.any() else farthest) / allowed)))
         slack = (allowed / error)[error > 0] - ndtri(1 - ALPHA)
     inside = (farthest <= allowed).all()
-    return Judgement(
+    return replace(
+        check,
         verdict="agree" if inside else "disagree" if outside.any() else "inconclusive",
-        element=worst,
         python=float(python.value[worst]),
-        reference=float(reference.value[worst]),
+        r=float(reference.value[worst]),
         difference=float(difference[worst]),
         error=float(error[worst]),
         margin=float(allowed[worst]),
         elements=count,
         false_alarm=min(1.0, float(2 * ndtr(-slack).sum())),
-    )
+    ), worst

@@ -10,12 +10,12 @@ import pandas as pd
 from pyimpute._support.arrays import Ints
 from pyimpute._support.display import Part
 from pyimpute.reports.blocks import Block, Folded, Heading, Plot
-from validation.agreement.checks import Check
-from validation.agreement.result import Validation
+from validation.agreement.result import Validation, table_of
+from validation.agreement.verdict import Check
 from validation.report.page import Reportable
 
 _FIGURES = ["verdict", "python", "r", "truth", "difference", "error", "margin"]
-_MOST_MARGINS_PLOTTED = 10
+_PLOTTED = (0, 10)  # in margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,17 @@ class Finding:
         """The checks that disagree, clearest first. A crash, NaN or mere noise is no catch."""
         shown = [c for c in self.checks if c.verdict == "disagree" and np.isfinite(c.difference)]
         return sorted(shown, key=_in_margins, reverse=True)
+
+    @property
+    def summary(self) -> dict[str, str]:
+        catches = self.catches
+        out = _in_margins(catches[0]) if catches else 0
+        return {
+            "caught": "yes" if catches else "NO",
+            "disagree": f"{len(catches)} of {len(self.checks)}",
+            "margins out": (f"{out:.1f}" if out < 1000 else "over 1,000") if catches else "",
+            "clearest check": catches[0].name if catches else "",
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,16 +72,7 @@ class Sensitivity(Reportable):
     @property
     def table(self) -> pd.DataFrame:
         """A row per fault, with the clearest check and its difference in margins."""
-        rows = {
-            finding.fault: {
-                "caught": "yes" if catches else "NO",
-                "disagree": f"{len(catches)} of {len(finding.checks)}",
-                "margins out": _rounded(_in_margins(catches[0])) if catches else "",
-                "clearest check": catches[0].name if catches else "",
-            }
-            for finding in self.findings
-            for catches in [finding.catches]
-        }
+        rows = {finding.fault: finding.summary for finding in self.findings}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @property
@@ -118,15 +120,9 @@ class Sensitivity(Reportable):
             {each.fault: max(map(_in_margins, each.catches), default=0) for each in self.findings}
         )
         yield Plot(
-            intervals(
-                distances,
-                0 * distances,
-                "largest difference / margin",
-                band=(-1, 1),
-                limits=(0, _MOST_MARGINS_PLOTTED),
-            ),
-            f"A caught fault lies outside the shaded margin. Any past {_MOST_MARGINS_PLOTTED} are "
-            "drawn at the edge.",
+            intervals(distances, 0 * distances, "largest difference / margin", _PLOTTED),
+            f"A caught fault lies outside the shaded margin. Any past {_PLOTTED[1]} are drawn at "
+            "the edge.",
         )
         yield self.table
         for finding in self.findings:
@@ -143,10 +139,5 @@ def _in_margins(check: Check) -> float:
     return abs(check.difference) / check.margin
 
 
-def _rounded(margins: float) -> str:
-    return f"{margins:.1f}" if margins < 1000 else "over 1,000"
-
-
 def _figures(checks: Sequence[Check]) -> pd.DataFrame:
-    rows = pd.DataFrame(map(vars, checks), [check.name for check in checks], _FIGURES)
-    return rows.astype({"truth": float})
+    return table_of(checks, _FIGURES).astype({"truth": float})

@@ -1,17 +1,16 @@
 """`sensitivity`: run the ordinary checks without each fault, and then with it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pyimpute._support.errors import require_choice
 from pyimpute._support.progress import track
 from pyimpute._support.workers import run_each
 from validation.agreement.calibration import calibrate
-from validation.agreement.case import Case
-from validation.agreement.checks import Check, Side, checks_of, compute_side
-from validation.agreement.result import Validation
+from validation.agreement.checks import checks_of, compute_side
 from validation.agreement.run import run_cases
+from validation.agreement.verdict import Check
 from validation.cases import cases_by_group
 from validation.faults.catalogue import FAULTS
 from validation.faults.planting import Fault
@@ -53,37 +52,21 @@ def plant(
     cases = [case for group in groups for case in group if case.name.startswith(starts)]
     control, theirs = run_cases(cases, seed=seed, require_r=require_r, execution=execution)
     if samplers := sorted({sampler for fault in faults for sampler in fault.samplers}):
-        found = calibrate(samplers, seed=control.seed, execution=execution)
-        control = replace(control, calibration_checks=found.checks, ranks=found.ranks)
+        checks, ranks = calibrate(samplers, control.seed, execution)
+        control = replace(control, calibration_checks=checks, ranks=ranks)
+
+    def against_r(fault: Fault) -> list[Check]:
+        touched = [case for case in cases if case.name.startswith(fault.cases)]
+        sides = {case: compute_side(case, fault.library, control.seed) for case in touched}
+        return [each for case in sides for each in checks_of(case, sides[case], theirs[case.name])]
 
     with (
         track("Planting faults", len(faults), execution.progress) as bar,
-        warnings.catch_warnings(),
+        warnings.catch_warnings(action="ignore"),
     ):
-        warnings.simplefilter("ignore")
-        checks = run_each(
-            lambda fault: _faulty_checks(fault, cases, control, theirs),
-            faults,
-            workers=execution.workers,
-            progress=bar,
-        )
+        compared = run_each(against_r, faults, workers=execution.workers, progress=bar)
     findings = []
-    for fault, against_r in zip(faults, checks, strict=True):
-        found = calibrate(
-            fault.samplers, seed=control.seed, execution=execution, engine=fault.engine
-        )
-        findings.append(Finding(fault.name, [*against_r, *found.checks], found.ranks))
+    for fault, with_r in zip(faults, compared, strict=True):
+        checks, ranks = calibrate(fault.samplers, control.seed, execution, fault.engine)
+        findings.append(Finding(fault.name, with_r + checks, ranks))
     return Sensitivity(findings, control)
-
-
-def _faulty_checks(
-    fault: Fault, cases: Sequence[Case], control: Validation, theirs: Mapping[str, Side]
-) -> list[Check]:
-    return [
-        check
-        for case in cases
-        if case.name.startswith(fault.cases)
-        for check in checks_of(
-            case, compute_side(case, fault.library, control.seed), theirs[case.name]
-        )
-    ]

@@ -14,8 +14,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import PyimputeError, option
 from pyimpute.imputation.result import Imputations
 from validation.agreement.case import Margin, Measure, mean_of, measure
-from validation.agreement.checks import Check
-from validation.agreement.verdict import judge
+from validation.agreement.verdict import Check, judge
 from validation.migration.calls.fits import estimates_of
 from validation.migration.port import Port, Source, check_name, checked, with_cells
 from validation.migration.program import Values

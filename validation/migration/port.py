@@ -13,8 +13,7 @@ from pyimpute._support.errors import PyimputeError
 from pyimpute.data.fills import Fill
 from pyimpute.imputation.result import Imputations
 from validation.agreement.case import Margin, Measure, measure
-from validation.agreement.checks import Check
-from validation.agreement.verdict import judge
+from validation.agreement.verdict import Check, judge
 from validation.migration.code import Name, names_in
 from validation.migration.program import Program, Values
 from validation.migration.record import Call, Earlier, Record
@@ -155,9 +154,7 @@ BY_HAND = "Write this step by hand; docs/migration.md gives each call's Python f
 
 
 def checked(call: Call, what: str, ours: Measure, theirs: Measure, margin: Margin) -> Check:
-    found = vars(judge(ours, theirs, margin)).copy()
-    del found["element"]
-    return Check(check_name(call, what), call.package, "live", r=found.pop("reference"), **found)
+    return judge(ours, theirs, margin, Check(check_name(call, what), call.package, "live"))
 
 
 def check_name(call: Call, what: str) -> str:

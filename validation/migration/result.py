@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyimpute._support.display import Part
 from pyimpute.reports.blocks import Block, Bullets, Folded, Heading, Listing
-from validation.agreement.checks import Check
+from validation.agreement.verdict import Check
 from validation.migration.evidence import ERRORS, ESTIMATES
 from validation.migration.port import Problem
 from validation.migration.tables import Compared

@@ -17,20 +17,15 @@ _RANKS_ACROSS = 4
 
 @house_style
 def intervals(
-    values: pd.Series,
-    half_widths: pd.Series,
-    label: str,
-    *,
-    band: tuple[float, float],
-    limits: tuple[float, float],
+    values: pd.Series, half_widths: pd.Series, label: str, limits: tuple[float, float]
 ) -> Figure:
-    """A point and an interval for each row. One that leaves `band` is orange."""
+    """A point and an interval for each row, in margins. One that leaves its margin is orange."""
     figure = Figure(figsize=(10, 0.9 + _ROW_INCHES * len(values)))
     axes = figure.subplots()
     rows = np.arange(len(values))
-    axes.axvspan(*band, color=BLUE, alpha=0.08, linewidth=0)
-    axes.axvline(np.mean(band), color=GREY, linewidth=0.8)
-    inside = ((values - half_widths >= band[0]) & (values + half_widths <= band[1])).to_numpy()
+    axes.axvspan(-1, 1, color=BLUE, alpha=0.08, linewidth=0)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    inside = values.abs() + half_widths <= 1
     shown = values.clip(*limits)
     colours = [BLUE if each else ORANGE for each in inside]
     axes.hlines(rows, shown - half_widths, shown + half_widths, colors=colours)

@@ -59,8 +59,8 @@ def test_planting_leaves_the_real_library_alone(tyrbs):
 
 def test_calibration_fails_under_a_wrong_prior():
     fault = next(fault for fault in FAULTS if "cat.da" in fault.samplers)
-    found = calibrate(["cat.da"], engine=fault.engine, execution=Execution(workers=1))
-    assert "disagree" in {check.verdict for check in found.checks}
+    checks, _ = calibrate(["cat.da"], 1, Execution(workers=1), fault.engine)
+    assert "disagree" in {check.verdict for check in checks}
 
 
 @pytest.mark.parametrize(
