@@ -16,8 +16,8 @@ def split(text: str) -> list[str]:
     return [item.strip() for row in csv.reader([text], skipinitialspace=True) for item in row]
 
 
-def names(texts: Iterable[str], known: Collection[str]) -> list[str]:
-    return [name for text in texts for name in ([text] if text in known else split(text))]
+def names(texts: Iterable[str] | None, known: Collection[str] = ()) -> list[str]:
+    return [name for text in texts or () for name in ([text] if text in known else split(text))]
 
 
 def assignment(option: str, text: str, known: Collection[str]) -> tuple[str, list[str]]:

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +15,6 @@ from pyimpute_cli.option_groups import option
 from pyimpute_cli.output import AsJson, as_flags, show, tell
 
 if TYPE_CHECKING:
-    from validation import Execution
     from validation.report.page import Reportable
 
 _CHECKPOINT = ".pyimpute-unfinished"
@@ -45,14 +45,14 @@ class StudyOptions:
         if not os.access(nearest, os.W_OK) or any((self.out / name).is_dir() for name in _SAVED):
             raise InputError(f"The report cannot be written in {str(nearest)!r}. Change --out.")
 
-    def execution(self) -> "Execution":
+    def run(self, study: Callable[..., "Reportable"], *arguments: Any, **options: Any) -> None:
+        """Print its result, and save it if asked. A verdict that fails gives status 1."""
         from validation import Execution
 
-        return Execution(self.workers, self.scheduler, self.out and self.out / _CHECKPOINT)
-
-    def finish(self, result: "Reportable") -> None:
-        """Print the result, and save it if asked."""
+        execution = Execution(self.workers, self.scheduler, self.out and self.out / _CHECKPOINT)
+        result = study(*arguments, **options, seed=self.seed, execution=execution)
         show(result.to_text(as_flags), result.record, as_json=self.as_json)
         if self.out is not None:
             tell(f"Wrote {result.save(self.out)}")
             shutil.rmtree(self.out / _CHECKPOINT, ignore_errors=True)
+        raise typer.Exit(0 if getattr(result, "passed", True) else 1)

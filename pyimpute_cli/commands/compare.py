@@ -1,4 +1,5 @@
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,18 +9,23 @@ from pyimpute_cli.option_groups import Texts, option, with_groups
 from pyimpute_cli.study_options import StudyOptions
 
 
+@dataclass(frozen=True)
+class _Trial:
+    engine: Annotated[
+        Literal["python", "r", "both"], typer.Option(help="Run them natively, in R, or both.")
+    ] = "python"
+    formula: Annotated[str | None, option("TEXT", "Your analysis, to pool under each.")] = None
+    m: Annotated[int, typer.Option("--m", help="How many imputations.")] = 10
+    replicates: Annotated[int, typer.Option(help="How many times to hide cells afresh.")] = 20
+    max_rows: Annotated[int, typer.Option(help="Rank on a sample of at most this many.")] = 5000
+
+
 @with_groups
 def compare(
     file: DataFile,
     *,
     methods: Annotated[Texts, option("NAMES", "The methods to try; by default all.")] = None,
-    engine: Annotated[
-        Literal["python", "r", "both"], typer.Option(help="Run them natively, in R, or both.")
-    ] = "python",
-    formula: Annotated[str | None, option("TEXT", "Your analysis, to pool under each.")] = None,
-    m: Annotated[int, typer.Option("--m", help="How many imputations.")] = 10,
-    replicates: Annotated[int, typer.Option(help="How many times to hide cells afresh.")] = 20,
-    max_rows: Annotated[int, typer.Option(help="Rank on a sample of at most this many.")] = 5000,
+    trial: _Trial,
     study: StudyOptions,
     types: TypeOptions,
     design: StudyDesignOptions,
@@ -36,18 +42,5 @@ def compare(
     import validation
 
     data = reading.load(file).data
-    chosen: Any = values.names(methods or (), ())
-    result = validation.compare(
-        data,
-        methods=chosen,
-        engine=engine,
-        formula=formula,
-        m=m,
-        replicates=replicates,
-        max_rows=max_rows,
-        seed=study.seed,
-        execution=study.execution(),
-        **types.resolve(data),
-        **design.keywords(data),
-    )
-    study.finish(result)
+    columns = types.resolve(data) | design.keywords(data)
+    study.run(validation.compare, data, methods=values.names(methods), **vars(trial), **columns)

@@ -40,7 +40,8 @@ def coverage(
     import validation
 
     data = reading.load(file).data
-    result = validation.coverage_study(
+    study.run(
+        validation.coverage_study,
         data,
         items=values.names([items], list(data.columns)),
         methods=values.names([methods], ()),
@@ -49,8 +50,4 @@ def coverage(
         m=m,
         replicates=replicates,
         r_replicates=r_replicates,
-        seed=study.seed,
-        execution=study.execution(),
     )
-    study.finish(result)
-    raise typer.Exit(0 if result.passed else 1)

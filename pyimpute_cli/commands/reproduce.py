@@ -6,7 +6,7 @@ import typer
 from pyimpute._support.errors import InputError
 from pyimpute_cli import option_values as values
 from pyimpute_cli.engines import EngineName
-from pyimpute_cli.option_groups import option, with_groups
+from pyimpute_cli.option_groups import Texts, option, with_groups
 from pyimpute_cli.study_options import StudyOptions
 
 Imputations = Annotated[int, typer.Option("--m", help="Imputations of each data set.")]
@@ -32,12 +32,12 @@ def overview() -> None:
 def demirtas(
     *,
     distributions: Annotated[
-        list[str] | None, option("NAMES", "Such as normal,t,laplace; by default all 16.")
+        Texts, option("NAMES", "Such as normal,t,laplace; by default all 16.")
     ] = None,
-    sizes: Annotated[list[str] | None, option("ROWS", "By default 100,500,1000.")] = None,
-    mechanisms: Annotated[list[str] | None, option("NAMES", "By default MCAR,MAR.")] = None,
+    sizes: Annotated[Texts, option("ROWS", "By default 100,500,1000.")] = None,
+    mechanisms: Annotated[Texts, option("NAMES", "By default MCAR,MAR.")] = None,
     cutoffs: Annotated[
-        list[str] | None, option("NAMES", "By default equal,falling,rising,ends,middle.")
+        Texts, option("NAMES", "By default equal,falling,rising,ends,middle.")
     ] = None,
     replicates: Replicates = 1000,
     m: Imputations = 10,
@@ -58,21 +58,19 @@ def demirtas(
     import validation
 
     part: dict[str, list] = {
-        "distributions": _items(distributions),
-        "sizes": [_rows(text) for text in _items(sizes)],
-        "mechanisms": [name.upper() for name in _items(mechanisms)],
-        "cutoffs": _items(cutoffs),
+        "distributions": values.names(distributions),
+        "sizes": [_rows(text) for text in values.names(sizes)],
+        "mechanisms": [name.upper() for name in values.names(mechanisms)],
+        "cutoffs": values.names(cutoffs),
     }
-    result = validation.reproduce_demirtas(
+    study.run(
+        validation.reproduce_demirtas,
         **{name: chosen for name, chosen in part.items() if chosen},
         replicates=replicates,
         m=m,
         mar_slope=mar_slope,
         engine=engine,
-        seed=study.seed,
-        execution=study.execution(),
     )
-    study.finish(result)
 
 
 @reproduce.command()
@@ -85,9 +83,7 @@ def ahmed(
     layout: Annotated[
         str | None, option("EDITION", "The file's: sadc2013, sadc2015, sadc2017 or national2005.")
     ] = None,
-    hidden: Annotated[
-        list[str] | None, option("SHARES", "Of Q39; by default 0.1,0.2,0.3,0.4,0.5.")
-    ] = None,
+    hidden: Annotated[Texts, option("SHARES", "Of Q39; by default 0.1,0.2,0.3,0.4,0.5.")] = None,
     replicates: Replicates = 200,
     m: Imputations = 5,
     mar_slope: MarSlope = 1.0,
@@ -110,22 +106,16 @@ def ahmed(
 
     if (data is None) != (layout is None):
         raise InputError("Give --data and --layout together: CDC's columns move in each edition.")
-    result = validation.reproduce_ahmed(
+    study.run(
+        validation.reproduce_ahmed,
         data and pyimpute.datasets.read_cdc(data, layout),  # type: ignore[arg-type]
-        hidden=[values.number("hidden", text) for text in _items(hidden)] or HIDDEN,
+        hidden=[values.number("hidden", text) for text in values.names(hidden)] or HIDDEN,
         replicates=replicates,
         m=m,
         mar_slope=mar_slope,
         draws=draws,
         engine=engine,
-        seed=study.seed,
-        execution=study.execution(),
     )
-    study.finish(result)
-
-
-def _items(texts: list[str] | None) -> list[str]:
-    return values.names(texts or (), ())
 
 
 def _rows(text: str) -> int:

@@ -39,7 +39,8 @@ def terms(
     import validation
     from pyimpute import files
 
-    result = validation.terms_study(
+    study.run(
+        validation.terms_study,
         nhanes=files.read(nhanes) if nhanes else None,
         yrbs=files.read(yrbs) if yrbs else None,
         scenarios=scenarios or (),
@@ -48,8 +49,4 @@ def terms(
         m=m,
         replicates=replicates,
         r_replicates=r_replicates,
-        seed=study.seed,
-        execution=study.execution(),
     )
-    study.finish(result)
-    raise typer.Exit(0 if result.passed else 1)

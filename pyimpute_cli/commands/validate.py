@@ -1,8 +1,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pyimpute._support.errors import InputError
 from pyimpute_cli.file_options import FileOptions, TypeOptions
 from pyimpute_cli.option_groups import Texts, flag, option, with_groups
@@ -46,30 +44,12 @@ def validate(
     if sensitivity and (quick or record):
         raise InputError("--sensitivity cannot go with --quick or --record. Try --only.")
 
-    result: validation.Validation | validation.Sensitivity
-    seed, execution = study.seed, study.execution()
+    groups = only or ()
     if data is not None:
         frame = reading.load(data).data
-        result = validation.validate_data(
-            frame,
-            seed=seed,
-            formula=formula,
-            only=only or (),
-            execution=execution,
-            **types.resolve(frame),
-        )
+        typed = types.resolve(frame)
+        study.run(validation.validate_data, frame, formula=formula, only=groups, **typed)
     elif sensitivity:
-        result = validation.sensitivity(
-            seed=seed, only=only or (), require_r=require_r, execution=execution
-        )
+        study.run(validation.sensitivity, only=groups, require_r=require_r)
     else:
-        result = validation.validate(
-            seed=seed,
-            quick=quick,
-            only=only or (),
-            require_r=require_r,
-            record=record,
-            execution=execution,
-        )
-    study.finish(result)
-    raise typer.Exit(0 if result.passed else 1)
+        study.run(validation.validate, quick=quick, only=groups, require_r=require_r, record=record)
