@@ -14,8 +14,8 @@ from pyimpute.survey.design import Design
 
 def hot_deck(data: pd.DataFrame, m: int, *, seed: int = 0, **design: Any) -> Imputations:
     """Fill each column from a resample of its own observed values, afresh for each imputation."""
-    stream = np.random.default_rng(seed)
-    columns = decide_columns(data, ignore=list(Design(**design).among(data).columns))
+    stream, sampled = np.random.default_rng(seed), Design(**design).among(data)
+    columns = decide_columns(data, ignore=list(sampled.columns))
     fills = {}
     for column in columns:
         series = data[column.name]
@@ -25,9 +25,7 @@ def hot_deck(data: pd.DataFrame, m: int, *, seed: int = 0, **design: Any) -> Imp
             fills[column.name] = make_fill(
                 series, column, rows, stream.choice(donors, len(rows), axis=1)
             )
-    return Imputations(
-        data, fills, m, columns, "hot deck", seed, design=Design(**design).among(data)
-    )
+    return Imputations(data, fills, m, columns, "hot deck", seed, design=sampled)
 
 
 def survey_sample(

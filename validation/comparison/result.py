@@ -73,10 +73,7 @@ class Comparison(Reportable):
 
     def _parts(self) -> Iterator[Part]:
         yield f"{self.headline}\n{self._method()}"
-        yield self._ranking()
-        yield _LEGEND
-        if self.failures:
-            yield self._could_not_run()
+        yield from self._findings()
         if self.analysis is not None:
             yield f"{self.formula}: estimate (standard error)"
             yield _side_by_side(self.analysis)
@@ -85,10 +82,7 @@ class Comparison(Reportable):
         from validation.report import charts
 
         yield self._method()
-        yield self._ranking()
-        yield _LEGEND
-        if self.failures:
-            yield self._could_not_run()
+        yield from self._findings()
         panels = {
             label: (self.table[name], 1.96 * self.table[f"{name}_se"], ideal)
             for name, (label, _, ideal) in _CRITERIA.items()
@@ -119,11 +113,7 @@ class Comparison(Reportable):
             "This cannot show how a method fares if the real gaps are not missing at random."
         ).format(**self.settings)
 
-    def _could_not_run(self) -> str:
-        lines = (f"Could not run {name}: {marked(why)}" for name, why in self.failures.items())
-        return Message("\n".join(lines))
-
-    def _ranking(self) -> pd.DataFrame:
+    def _findings(self) -> Iterator[Part]:
         shown = {"rank": self.table["rank"]}
         for name, (label, decimals, _) in _CRITERIA.items():
             shown[label] = [
@@ -131,7 +121,10 @@ class Comparison(Reportable):
                 + (f" [{row[f'{name}_rank']:.0f}]" if f"{name}_rank" in row else "")
                 for _, row in self.table.iterrows()
             ]
-        return pd.DataFrame(shown).rename_axis(None)
+        yield pd.DataFrame(shown).rename_axis(None)
+        yield _LEGEND
+        if lines := [f"Could not run {name}: {marked(why)}" for name, why in self.failures.items()]:
+            yield Message("\n".join(lines))
 
 
 def _side_by_side(analysis: pd.DataFrame) -> pd.DataFrame:

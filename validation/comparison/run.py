@@ -9,7 +9,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from pyimpute import Imputations, analyze, impute
 from pyimpute._support.arrays import Bools, Floats
+from pyimpute._support.engine import NATIVE
 from pyimpute._support.errors import (
     FitError,
     InputError,
@@ -31,11 +33,10 @@ from pyimpute.data.table import Table
 from pyimpute.formulas.frame import NoCompleteRowError
 from pyimpute.imputation.preparation import prepare
 from pyimpute.imputation.registry import METHODS
-from pyimpute.imputation.result import Imputations
 from pyimpute.survey.design import Design, as_design
 from rbridge import session
 from rbridge.doctor import PACKAGES
-from rbridge.engines import library
+from rbridge.engines import ENGINES
 from validation.comparison.features import features_of
 from validation.comparison.hiding import Hider, learn_hider
 from validation.comparison.ranking import by_column, rank
@@ -45,6 +46,8 @@ from validation.simulation.runner import Execution, replicate
 from validation.versions import python_versions
 
 Engines = Literal["python", "r", "both"]
+# Under each label, the options of `impute`, with its engine.
+Contenders = Mapping[str, dict[str, Any]]
 
 
 def compare(
@@ -92,13 +95,8 @@ def compare(
     frame = as_frame(data)
     design = as_design(design, weights=weights, strata=strata, cluster=cluster).among(frame)
     design.read(frame)
-    ignore = [*column_names("ignore", ignore, frame.columns), *design.columns]
-    types: dict[str, Any] = {
-        "ordinal": ordinal,
-        "nominal": nominal,
-        "continuous": continuous,
-        "ignore": ignore,
-    }
+    types: dict[str, Any] = {"ordinal": ordinal, "nominal": nominal, "continuous": continuous}
+    types["ignore"] = [*column_names("ignore", ignore, frame.columns), *design.columns]
     contenders = _contenders(methods, engine, m, design)
     columns = decide_columns(frame, **types)
     # First, so that a mistake in the formula costs no waiting.
@@ -132,9 +130,10 @@ def compare(
             "No method could run. " + " ".join(f"{k}: {marked(v)}" for k, v in failures.items())
         )
     for label in sums if formula else ():
+        options: dict[str, Any] = {**contenders[label], **types, "seed": seed}
         try:
-            imputations = contenders[label].impute(frame, seed=seed, **types)
-            analyses[label] = contenders[label].library.analyze(imputations, formula).table
+            pooled = analyze(impute(frame, **options), str(formula), engine=options["engine"])
+            analyses[label] = pooled.table
         except PyimputeError as error:
             failures[f"{label}, for the formula"] = str(error)
 
@@ -161,37 +160,23 @@ def compare(
     )
 
 
-@dataclass(frozen=True)
-class _Contender:
-    engine: str
-    options: Mapping[str, Any]
-
-    @property
-    def library(self) -> Any:
-        return library(self.engine)
-
-    def impute(self, frame: pd.DataFrame, **more: Any) -> Imputations:
-        return self.library.impute(frame, **{**self.options, **more})
-
-
-def _contenders(methods: Any, engine: Engines, m: int, design: Design) -> dict[str, _Contender]:
+def _contenders(methods: Any, engine: Engines, m: int, design: Design) -> Contenders:
     require_choice("engine", engine, get_args(Engines))
     if not isinstance(methods, Mapping):
         names = [methods] if isinstance(methods, str) else methods or METHODS
         methods = {name: {"method": name} for name in names}
-    for options in methods.values():
+    given = {}
+    for label, options in methods.items():
         require_choice("method", options.get("method", "chained"), METHODS)
+        # A method's own options may set parts of the design.
+        rest = Design(**{part: each for part, each in design.items() if part not in options})
+        given[label] = {"design": rest, **options, "m": m}
     return {
-        label + suffix: _Contender(name, {"design": _rest(design, options), **options, "m": m})
+        label + suffix: {"engine": ENGINES[name], **options}
         for name, suffix in (("python", ""), ("r", " (R)"))
         if engine in (name, "both")
-        for label, options in methods.items()
+        for label, options in given.items()
     }
-
-
-def _rest(design: Design, options: Mapping[str, Any]) -> Design:
-    """The parts that a method's own options do not set."""
-    return Design(**{part: given for part, given in design.items() if part not in options})
 
 
 def _typed_frame(table: Table, design: pd.DataFrame) -> pd.DataFrame:
@@ -216,7 +201,7 @@ def _conditions_within(rules: Rules, frame: pd.DataFrame) -> dict[Hashable, str 
 class _Trial:
     frame: pd.DataFrame
     hider: Hider
-    contenders: Mapping[str, _Contender]
+    contenders: Contenders
 
     def __call__(self, _: None, rng: np.random.Generator) -> dict[str, Any]:
         features = self.hider.features
@@ -229,23 +214,16 @@ class _Trial:
             for kind in ("continuous", "nominal")
         }
         outcomes: dict[str, Any] = {}
-        for position, contender in enumerate(self.contenders.values()):
-            # The rules are those of the whole sample, so that hiding cells cannot change them.
-            obeying = "applies" in METHODS[contender.options.get("method", "chained")].obeys
-            conditions = self.hider.rules.applies
-            rules = {"applies": conditions if obeying and contender.engine == "python" else None}
+        # The rules are those of the whole sample, so that hiding cells cannot change them.
+        shared = {"seed": seed, "workers": 1, "progress": False, "find_rules": False, **types}
+        for position, options in enumerate(self.contenders.values()):
+            method, native = METHODS[options.get("method", "chained")], options["engine"] == NATIVE
+            applies = self.hider.rules.applies if native and "applies" in method.obeys else None
+            given: dict[str, Any] = {**options, **shared, "applies": applies}
             began, failure = time.perf_counter(), ""
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    imputations = contender.impute(
-                        frame,
-                        seed=seed,
-                        workers=1,
-                        progress=False,
-                        find_rules=False,
-                        **types,
-                        **rules,
-                    )
+                    imputations = impute(frame, **given)
                 seconds = time.perf_counter() - began
                 draws = _hidden_draws(imputations, features.table, hidden)
             except PyimputeError as error:
@@ -271,7 +249,7 @@ def _hidden_draws(imputations: Imputations, table: Table, hidden: Bools) -> list
 
 
 def _separate(
-    outcomes: Mapping[str, Floats], labels: Mapping[str, _Contender]
+    outcomes: Mapping[str, Floats], labels: Contenders
 ) -> tuple[dict[str, dict[str, Floats]], dict[str, str]]:
     """The sums of each method that always ran, and why each other did not."""
     sums, failures = {}, dict[str, str]()

@@ -90,12 +90,13 @@ def coverage_study(
         seed=seed,
         execution=execution,
     )
-    native = {method: {"method": method} for method in methods}
-    studies = [run(_estimators("python", native, m), replicates=replicates)]
+    native = {x: functools.partial(_estimate, "python", m, {"method": x}) for x in methods}
+    studies = [run(native, replicates=replicates)]
 
     installed = session.versions(*_R_DEFAULTS) if r_replicates else {}
-    if in_r := {f"R {name}": each for name, each in _R_DEFAULTS.items() if name in installed}:
-        studies.append(run(_estimators("r", in_r, m), replicates=r_replicates, block=2))
+    if live := [name for name in _R_DEFAULTS if name in installed]:
+        in_r = {f"R {x}": functools.partial(_estimate, "r", m, _R_DEFAULTS[x]) for x in live}
+        studies.append(run(in_r, replicates=r_replicates, block=2))
     return Coverage(
         table=pd.concat([study.table for study in studies]),
         failures=pd.concat([study.failures for study in studies], ignore_index=True),
@@ -129,17 +130,10 @@ def _sample(
     return sample
 
 
-def _estimators(engine: str, methods: Mapping[str, Mapping[str, Any]], m: int) -> dict[str, Any]:
-    return {
-        name: functools.partial(_estimate, engine, {**options, "m": m})
-        for name, options in methods.items()
-    }
-
-
-def _estimate(engine: str, options: Mapping, data: pd.DataFrame, seed: int) -> pd.DataFrame:
+def _estimate(engine: str, m: int, options: Mapping, data: pd.DataFrame, seed: int) -> pd.DataFrame:
     impute = library(engine).impute
     with warnings.catch_warnings(action="ignore"):
-        imputations = impute(data, seed=seed, workers=1, progress=False, **options)
+        imputations = impute(data, m=m, seed=seed, workers=1, progress=False, **options)
     shares = pyimpute.shares(imputations, data.columns[0]).table
     return pd.concat(
         [shares.reindex(data.iloc[:, 0].cat.categories), _terms(imputations)]

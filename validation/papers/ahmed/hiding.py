@@ -130,11 +130,6 @@ def _measure(outcomes: Outcomes, truth: Floats) -> tuple[pd.DataFrame, pd.DataFr
     measures = performance(estimate, estimate - half_width, estimate + half_width, truth)
     index = pd.MultiIndex.from_product([CONTENDERS, ESTIMANDS], names=["method", "estimand"])
     means, errors = mean_and_error(outcomes["scores"])
-    return (
-        pd.DataFrame({name: values.ravel() for name, values in measures.items()}, index),
-        pd.DataFrame(
-            np.hstack([means, errors]),
-            pd.Index(CONTENDERS, name="method"),
-            [*SCORES, *(f"{score}_mcse" for score in SCORES)],
-        ),
-    )
+    table = pd.DataFrame({name: values.ravel() for name, values in measures.items()}, index)
+    scores = pd.DataFrame(means, pd.Index(CONTENDERS, name="method"), SCORES)
+    return table, scores.join(pd.DataFrame(errors, scores.index, SCORES), rsuffix="_mcse")

@@ -29,13 +29,6 @@ _OWN_ROWS = (
     "The rows are those given. If they are Tennessee's for 2005, every cell tests the thesis; "
     "otherwise the published figures are only for comparison."
 )
-_TITLES = {
-    1: "Table 1. Patterns of missing items",
-    2: "Table 2. Frequencies",
-    3: "Tables 3 to 6. G² at each cut, against never or ever drinking",
-    7: "Table 7. Q39 after imputation",
-    8: "Table 8. G² between the observed and completed shares",
-}
 _TABLE_2 = (
     "Published figures are in brackets where they differ, and ? is illegible in our copy. The "
     "thesis counts 1,541 rows here and 1,540 in Table 1: one more gap in each item."
@@ -99,9 +92,8 @@ class Ahmed(Reportable):
         yield f"Against a hidden truth. {self._design()}"
         yield findings.summary(self.table, self.scores)
         yield f"What G² rewards. {findings.criterion(self.scores)}"
-        yield "What Method A does to associations. " + findings.associations(
-            self.table, self.scores
-        )
+        associations = findings.associations(self.table, self.scores)
+        yield f"What Method A does to associations. {associations}"
         yield self.headline
 
     def _blocks(self) -> Iterator[Block]:
@@ -163,14 +155,15 @@ class Ahmed(Reportable):
     def _tables(self) -> dict[str, list[Part]]:
         draws = self.settings["draws"]
         spread = f"The thesis imputed once; these are the mean and middle 95% of {draws}."
-        parts: list[list[Part]] = [
-            [self.patterns],
-            [_TABLE_2, self._table2()],
-            [self._cutpoints_note(), self.cutpoints.map(f"{{:.{_DECIMALS}f}}".format, "ignore")],
-            [spread, self._table7()],
-            [spread + _TABLE_8 * self.settings["reconstruction"], self._table8()],
-        ]
-        return dict(zip(_TITLES.values(), parts, strict=True))
+        cuts = self.cutpoints.map(f"{{:.{_DECIMALS}f}}".format, "ignore")
+        spread_of_g2 = spread + _TABLE_8 * self.settings["reconstruction"]
+        return {
+            "Table 1. Patterns of missing items": [self.patterns],
+            "Table 2. Frequencies": [_TABLE_2, self._table2()],
+            "Tables 3 to 6. G² at each cut, against never or ever drinking": [self._caveat(), cuts],
+            "Table 7. Q39 after imputation": [spread, self._table7()],
+            "Table 8. G² between the observed and completed shares": [spread_of_g2, self._table8()],
+        }
 
     def _table2(self) -> pd.DataFrame:
         printed, here = self.frequencies["published"], self.frequencies["here"]
@@ -178,7 +171,7 @@ class Ahmed(Reportable):
         cells = here.astype(str) + brackets.where(printed != here, "")
         return cells.unstack("item", fill_value="")
 
-    def _cutpoints_note(self) -> str:
+    def _caveat(self) -> str:
         whole = self.reproduced.xs(WHOLE, level="cut")
         away = (self.cutpoints["rows"] - self.cutpoints["published"]).abs().max()
         return (
