@@ -142,13 +142,7 @@ def _estimate(
             ConvergenceWarning,
             stacklevel=3,
         )
+    found = vars(mode) | {"probabilities": mode.probabilities[0]}
     return Estimate(
-        probabilities=mode.probabilities[0],
-        levels=problem.levels,
-        margins=problem.margins,
-        loglik=mode.loglik,
-        rows=problem.counts.total,
-        iterations=mode.iterations,
-        converged=mode.converged,
-        rate=mode.rate,
+        **found, levels=problem.levels, margins=problem.margins, rows=problem.counts.total
     )

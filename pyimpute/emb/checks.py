@@ -19,7 +19,7 @@ from pyimpute.data.screening import screen
 from pyimpute.emb.engine import EMB, EmbProblem
 from pyimpute.emb.method_options import EmbOptions
 from pyimpute.norm.draws import Parameters, SingularError
-from pyimpute.norm.imputing.beliefs import anchor_latent, read_beliefs
+from pyimpute.norm.imputing.beliefs import anchor_latent, with_beliefs
 from pyimpute.norm.imputing.completion import NormalFit
 from pyimpute.norm.imputing.matrix import NormalModel, build_model
 from pyimpute.norm.imputing.ridge import singular
@@ -108,8 +108,8 @@ def overimpute(
     require_fraction("level", level)
     require_storage(_ROWS_AT_ONCE * len(imputations) * draws, "the draws", "Lower draws.")
     _, model, fit = _recover(imputations, "overimpute", GaussianOptions, "a normal model")
-    position = model.table.positions("column", [column])[0]
-    block, values = model.blocks[position], model.table.values[:, position]
+    block = model.blocks[model.table.positions("column", [column])[0]]
+    values = block.values
     if block.column.kind == "nominal":
         raise InputError(
             f"Column {col(column)} is nominal, so its values have no mean or interval."
@@ -160,7 +160,7 @@ def disperse(
     require_count("chains", chains, least=2)
     job, model, fit = _recover(imputations, "disperse", EmbOptions, "the bootstrap and EM")
     ridge, tol, priors = (imputations.settings[key] for key in ("ridge", "tol", "cell_priors"))
-    problem = EmbProblem(model.y, ridge, tol, read_beliefs(job, model, None, priors).cell_priors)
+    problem = EmbProblem(model.y, ridge, tol, with_beliefs(job, model, None, priors).cell_priors)
     starts = _starts(fit, chains, np.random.default_rng(resolve_seed(seed)))
     try:
         paths = [engine[EMB].em_path(problem, start) for start in starts]

@@ -5,7 +5,7 @@ from pyimpute.data.overlap import pairs_never_together, require_overlap
 from pyimpute.emb.engine import EMB, EmbProblem
 from pyimpute.emb.method_options import EmbOptions
 from pyimpute.norm.draws import NormalDraws, SingularError
-from pyimpute.norm.imputing.beliefs import anchor_latent, prior_entries, read_beliefs
+from pyimpute.norm.imputing.beliefs import anchor_latent, prior_entries, with_beliefs
 from pyimpute.norm.imputing.completion import complete
 from pyimpute.norm.imputing.matrix import build_model
 from pyimpute.norm.imputing.ridge import fit_with_ridge, singular
@@ -14,7 +14,7 @@ from pyimpute.sampling.job import Draws, Job
 
 def sample(job: Job, options: EmbOptions) -> Draws:
     model = anchor_latent(job, build_model(job, options, ddof=1), options.cell_priors)
-    beliefs = read_beliefs(job, model, options.bounds, options.cell_priors)
+    model = with_beliefs(job, model, options.bounds, options.cell_priors)
     believed = {entry[1] for entry in prior_entries(options.cell_priors)}
     pairs = pairs_never_together(job.table)
     assumed = bool(options.ridge) or all(believed.intersection(pair) for pair in pairs)
@@ -23,7 +23,7 @@ def sample(job: Job, options: EmbOptions) -> Draws:
     )
 
     def fit(ridge: float) -> NormalDraws:
-        cells = beliefs.cell_priors, beliefs.constraints
+        cells = model.cell_priors, model.constraints
         problem = EmbProblem(model.y, float(ridge), options.tol, *cells, bool(options.bootstrap))
         return job.engine[EMB].imputations(problem, job.run)
 
@@ -38,4 +38,4 @@ def sample(job: Job, options: EmbOptions) -> Draws:
             raise singular(model, error, remedy) from error
     if not options.bootstrap:
         notes.append("Without the bootstrap, pooled standard errors are too small.")
-    return complete(model, beliefs, draws, options, job.run, {"ridge": ridge}, apart + notes)
+    return complete(model, draws, job.run, {"ridge": ridge}, apart + notes)

@@ -6,7 +6,7 @@ from pyimpute._support.errors import option
 from pyimpute.data.overlap import pairs_never_together, require_overlap
 from pyimpute.norm.draws import NormalDraws, NormProblem, SingularError
 from pyimpute.norm.engine import NORM
-from pyimpute.norm.imputing.beliefs import read_beliefs
+from pyimpute.norm.imputing.beliefs import with_beliefs
 from pyimpute.norm.imputing.completion import complete
 from pyimpute.norm.imputing.matrix import NormalModel, build_model
 from pyimpute.norm.imputing.ridge import fit_with_ridge, ridge_variances, singular
@@ -17,13 +17,12 @@ from pyimpute.sampling.job import Draws, Job
 
 
 def sample(job: Job, options: NormOptions) -> Draws:
-    model = build_model(job, options, ddof=0)
-    beliefs = read_beliefs(job, model, options.bounds)
+    model = with_beliefs(job, build_model(job, options, ddof=0), options.bounds)
     pairs = pairs_never_together(job.table)
     apart = require_overlap(pairs, f"{option('prior')}", assumed=options.prior is not None)
 
     def fit(prior: NormalInverseWishart) -> NormalDraws:
-        problem = NormProblem(model.y, prior, beliefs.constraints)
+        problem = NormProblem(model.y, prior, model.constraints)
         return job.engine[NORM].imputations(problem, job.run, options.steps)
 
     if options.prior is None:
@@ -36,7 +35,7 @@ def sample(job: Job, options: NormOptions) -> Draws:
         except SingularError as error:
             raise singular(model, error, f", or give a stronger {RIDGE}") from error
         settings = {"steps": draws.steps}
-    return complete(model, beliefs, draws, options, job.run, settings, apart + notes)
+    return complete(model, draws, job.run, settings, apart + notes)
 
 
 def _standardised(prior: Prior, model: NormalModel) -> NormalInverseWishart:

@@ -11,9 +11,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.display import Part, Printable
 from pyimpute.norm.draws import Parameters
 from pyimpute.sampling.job import Traces
-from pyimpute.sampling.mixing import effective_size
-
-_FEWEST_FOR_SUMMARY = 4
+from pyimpute.sampling.mixing import FEWEST_TO_JUDGE, effective_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +82,7 @@ class ParameterDraws(Printable):
     def _parts(self) -> Iterator[Part]:
         yield f"{len(self):,} draws of a normal mean and covariance, seed {self.seed}"
         summary = {"mean": self.mean.mean(axis=0), "sd": self._sds.mean(axis=0)}
-        if len(self) >= _FEWEST_FOR_SUMMARY:
+        if len(self) >= FEWEST_TO_JUDGE:
             summary["sd of mean"] = self.mean.std(axis=0, ddof=1)
             summary["effective draws"] = effective_size(self.mean[None])
         yield pd.DataFrame(summary, self.columns)

@@ -1,23 +1,16 @@
 """Standardising a matrix with gaps, which is how every normal model reads its data."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 
 
-class Moments(NamedTuple):
-    """Each column's observed values: how many, their mean and their SD, which are 0 if unknown."""
-
-    counts: Ints
-    centres: Floats
-    spreads: Floats
-
-
 @np.errstate(invalid="ignore", over="ignore")
-def standardise(y: Floats, ddof: int) -> Moments:
-    """In place, for `y` in Fortran order. A constant column becomes zeros."""
+def standardise(y: Floats, ddof: int) -> tuple[Ints, Floats, Floats]:
+    """In place, for `y` in Fortran order. A constant column becomes zeros.
+
+    Returns each column's count of observed values, their mean and their SD, which are 0 if unknown.
+    """
     columns, flat = y.T, y.ravel("F")
     gaps = np.isnan(flat).nonzero()[0]
     edges = gaps.searchsorted(np.arange(0, y.size + 1, len(y)))
@@ -36,4 +29,4 @@ def standardise(y: Floats, ddof: int) -> Moments:
     sds = np.sqrt(np.einsum("jr,jr->j", columns, columns) / np.maximum(counts - ddof, 1))
     y *= 1 / (sds + (sds == 0))
     flat[gaps] = np.nan
-    return Moments(counts, lowest + widths * means, widths * sds)
+    return counts, lowest + widths * means, widths * sds

@@ -1,13 +1,8 @@
 """The look that every plot shares."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
-from matplotlib.figure import Figure
-
-Arguments = ParamSpec("Arguments")
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a929e"
@@ -25,12 +20,5 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def house_style(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
-    """Draw in the shared style, leaving the user's own Matplotlib settings as they were."""
-
-    @functools.wraps(draw)
-    def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
-        with matplotlib.rc_context(_STYLE):
-            return draw(*args, **kwargs)
-
-    return styled
+# A decorator: draw in the shared style, and leave the user's own settings as they were.
+house_style = matplotlib.rc_context(_STYLE)

@@ -64,9 +64,9 @@ class Posterior:
         regressions, precision = invert(theta, patterns.width)
         deviance = normal_parameters.deviance(regressions, precision, self.observed, self.rows)
         filled = np.zeros(precision.shape)
-        for run in patterns.runs():
+        for run in patterns.runs(patterns.count):
             status, deviance = normal_gaps.expect(
-                self.data, patterns.gaps, precision, filled, deviance, *run
+                self.data, patterns.gaps, precision, filled, deviance, run
             )
             require_regular(status)
         following = np.empty(theta.shape)

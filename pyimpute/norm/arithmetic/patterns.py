@@ -11,7 +11,7 @@ from pyimpute.norm.draws import CellPriors, Constraints, SingularError
 from pyimpute.norm.kernels import gaps as normal_gaps
 from pyimpute.norm.kernels import patterns as normal_patterns
 from pyimpute.norm.kernels.gaps import STRETCH, Visits
-from pyimpute.norm.kernels.patterns import Condensed, Gaps
+from pyimpute.norm.kernels.patterns import Condensed, Gaps, Span
 
 _OPERATIONS_PER_SECOND = 2e9
 _UNINTERRUPTED_SECONDS = 0.05
@@ -74,11 +74,8 @@ class Patterns:
         self.gaps.precisions[places] = priors.sds**-2.0
         self.gaps.pulls[places] = priors.means * priors.sds**-2.0
 
-    def runs(self) -> Iterable[tuple[int, int]]:
-        """All the patterns, in runs short enough to interrupt."""
-        return self._runs(self.count)
-
-    def _runs(self, total: int) -> Iterable[tuple[int, int]]:
+    def runs(self, total: int) -> Iterable[Span]:
+        """All the patterns, or all the rows, in runs short enough to interrupt."""
         if self.seconds > _UNINTERRUPTED_SECONDS:
             return slices(total, int(total * _UNINTERRUPTED_SECONDS / self.seconds))
         stop_if_cancelled()
@@ -103,8 +100,8 @@ class Patterns:
             starts.astype(np.uint32), aligned_zeros(int(starts[-1]), self.width), counts
         )
         roots = np.sqrt(weights)
-        for run in self.runs():
-            normal_patterns.condense(self.columns, self.order, self.starts, roots, into, *run)
+        for run in self.runs(self.count):
+            normal_patterns.condense(self.columns, self.order, self.starts, roots, into, run)
         return into
 
     @cached_property
@@ -130,8 +127,8 @@ class Patterns:
         """Draw every gap into `cells`. Returns how many had to be clamped."""
         stream.standard_normal(out=cells)
         layout = self.columns, self.visits, self.gaps
-        for run in self._runs(len(self.order)):
-            require_regular(normal_gaps.fill(*layout, precision, cells, *run))
+        for run in self.runs(len(self.order)):
+            require_regular(normal_gaps.fill(*layout, precision, cells, run))
         if constraints is None:
             return 0
 

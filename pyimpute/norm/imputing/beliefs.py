@@ -1,7 +1,7 @@
 """Bounds and cell priors, from the data's own scale to the model's."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -20,30 +20,12 @@ from pyimpute.sampling.job import Job
 CellPriorRows = Sequence[Sequence[Any]]
 
 
-@dataclass(frozen=True, eq=False)
-class Beliefs:
-    """`limits` maps a bounded block to its lowest and highest number or level code."""
-
-    limits: dict[Block, Floats]
-    constraints: Constraints | None
-    cell_priors: CellPriors | None
-
-    def normal_prior(self, block: Block) -> tuple[Floats, Floats]:
-        """For each of a block's gaps, the prior's mean and precision, which is 0 without one."""
-        means, precisions = np.zeros((2, len(block.rows)))
-        if (priors := self.cell_priors) is not None:
-            own = priors.columns == block.span.start
-            gaps = block.rows.searchsorted(priors.rows[own])
-            means[gaps], precisions[gaps] = priors.means[own], priors.sds[own] ** -2
-        return means, precisions
-
-
-def read_beliefs(
+def with_beliefs(
     job: Job, model: NormalModel, bounds: Bounds | None, cell_priors: CellPriorRows | None = None
-) -> Beliefs:
-    priors = _read_priors(job, model, cell_priors)
+) -> NormalModel:
+    model = replace(model, cell_priors=_read_priors(job, model, cell_priors))
     if not bounds:
-        return Beliefs({}, None, priors)
+        return model
     limits = {}
     edges = np.tile([-np.inf, np.inf], (len(model.names), 1))
     for position in modelled_positions(job, "bounds", bounds):
@@ -54,7 +36,7 @@ def read_beliefs(
             ends = ends + np.where(inner, 0.5, np.inf) * (-1, 1)
         with np.errstate(divide="ignore"):
             edges[block.span] = model.standardise(block, ends)
-    return Beliefs(limits, Constraints(*edges.T.copy()), priors)
+    return replace(model, limits=limits, constraints=Constraints(*edges.T.copy()))
 
 
 def prior_entries(given: CellPriorRows | None) -> list[Any]:

@@ -8,7 +8,6 @@ from statistics import NormalDist
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
-from pyimpute.norm.imputing.beliefs import Beliefs
 from pyimpute.norm.imputing.matrix import Block, NormalModel
 
 
@@ -16,28 +15,24 @@ class Calibration:
     """One column's observed levels and priors. `terms` is each level's row of the matrix.
 
     A column of one term, which includes any with two levels, is cut at thresholds.
+    `first_guess` is the calibration where nothing predicts the column.
     """
 
-    def __init__(self, model: NormalModel, beliefs: Beliefs, block: Block) -> None:
-        levels = len(block.column.levels)
-        values = model.table.values[:, model.blocks.index(block)]
+    def __init__(self, model: NormalModel, block: Block) -> None:
+        levels, values = len(block.column.levels), block.values
         counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=levels).astype(float)
         self._block, self._scale = block, model.scale[block.span, None]
         if block.width == 1:
             self.terms = model.standardise(block, np.arange(levels, dtype=float))[None]
             below = counts.cumsum()[:-1]
             self._counts = counts.sum() - below
-            self._first_guess = np.append(np.log(self._counts / below), 0)
+            self.first_guess = np.append(np.log(self._counts / below), 0)
             self._quantiles = np.array([*map(NormalDist().inv_cdf, below / counts.sum())])
         else:
             self.terms = model.standardise(block, np.eye(levels)[:, 1:]).T
             self._counts = counts
-            self._first_guess = np.append(np.log(counts), np.zeros(levels))
-        self._log_prior = _log_prior(beliefs, block, self.terms[0])
-
-    def first_guess(self) -> Floats:
-        """The calibration where nothing predicts the column."""
-        return self._first_guess.copy()
+            self.first_guess = np.append(np.log(counts), np.zeros(levels))
+        self._log_prior = _log_prior(model, block, self.terms[0])
 
     def cut_in_observed_shares(self, draws: Floats, mean: float, variance: float) -> Ints:
         """Codes for one term's normal draws, by thresholds that take no account of the row."""
@@ -69,12 +64,12 @@ def _choose(log_odds: Floats, stream: np.random.Generator) -> Ints:
     return (log_odds + stream.gumbel(size=log_odds.shape)).argmax(axis=0)
 
 
-def _log_prior(beliefs: Beliefs, block: Block, positions: Floats) -> Floats | None:
+def _log_prior(model: NormalModel, block: Block, positions: Floats) -> Floats | None:
     """What bounds and cell priors say of each level, (levels, gaps), if they say anything."""
-    means, precisions = beliefs.normal_prior(block)
-    if block not in beliefs.limits and not precisions.any():
+    means, precisions = model.normal_prior(block)
+    if block not in model.limits and not precisions.any():
         return None
     log_prior = -0.5 * precisions * (positions[:, None] - means) ** 2
-    low, high = beliefs.limits.get(block, (0, len(positions)))
+    low, high = model.limits.get(block, (0, len(positions)))
     log_prior[: int(low)] = log_prior[int(high) + 1 :] = -np.inf
     return log_prior

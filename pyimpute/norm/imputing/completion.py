@@ -1,6 +1,6 @@
 """From an engine's standardised draws back to the table's numbers and levels."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +12,8 @@ from pyimpute._support.progress import track
 from pyimpute._support.workers import run_each
 from pyimpute.norm.draws import NormalDraws
 from pyimpute.norm.imputing import levels
-from pyimpute.norm.imputing.beliefs import Beliefs
 from pyimpute.norm.imputing.matrix import Block, NormalModel
 from pyimpute.norm.imputing.refinement import Refinement
-from pyimpute.norm.method_options import GaussianOptions
 from pyimpute.sampling.job import Draws, Run, Traces
 from pyimpute.sampling.streams import COMPLETION
 
@@ -51,19 +49,13 @@ class NormalFit:
 
 
 def complete(
-    model: NormalModel,
-    beliefs: Beliefs,
-    draws: NormalDraws,
-    options: GaussianOptions,
-    run: Run,
-    settings: Mapping[str, Any],
-    notes: Sequence[str],
+    model: NormalModel, draws: NormalDraws, run: Run, settings: dict[str, Any], notes: list[str]
 ) -> Draws:
     """The method's result. It reuses the memory of `draws.cells`."""
     incomplete = [block for block in model.blocks if len(block.rows)]
     ordinal_or_nominal = [block for block in incomplete if block.column.categorical]
     if ordinal_or_nominal or model.groupings:
-        _draw_levels(model, beliefs, draws, options, run, ordinal_or_nominal)
+        _draw_levels(model, draws, run, ordinal_or_nominal)
 
     # Dummies take more cells than their column, so each block moves left, onto spent ones.
     cells, filled = draws.cells, 0
@@ -72,10 +64,10 @@ def complete(
         drawn = cells[:, _codes_place(block)]
         if not block.column.categorical:
             drawn = model.restore(block, drawn)
-        if block in beliefs.limits:
-            drawn = drawn.clip(*beliefs.limits[block])
+        if block in model.limits:
+            drawn = drawn.clip(*model.limits[block])
         if not block.column.categorical:
-            notes += _sign_notes(model, block, drawn)
+            notes += _sign_notes(block, drawn)
         cells[:, filled : filled + len(block.rows)] = drawn
         filled += len(block.rows)
 
@@ -89,17 +81,14 @@ def complete(
     diagnostics: dict[Hashable, Any] = {"parameters": fit}
     for finding in ("converged", "rate", "redraws", "clamped"):
         diagnostics[finding] = getattr(draws, finding)
-    parts = _python_parts(model, options, ordinal_or_nominal)
+    parts = _python_parts(model, ordinal_or_nominal)
     traces = _traces(model, draws)
     return Draws(cells[:, :filled], settings, notes, diagnostics, traces, python_parts=parts)
 
 
-def _python_parts(
-    model: NormalModel, options: GaussianOptions, blocks: Sequence[Block]
-) -> list[str]:
+def _python_parts(model: NormalModel, blocks: Sequence[Block]) -> list[str]:
     """What is drawn here, after the engine. Rounding only relabels the engine's own draws."""
-    rules = {"ordinal": options.ordinal_rule, "nominal": options.nominal_rule}
-    used = {rules[block.column.kind] for block in blocks}
+    used = {block.rule for block in blocks}
     parts = {
         "the calibrated levels, drawn afresh under R's parameters": "calibrated" in used,
         "the levels, by Amelia's rule from R's normal draws": bool(used & {"binomial", "clip"}),
@@ -108,16 +97,15 @@ def _python_parts(
     return [part for part, done in parts.items() if done]
 
 
-def _sign_notes(model: NormalModel, block: Block, drawn: Floats) -> list[str]:
+def _sign_notes(block: Block, drawn: Floats) -> list[str]:
     """A normal model knows nothing of an income or a count being never negative."""
-    name, observed = block.column.name, model.table.values[:, model.blocks.index(block)]
-    if np.fmin.reduce(observed) >= 0:
+    if np.fmin.reduce(block.values) >= 0:
         sign, count = "negative", np.count_nonzero(drawn < 0)
         remedy = (
             f"Use {option('logs')} to model its logarithm, or {option('bounds')} to keep it from "
             "falling below 0"
         )
-    elif np.fmax.reduce(observed) <= 0:
+    elif np.fmax.reduce(block.values) <= 0:
         sign, count = "positive", np.count_nonzero(drawn > 0)
         remedy = (
             f"Use {option('bounds')} to keep it from rising above 0, or {option('logs')} on its "
@@ -126,25 +114,17 @@ def _sign_notes(model: NormalModel, block: Block, drawn: Floats) -> list[str]:
     else:
         return []
     found = f"{count:,} of {drawn.size:,} imputed values are {sign}, though no observed one is"
-    return [f"{name}: {found}. {remedy}."] if count else []
+    return [f"{block.column.name}: {found}. {remedy}."] if count else []
 
 
 def _codes_place(block: Block) -> slice:
     return slice(block.cells.start, block.cells.start + len(block.rows))
 
 
-def _draw_levels(
-    model: NormalModel,
-    beliefs: Beliefs,
-    draws: NormalDraws,
-    options: GaussianOptions,
-    run: Run,
-    blocks: Sequence[Block],
-) -> None:
+def _draw_levels(model: NormalModel, draws: NormalDraws, run: Run, blocks: Sequence[Block]) -> None:
     """Add group effects, and overwrite the start of each block's cells with level codes."""
-    rules = {"ordinal": options.ordinal_rule, "nominal": options.nominal_rule}
-    calibrated = [block for block in blocks if rules[block.column.kind] == "calibrated"]
-    refinement = Refinement(model, beliefs, calibrated) if calibrated or model.groupings else None
+    refined = model.groupings or any(block.rule == "calibrated" for block in blocks)
+    refinement = Refinement(model) if refined else None
 
     def finish(imputation: int) -> None:
         stream, cells = run.stream(imputation, COMPLETION), draws.cells[imputation]
@@ -152,11 +132,8 @@ def _draw_levels(
         if refinement is not None:
             codes = refinement.run(cells, draws.means[imputation], draws.covs[imputation], stream)
         for block in blocks:
-            cells[_codes_place(block)] = (
-                codes[block]
-                if block in codes
-                else _classic(model, block, cells[block.cells], rules[block.column.kind], stream)
-            )
+            drawn = codes[block] if block in codes else _classic(model, block, cells, stream)
+            cells[_codes_place(block)] = drawn
 
     seconds = _SECONDS_PER_VALUE * (draws.cells.shape[1] if refinement is None else model.y.size)
     large = refinement is not None and model.y.size > _MOST_VALUES_FOR_THREADS
@@ -166,13 +143,13 @@ def _draw_levels(
 
 
 def _classic(
-    model: NormalModel, block: Block, cells: Floats, rule: str, stream: np.random.Generator
+    model: NormalModel, block: Block, cells: Floats, stream: np.random.Generator
 ) -> Floats:
-    if rule == "clip":
-        dummies = cells.reshape(block.width, -1) * model.scale[block.span, None]
+    if block.rule == "clip":
+        dummies = cells[block.cells].reshape(block.width, -1) * model.scale[block.span, None]
         return levels.clipped(dummies + model.centre[block.span, None], stream)
-    positions, count = model.restore(block, cells), len(block.column.levels)
-    if rule == "round":
+    positions, count = model.restore(block, cells[block.cells]), len(block.column.levels)
+    if block.rule == "round":
         return levels.nearest(positions, count)
     return levels.binomial(positions, count, stream)
 

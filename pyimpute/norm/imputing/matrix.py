@@ -1,7 +1,8 @@
 """The table as one standardised matrix: its own columns, then the predictors that options add."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pyimpute._support.limits import MAX_COLUMNS, require_storage
 from pyimpute.data.codes import dummies
 from pyimpute.data.columns import Column
 from pyimpute.data.table import Table
+from pyimpute.norm.draws import CellPriors, Constraints
 from pyimpute.norm.imputing import panel
 from pyimpute.norm.imputing.groups import Grouping, design_terms
 from pyimpute.norm.imputing.transforms import (
@@ -36,10 +38,13 @@ class Block:
     """One column of the table: its `span` of the matrix, its gaps' `rows`, and their `cells`.
 
     An ordinal column is its level's position from 1; a nominal one has a dummy for each level
-    after the first. `cells` is its place among the matrix's gaps.
+    after the first. `cells` is its place among the matrix's gaps. `values` are the table's, and
+    `rule` turns a draw into a level.
     """
 
     column: Column
+    values: Floats
+    rule: str | None
     transform: Transform
     span: slice
     rows: Ints
@@ -49,12 +54,21 @@ class Block:
     def width(self) -> int:
         return self.span.stop - self.span.start
 
+    def terms(self, values: Floats) -> Iterator[Term]:
+        name = str(self.column.name)
+        if self.column.kind != "nominal":
+            yield name, self.transform.forward(values)
+            return
+        for code, level in enumerate(self.column.levels[1:], 1):
+            yield f"{name} = {level}", dummies(values, code)
+
 
 @dataclass(frozen=True, eq=False)
 class NormalModel:
     """`y` is (rows, terms) in Fortran order, each term less its `centre` and over its `scale`.
 
     `observed` counts each term's values. The last `fixed` terms come from the design and time.
+    `limits` maps a bounded block to its lowest and highest number or level code.
     """
 
     table: Table
@@ -68,6 +82,9 @@ class NormalModel:
     groupings: Sequence[Grouping]
     notes: Sequence[str]
     ddof: int
+    limits: dict[Block, Floats] = field(default_factory=dict)
+    constraints: Constraints | None = None
+    cell_priors: CellPriors | None = None
 
     def standardise(self, block: Block, values: Floats) -> Floats:
         """Numbers or ordinal codes, on the matrix's scale."""
@@ -78,11 +95,20 @@ class NormalModel:
         term = block.span.start
         return block.transform.inverse(standardised * self.scale[term] + self.centre[term])
 
+    def normal_prior(self, block: Block) -> tuple[Floats, Floats]:
+        """For each of a block's gaps, the prior's mean and precision, which is 0 without one."""
+        means, precisions = np.zeros((2, len(block.rows)))
+        if (priors := self.cell_priors) is not None:
+            own = priors.columns == block.span.start
+            gaps = block.rows.searchsorted(priors.rows[own])
+            means[gaps], precisions[gaps] = priors.means[own], priors.sds[own] ** -2
+        return means, precisions
+
 
 def build_model(job: Job, options: GaussianOptions, *, ddof: int) -> NormalModel:
     """`ddof` sets the variances that a ridge shrinks towards: 0 as in norm, 1 as in Amelia."""
     table = job.table
-    blocks = _lay_out(table, choose_transforms(job, options))
+    blocks = _lay_out(job, options)
     design = design_terms(job.design, table)
     shifted = [*_shifted_terms(job, blocks, options)]
     fixed = design.predictors
@@ -93,13 +119,13 @@ def build_model(job: Job, options: GaussianOptions, *, ddof: int) -> NormalModel
 
     notes = list(design.notes)
     if fixed:
-        kept = _independent(fixed, table, blocks)
+        kept = _independent(fixed, blocks)
         if dropped := len(fixed) - len(kept):
             notes.append(f"{dropped} design or time terms repeat other columns and were left out.")
         fixed = kept
-    count = own + len(shifted) + len(fixed)
-    y, names = np.empty((rows, count), order="F"), []
-    for term, (name, values) in enumerate(_all_terms(table, blocks, shifted + fixed)):
+    y, names = np.empty((rows, own + len(shifted) + len(fixed)), order="F"), []
+    columns = (block.terms(block.values) for block in blocks)
+    for term, (name, values) in enumerate(chain(*columns, shifted, fixed)):
         names.append(name)
         y[:, term] = values
     observed, centre, scale = standardise(y, ddof)
@@ -108,13 +134,16 @@ def build_model(job: Job, options: GaussianOptions, *, ddof: int) -> NormalModel
     )
 
 
-def _lay_out(table: Table, transforms: dict[int, Transform]) -> list[Block]:
+def _lay_out(job: Job, options: GaussianOptions) -> list[Block]:
+    table, transforms = job.table, choose_transforms(job, options)
+    rules = {"ordinal": options.ordinal_rule, "nominal": options.nominal_rule}
     blocks, term, cell = [], 0, 0
     for position, (column, rows) in enumerate(zip(table.columns, table.gap_rows, strict=True)):
         width = len(column.levels) - 1 if column.kind == "nominal" else 1
         transform = transforms.get(position, POSITION if column.kind == "ordinal" else IDENTITY)
         span, cells = slice(term, term + width), slice(cell, cell + width * len(rows))
-        blocks.append(Block(column, transform, span, rows, cells))
+        values, rule = table.values[:, position], rules.get(column.kind)
+        blocks.append(Block(column, values, rule, transform, span, rows, cells))
         term, cell = span.stop, cells.stop
     return blocks
 
@@ -129,21 +158,6 @@ def _require_room(rows: int, terms: int) -> None:
     require_storage(rows * terms, "the model's columns", remedy)
 
 
-def _terms(block: Block, values: Floats) -> Iterator[Term]:
-    name = str(block.column.name)
-    if block.column.kind != "nominal":
-        yield name, block.transform.forward(values)
-        return
-    for code, level in enumerate(block.column.levels[1:], 1):
-        yield f"{name} = {level}", dummies(values, code)
-
-
-def _all_terms(table: Table, blocks: Sequence[Block], added: Sequence[Term]) -> Iterator[Term]:
-    for block, values in zip(blocks, table.values.T, strict=True):
-        yield from _terms(block, values)
-    yield from added
-
-
 def _shifted_terms(job: Job, blocks: Sequence[Block], options: GaussianOptions) -> Iterator[Term]:
     if job.frame is None or (options.lags is None and options.leads is None):
         return
@@ -152,7 +166,7 @@ def _shifted_terms(job: Job, blocks: Sequence[Block], options: GaussianOptions) 
         for position in modelled_positions(job, f"{kind}s", getattr(options, f"{kind}s")):
             shifted = np.full(len(job.frame), np.nan)
             shifted[target] = job.table.values[source, position]
-            for name, values in _terms(blocks[position], shifted):
+            for name, values in blocks[position].terms(shifted):
                 if not np.fmin.reduce(values) < np.fmax.reduce(values):
                     raise InputError(
                         f"The {kind} of {name!r} has under two distinct values, since the units "
@@ -161,14 +175,9 @@ def _shifted_terms(job: Job, blocks: Sequence[Block], options: GaussianOptions) 
                 yield f"{kind} of {name}", values
 
 
-def _independent(candidates: Sequence[Term], table: Table, blocks: Sequence[Block]) -> list[Term]:
+def _independent(candidates: Sequence[Term], blocks: Sequence[Block]) -> list[Term]:
     """The candidates that add something to the table's complete columns and to one another."""
-    complete = [
-        term
-        for block, values in zip(blocks, table.values.T, strict=True)
-        if not len(block.rows)
-        for term in _terms(block, values)
-    ]
+    complete = [term for each in blocks if not len(each.rows) for term in each.terms(each.values)]
     terms = [*complete, *(term for term in candidates if term[1].min() < term[1].max())]
     if len(terms) == len(complete):
         return []

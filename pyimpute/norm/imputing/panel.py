@@ -13,13 +13,6 @@ from pyimpute.data.table import as_numbers
 from pyimpute.norm.method_options import GaussianOptions
 
 
-def read_units(frame: pd.DataFrame, options: GaussianOptions) -> Ints:
-    """Each row's unit, from 0 in order of appearance."""
-    if options.unit is None:
-        return np.zeros(len(frame), dtype=np.int64)
-    return pd.factorize(_complete(frame, "unit", options.unit))[0]
-
-
 def time_terms(frame: pd.DataFrame, options: GaussianOptions) -> Iterator[tuple[str, Floats]]:
     """Named powers and splines of time; with `unit_effects`, a level and a curve for each unit."""
     degree = options.polytime or options.splinetime or 0
@@ -51,7 +44,9 @@ def time_terms(frame: pd.DataFrame, options: GaussianOptions) -> Iterator[tuple[
 
 def neighbours(frame: pd.DataFrame, options: GaussianOptions) -> tuple[Ints, Ints]:
     """Pairs of rows (earlier, later) that follow one another in a unit, however far apart."""
-    time, units = _read_time(frame, options), read_units(frame, options)
+    time, units = _read_time(frame, options), np.zeros(len(frame))
+    if options.unit is not None:
+        units = pd.factorize(_complete(frame, "unit", options.unit))[0]
     order = np.lexsort((time, units))
     together = units[order[:-1]] == units[order[1:]]
     earlier, later = order[:-1][together], order[1:][together]

@@ -7,7 +7,6 @@ a row has several such gaps, a few sweeps let them settle together.
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
-from pyimpute.norm.imputing.beliefs import Beliefs
 from pyimpute.norm.imputing.calibration import Calibration
 from pyimpute.norm.imputing.groups import draw_effects
 from pyimpute.norm.imputing.matrix import Block, NormalModel
@@ -18,14 +17,10 @@ _SWEEPS = 3
 class Refinement:
     """What all imputations share; `run` refines one."""
 
-    def __init__(self, model: NormalModel, beliefs: Beliefs, calibrated: list[Block]) -> None:
-        self._model, self._beliefs = model, beliefs
-        self._levels = {block: Calibration(model, beliefs, block) for block in calibrated}
-        self._blocks = [
-            block
-            for block in model.blocks
-            if block in self._levels or (model.groupings and len(block.rows))
-        ]
+    def __init__(self, model: NormalModel) -> None:
+        self._model, incomplete = model, [block for block in model.blocks if len(block.rows)]
+        self._levels = {x: Calibration(model, x) for x in incomplete if x.rule == "calibrated"}
+        self._blocks = incomplete if model.groupings else list(self._levels)
         gaps_per_row = np.bincount(np.concatenate([block.rows for block in self._blocks]))
         self._sweeps = _SWEEPS if gaps_per_row.max() > 1 else 1
         self._gaps = np.flatnonzero(np.isnan(model.y.T))
@@ -39,7 +34,7 @@ class Refinement:
         completed.put(self._gaps, cells)
         precision = np.linalg.inv(cov)
         regressions = [_regression(block, mean, precision) for block in self._blocks]
-        fits = {block: levels.first_guess() for block, levels in self._levels.items()}
+        fits = {block: levels.first_guess.copy() for block, levels in self._levels.items()}
         if self._sweeps > 1:
             self._start_levels(completed, mean, cov)
         codes = {}
@@ -84,11 +79,11 @@ class Refinement:
     ) -> Floats:
         if block.width > 1:
             return predicted + spread @ stream.standard_normal(predicted.shape)
-        prior_means, prior_precisions = self._beliefs.normal_prior(block)
+        prior_means, prior_precisions = self._model.normal_prior(block)
         variance = 1 / (spread[0] ** -2 + prior_precisions)
         centre = predicted + variance * prior_precisions * (prior_means - predicted)
         sd = np.sqrt(variance)
-        if block not in self._beliefs.limits or (bounds := self._beliefs.constraints) is None:
+        if block not in self._model.limits or (bounds := self._model.constraints) is None:
             return stream.normal(centre, sd)
         return _truncated(centre, sd, bounds.lower[block.span], bounds.upper[block.span], stream)
 

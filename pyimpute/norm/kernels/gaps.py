@@ -10,7 +10,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute._support.compiling import inlined, kernel, unsigned
 from pyimpute.norm.kernels import block
-from pyimpute.norm.kernels.patterns import Condensed, Gaps, Places
+from pyimpute.norm.kernels.patterns import Condensed, Gaps, Places, Span
 
 # So many rows fit in the cache, where they can be read in any order.
 STRETCH = 2048
@@ -27,13 +27,7 @@ class Visits(NamedTuple):
 
 @kernel
 def expect(
-    data: Condensed,
-    gaps: Gaps,
-    precision: Floats,
-    filled: Floats,
-    deviance: float,
-    first: int,
-    last: int,
+    data: Condensed, gaps: Gaps, precision: Floats, filled: Floats, deviance: float, run: Span
 ) -> tuple[int, float]:
     """The E-step for a run of patterns. Return -1 or a failed column, and the updated deviance.
 
@@ -41,7 +35,7 @@ def expect(
     """
     factor, inverse = np.empty(precision.shape), np.empty(precision.shape)
     values, failed = np.empty(len(precision)), -1
-    for pattern in range(unsigned(first), unsigned(last)):
+    for pattern in range(unsigned(run[0]), unsigned(run[1])):
         begin, count = gaps.starts[pattern], data.counts[pattern]
         size = unsigned(gaps.starts[pattern + 1] - begin)
         if count == 0:
@@ -105,16 +99,10 @@ def augment(
 
 @kernel
 def fill(
-    columns: Floats,
-    visits: Visits,
-    gaps: Gaps,
-    precision: Floats,
-    cells: Floats,
-    first: int,
-    last: int,
+    columns: Floats, visits: Visits, gaps: Gaps, precision: Floats, cells: Floats, run: Span
 ) -> int:
     """Turn `cells` from standard normal noise into imputations. Return -1, or a failed column."""
-    rows, patterns, starts, slots = visits
+    (rows, patterns, starts, slots), (first, last) = visits, run
     factor, values = np.empty(precision.shape), np.empty(len(precision))
     held, factorised = np.zeros((min(STRETCH, len(rows)), len(precision))), -1
     for top in range(first - first % STRETCH, last, STRETCH):

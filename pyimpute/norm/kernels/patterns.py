@@ -13,6 +13,7 @@ from pyimpute._support.cholesky import SINGULAR
 from pyimpute._support.compiling import kernel
 
 Places = NDArray[np.uint32]
+Span = tuple[int, int]  # start and stop
 
 _BLOCK = 128
 
@@ -95,13 +96,7 @@ def number_cells(columns: Floats, cursors: Places, slots: Places) -> None:
 
 @kernel
 def condense(
-    columns: Floats,
-    order: Ints,
-    starts: Ints,
-    roots: Floats,
-    into: Condensed,
-    first: int,
-    last: int,
+    columns: Floats, order: Ints, starts: Ints, roots: Floats, into: Condensed, run: Span
 ) -> None:
     """Fill `into.rows`, which start as zeros. `roots` are the square roots of the rows' weights.
 
@@ -113,7 +108,7 @@ def condense(
     chosen = np.empty(_BLOCK, np.int64)
     products = np.empty((width, width))
     rows = into.rows
-    for pattern in range(first, last):
+    for pattern in range(run[0], run[1]):
         target, size = np.int64(into.starts[pattern]), 1
         for column in range(width - 1):
             places[size] = column + 1

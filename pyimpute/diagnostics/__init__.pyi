@@ -1,0 +1,11 @@
+from .chains import autocorrelation as autocorrelation
+from .chains import convergence as convergence
+from .connections import flux as flux
+from .gaps import Patterns as Patterns
+from .gaps import column_types as column_types
+from .gaps import patterns as patterns
+from .imputed import distributions as distributions
+from .imputed import missing_information as missing_information
+from .normal_theory import McarTest as McarTest
+from .normal_theory import little_mcar as little_mcar
+from .normal_theory import worst_fmi as worst_fmi
