@@ -40,6 +40,8 @@ def main(
 ) -> None:
     """Time pyimpute, with one BLAS thread throughout."""
     os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"))
+    # An installed package has its bytecode, so no command should be timed compiling its source.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     warnings.simplefilter("ignore")
     for section in sections or ():
         require_choice("section", section, SECTIONS + LONG)

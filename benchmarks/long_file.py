@@ -24,14 +24,17 @@ def rows() -> Rows:
     return {"a linear model: 100,000 x 12, m = 20": _measure}
 
 
+def _used(command: tuple[object, ...], env: dict[str, str]) -> list[float]:
+    return list(map(float, run(sys.executable, "-c", _WATCHER, *command, env=env).split()))
+
+
 def _measure() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.csv")
         pi.files.write(hot_deck(questionnaire(100_000, 12).data, 20), path)
         command = sys.executable, "-Pc", _COMMAND, "analyze", path, "q7 ~ age + sex + q8"
         (ours, our_peak), (theirs, their_peak) = (
-            map(float, run(sys.executable, "-c", _WATCHER, *command, env=env).split())
-            for env in ours_and_released()
+            min(_used(command, env) for _ in range(3)) for env in ours_and_released()
         )
     return {
         **race(ours, theirs, 4, "0e69be0"),

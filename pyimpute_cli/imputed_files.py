@@ -1,5 +1,6 @@
 """What the commands that analyse imputed files share: their options, reading and printing."""
 
+import sys
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,6 +79,10 @@ def read_imputed(
         long = long.assign(**{".imp": 1})
     typed = replace(types, ignore=None).resolve(long, needed=needed(long))
     imps = from_long(long, imp=imp or stacking_key(long), **typed)
+    del long
+    if arrow := sys.modules.get("pyarrow"):
+        # Arrow would hold on to the room that the stack's text took, which the fits need next.
+        arrow.default_memory_pool().release_unused()
     return replace(imps, data=imps.data.set_axis(imps.data.index + 1)), unimputed
 
 

@@ -6,6 +6,7 @@ import zlib
 from typing import Any
 
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
@@ -27,7 +28,10 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # Numba would first import its whole compiler, which costs more than importing pandas.
+            # Compiled code needs only the runtime.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)  # type: ignore[attr-defined]
         except Exception:
             # Emptying the index lets the code that is compiled next take the damaged code's place.
             with contextlib.suppress(OSError):

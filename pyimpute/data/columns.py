@@ -51,9 +51,10 @@ class Column:
 def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
     """The caller's data as a pandas frame that later edits on either side cannot reach.
 
-    Its rows must be cases, unless it may be `stacked` imputations.
+    Its rows must be cases, unless it may be `stacked` imputations. Those are large, and are only
+    read, so their cells are not copied: keep no view of them.
     """
-    shared, data = not is_foreign(data), as_pandas(data)
+    shared, data = not (stacked or is_foreign(data)), as_pandas(data)
     if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping | list):
         raise InputError(
             "The data must be a pandas DataFrame, or a polars or Arrow table, not "

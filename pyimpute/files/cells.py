@@ -47,7 +47,7 @@ def type_cells(
     columns, gap = {}, ""
     missing: dict[Hashable, Coded] = {}
     for name, cells in zip(grid.names, grid.codes.T, strict=True):
-        positions, distinct = pd.factorize(cells)
+        positions, distinct = _renumbered(cells)
         words = grid.words[distinct]
         gaps = {"", *codes[name]}
         values = _numbers(words, gaps | _GAPS_AMONG_NUMBERS, decimal, options.thousands)
@@ -66,6 +66,16 @@ def type_cells(
     data = pd.DataFrame(columns, copy=False)
     answers = [] if options.keep_na else _settle_na(data, grid, gap, quoted)
     return Typed(data, gap, [*answers, *_text_notes(data, grid)], missing)
+
+
+def _renumbered(cells: NDArray) -> tuple[NDArray, NDArray]:
+    """As `factorize`. Where a column has a run of the words to itself, no hashing is needed."""
+    if len(cells) and (count := cells.max() - (first := cells.min()) + 1) < len(cells):
+        held = np.zeros(count, dtype=bool)
+        held[positions := cells - first] = True
+        if held.all():
+            return positions, np.arange(count) + first
+    return pd.factorize(cells)
 
 
 def _text_notes(data: pd.DataFrame, grid: Grid) -> Iterator[str]:

@@ -173,7 +173,7 @@ def _blocks(long: pd.DataFrame, imp: Hashable, row_key: str | None) -> tuple[pd.
     if row_key is None:
         return numbers, which.argsort(kind="stable").reshape(len(numbers), -1)
     cases = pd.factorize(long[row_key])[0]
-    blocks = np.lexsort((cases, which)).reshape(len(numbers), -1)
+    blocks = (which * (cases.max() + 2) + cases).argsort(kind="stable").reshape(len(numbers), -1)
     if (cases[blocks] != np.arange(sizes[0])).any():
         raise InputError(
             f"Each imputation must hold each value of {row_key!r} once. Mend that column, or drop "
