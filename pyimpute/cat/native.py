@@ -69,7 +69,7 @@ def da(counts: Counts, model: CellModel, start: Floats, chain: ChainRun) -> Floa
     steps, thin, stream = chain.steps, chain.thin, chain.stream
     if not chain.monotone:
         unwatched, none = np.empty((0, 0)), np.empty(0, dtype=np.int64)
-        return _Chain(counts, model).run(start, steps, thin, stream, unwatched, none)
+        return _Chain(counts, model, start, steps).run(thin, stream, unwatched, none)
     last_seen = np.where(counts.codes >= 0, np.arange(start.ndim), 0).max(axis=1)
     reach = make_reach(counts).select(np.argsort(last_seen, kind="stable"))
     stages = np.array(start.shape), np.bincount(last_seen, minlength=start.ndim).cumsum()
@@ -92,11 +92,11 @@ def sample_chains(
 
     `borrowed` holds, for each chain, flat cells whose prior it raises by one.
     """
-    chain = _Chain(counts, model)
+    chain = _Chain(counts, model, start, steps)
 
     def one(imputation: int, cells: Ints, progress: Progress) -> Floats:
         stream, shares = run.stream(imputation), np.zeros((steps, start.ndim - 1))
-        theta = chain.run(start, steps, steps, stream, shares, borrowed[imputation])
+        theta = chain.run(steps, stream, shares, borrowed[imputation])
         cells[:] = _draw_cells(chain.all_rows, theta.ravel(), stream)
         progress.advance()
         return shares
@@ -135,10 +135,10 @@ def sample_monotone(codes: Ints, model: CellModel, run: Run) -> Ints:
 
 
 class _Chain:
-    """What every chain on the same data and model shares."""
+    """What every chain with the same data, model, start and length shares."""
 
-    def __init__(self, counts: Counts, model: CellModel) -> None:
-        self.model, self.layout = model, make_layout(model)
+    def __init__(self, counts: Counts, model: CellModel, start: Floats, steps: int) -> None:
+        self.model, self.layout, self.start, self.steps = model, make_layout(model), start, steps
         self.known = _plus_prior(counts.complete, model).ravel()
         self.all_rows = make_reach(counts)
         self.reach = informative(self.all_rows, counts)
@@ -147,15 +147,8 @@ class _Chain:
         rows += np.bincount(counts.codes[:, 0], counts.counts, patterns)
         self.pattern_shares = rows / rows.sum()
 
-    def run(
-        self,
-        start: Floats,
-        steps: int,
-        thin: int,
-        stream: np.random.Generator,
-        shares: Floats,
-        borrowed: Ints,
-    ) -> Floats:
+    def run(self, thin: int, stream: np.random.Generator, shares: Floats, borrowed: Ints) -> Floats:
+        start, steps = self.start, self.steps
         theta, draws = start.flatten(), np.empty((steps // thin, start.size))
         known = self.known + np.bincount(borrowed, minlength=start.size)
         tables = (theta, known, self.reach, self.layout, make_scratch(self.layout))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.engine import Engine
@@ -119,7 +120,7 @@ def read_rows(data: Any, counts: Any) -> tuple[pd.DataFrame, Table, Ints | None]
     counts = as_pandas(counts, frame.index)
     if isinstance(counts, pd.Series) and counts.equals(frame.get(counts.name)):
         counts = counts.name
-    named = column_names("counts", counts, frame.columns) if _is_name(counts) else []
+    named = [] if is_list_like(counts) else column_names("counts", counts, frame.columns)
     items = frame.drop(columns=named) if named else frame
     if items.empty:
         raise InputError("The data hold only the counts. Add the columns that they count.")
@@ -202,10 +203,6 @@ def pose(
 def _complete(table: Floats) -> Counts:
     none = np.empty(0, dtype=np.int64)
     return Counts(table, none.reshape(0, table.ndim), none, none)
-
-
-def _is_name(counts: Any) -> bool:
-    return counts is not None and not pd.api.types.is_list_like(counts)
 
 
 def _refuse_uncounted(frame: pd.DataFrame, columns: list[Column]) -> None:

@@ -23,7 +23,7 @@ def imputations(problem: EmbProblem, run: Run) -> NormalDraws:
     """Draw each imputation from the estimate on its own resample. Raises SingularError."""
     y, ridge, tol, cell_priors, constraints, bootstrap = problem
     require_storage(run.m * y.shape[1] ** 2, "the estimated covariances", "Lower m.")
-    patterns = Patterns(y, cell_priors)
+    patterns = Patterns(y, cell_priors, constraints)
     whole = _fit(_posterior(patterns, ridge), stack(None, patterns.p), tol)
     informative = patterns.unit_weights() > 0
 
@@ -47,7 +47,7 @@ def imputations(problem: EmbProblem, run: Run) -> NormalDraws:
     def impute_one(each: int, cells: Floats, progress: Progress) -> tuple[Fit, int, int]:
         stream = run.stream(each)
         fit, redraws = fit_resample(stream) if bootstrap else (whole, 0)
-        clamped = patterns.impute(invert(fit.theta, patterns.width)[1], stream, cells, constraints)
+        clamped = patterns.impute(invert(fit.theta, patterns.width)[1], stream, cells)
         progress.advance()
         return fit, redraws, clamped
 

@@ -6,12 +6,13 @@ Cells are y's gaps, down each column in turn.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError
+from pyimpute.norm.convergence import chain_length
 from pyimpute.norm.prior import NormalInverseWishart
 
 Parameters = tuple[Floats, Floats]  # mean, covariance
@@ -141,7 +142,12 @@ def residual_dfs(counts: Floats, prior_df: float, order: Ints) -> Floats:
     return dfs
 
 
-def traced_columns(gap_counts: Ints) -> tuple[int, ...]:
-    """The columns whose chains are followed: those with most gaps, which mix slowest."""
+def plan_chains(rate: float, asked: int | None, gap_counts: Ints) -> dict[str, Any]:
+    """The fields of `NormalDraws` that are known beforehand.
+
+    The columns that are traced are those with most gaps, which mix slowest.
+    """
+    steps, converged = chain_length(rate, asked)
     worst = np.argsort(-gap_counts, kind="stable")[:_MOST_TRACED]
-    return tuple(sorted(worst[gap_counts[worst] > 0].tolist()))
+    traced = tuple(sorted(worst[gap_counts[worst] > 0].tolist()))
+    return {"steps": steps, "rate": rate, "traced": traced, "converged": converged}

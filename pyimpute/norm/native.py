@@ -9,7 +9,7 @@ from pyimpute.norm import convergence
 from pyimpute.norm.arithmetic import posterior_draws
 from pyimpute.norm.arithmetic.em import Posterior, invert
 from pyimpute.norm.arithmetic.patterns import Patterns
-from pyimpute.norm.draws import Mode, NormalDraws, NormProblem, Parameters, stack, traced_columns
+from pyimpute.norm.draws import Mode, NormalDraws, NormProblem, Parameters, plan_chains, stack
 from pyimpute.norm.kernels import parameters as normal_parameters
 from pyimpute.norm.prior import NormalInverseWishart
 from pyimpute.sampling.job import ChainRun, Run
@@ -38,15 +38,10 @@ def log_densities(problem: NormProblem, at: Parameters) -> tuple[float, float]:
 def da(problem: NormProblem, start: Parameters | None, chain: ChainRun) -> Parameters:
     """Every step of one chain, by default from the mode."""
     posterior = _posterior(problem)
-    staged = posterior_draws.monotone_stages if chain.monotone else posterior_draws.plain_stages
-    stages = staged(posterior)
+    sampler = posterior_draws.Sampler(posterior, chain.monotone)
     theta = _chain_start(posterior) if start is None else stack(start, problem.y.shape[1])
-    thetas, done = np.empty((chain.steps, *theta.shape)), 0
     with track("Data augmentation", chain.steps) as progress:
-        for batch in posterior_draws.chain(posterior, stages, theta, chain.steps, chain.stream):
-            thetas[done : done + len(batch)] = batch
-            done += len(batch)
-            progress.advance(len(batch))
+        thetas = np.concatenate([*sampler.run(theta, chain.steps, chain.stream, progress)])
     return thetas[:, 0], thetas[:, 1:]
 
 
@@ -76,12 +71,12 @@ def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraw
     require_storage(run.m * problem.y.shape[1] ** 2, "the drawn covariances", "Lower m.")
     posterior = _posterior(problem)
     if steps is None and (order := posterior_draws.monotone_order(posterior.patterns)) is not None:
-        return _exact_imputations(problem, posterior, order, run)
-    return _chained_imputations(problem, posterior, run, steps)
+        return _exact_imputations(posterior, order, run)
+    return _chained_imputations(posterior, run, steps)
 
 
 def _posterior(problem: NormProblem) -> Posterior:
-    patterns = Patterns(problem.y)
+    patterns = Patterns(problem.y, bounds=problem.constraints)
     return Posterior(patterns, patterns.condense(), problem.prior)
 
 
@@ -104,9 +99,7 @@ def _moments(regressions: Floats) -> Parameters:
     return thetas[:, 0], thetas[:, 1:]
 
 
-def _exact_imputations(
-    problem: NormProblem, posterior: Posterior, order: Ints, run: Run
-) -> NormalDraws:
+def _exact_imputations(posterior: Posterior, order: Ints, run: Run) -> NormalDraws:
     patterns, streams = posterior.patterns, run.streams()
     regressions = posterior_draws.monotone_draws(posterior, order, streams)
     unsorted = np.zeros((run.m, patterns.p, patterns.width))
@@ -114,7 +107,7 @@ def _exact_imputations(
     precisions = unsorted.mT @ unsorted
 
     def impute_one(each: int, cells: Floats, progress: Progress) -> int:
-        clamped = patterns.impute(precisions[each], streams[each], cells, problem.constraints)
+        clamped = patterns.impute(precisions[each], streams[each], cells)
         progress.advance()
         return clamped
 
@@ -125,28 +118,20 @@ def _exact_imputations(
     return NormalDraws(cells, means[:, back], covs[:, back[:, None], back], clamped=sum(clamped))
 
 
-def _chained_imputations(
-    problem: NormProblem, posterior: Posterior, run: Run, steps: int | None
-) -> NormalDraws:
-    patterns, stages = posterior.patterns, posterior_draws.plain_stages(posterior)
+def _chained_imputations(posterior: Posterior, run: Run, steps: int | None) -> NormalDraws:
+    patterns, sampler = posterior.patterns, posterior_draws.Sampler(posterior)
     mode = _chain_start(posterior)
-    measured = _rate(posterior, mode)
-    length, converged = convergence.chain_length(measured, steps)
-    traced = traced_columns(patterns.row_counts @ patterns.missing)
-    followed = np.array(traced, dtype=np.int64)
+    plan = plan_chains(_rate(posterior, mode), steps, patterns.row_counts @ patterns.missing)
+    length, traced = plan["steps"], np.array(plan["traced"], dtype=np.int64)
     require_storage(run.m * length * 2 * len(traced), "the chains' traces", "Lower steps or m.")
 
     def impute_one(each: int, cells: Floats, progress: Progress) -> tuple[Floats, Floats, int]:
-        stream, done, traces = run.stream(each), 0, np.empty((length, 2, len(traced)))
-        for batch in posterior_draws.chain(posterior, stages, mode, length, stream):
-            trace = traces[done : done + len(batch)]
-            trace[:, 0] = batch[:, 0, followed]
-            trace[:, 1] = np.sqrt(batch[:, followed + 1, followed])
-            done += len(batch)
-            progress.advance(len(batch))
+        stream, traces = run.stream(each), []
+        for batch in sampler.run(mode, length, stream, progress):
+            traces.append(np.hstack([batch[:, 0, traced], np.sqrt(batch[:, traced + 1, traced])]))
         theta = batch[-1].copy()
         precision = invert(theta, patterns.width)[1]
-        return theta, traces, patterns.impute(precision, stream, cells, problem.constraints)
+        return theta, np.concatenate(traces), patterns.impute(precision, stream, cells)
 
     cells, seconds = np.empty((run.m, patterns.cell_count)), patterns.seconds * length
     results = each_imputation(
@@ -154,13 +139,5 @@ def _chained_imputations(
     )
     thetas, traces, clamped = map(np.array, zip(*results, strict=True))
     return NormalDraws(
-        cells,
-        thetas[:, 0],
-        thetas[:, 1:],
-        steps=length,
-        rate=measured,
-        traces=traces.reshape(run.m, length, -1),
-        traced=traced,
-        clamped=int(clamped.sum()),
-        converged=converged,
+        cells, thetas[:, 0], thetas[:, 1:], traces=traces, clamped=int(clamped.sum()), **plan
     )

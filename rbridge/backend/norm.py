@@ -16,9 +16,9 @@ from pyimpute.norm.draws import (
     NormProblem,
     Parameters,
     SingularError,
+    plan_chains,
     residual_dfs,
     stack,
-    traced_columns,
 )
 from pyimpute.norm.prior import NONINFORMATIVE, NormalInverseWishart
 from pyimpute.sampling.job import ChainRun, Run
@@ -108,17 +108,15 @@ def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraw
     """`em.norm`, then `da.norm` and `imp.norm` for each imputation, on monotone data too."""
     _require_proper(problem)
     y, mode = problem.y, _chain_start(problem)
-    measured = rate(problem, mode)
-    length, converged = convergence.chain_length(measured, steps)
-    traced = traced_columns(np.isnan(y).sum(axis=0))
+    plan = plan_chains(rate(problem, mode), steps, np.isnan(y).sum(axis=0))
     streams = run.streams()
     chains = _call(
         "norm_imputations",
         problem,
         theta=stack(mode, y.shape[1]),
-        steps=length,
+        steps=plan["steps"],
         seeds=session.r_seeds(streams),
-        traced=np.array(traced, dtype=int) + 1,
+        traced=np.array(plan["traced"], dtype=int) + 1,
     )
     clamped = 0
     for chain, stream in zip(chains, streams, strict=True):
@@ -126,20 +124,10 @@ def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraw
         if problem.constraints is not None:
             redraw = partial(_redraw, y, chain["theta"], stream)
             clamped += problem.constraints.enforce(y, chain["cells"], redraw)
-    thetas = np.array([chain["theta"] for chain in chains])
+    thetas, cells = (np.array([chain[part] for chain in chains]) for part in ("theta", "cells"))
     traces = np.array([chain["trace"].T for chain in chains])
-    traces[:, :, len(traced) :] **= 0.5
-    return NormalDraws(
-        np.array([chain["cells"] for chain in chains]),
-        thetas[:, 0],
-        thetas[:, 1:],
-        steps=length,
-        rate=measured,
-        traces=traces,
-        traced=traced,
-        clamped=clamped,
-        converged=converged,
-    )
+    traces[:, :, len(plan["traced"]) :] **= 0.5
+    return NormalDraws(cells, thetas[:, 0], thetas[:, 1:], traces=traces, clamped=clamped, **plan)
 
 
 def _call(function: str, problem: NormProblem, **arguments: Any) -> Any:

@@ -14,27 +14,20 @@ from pyimpute.data.table import Table
 _MOST_FACTORS = 12
 
 
-@dataclass(frozen=True, eq=False)
 class Scale:
     """Centres a column's numbers, or its levels' indicators, and gives them total variance 1."""
 
-    levels: int
-    centre: Floats
-    spread: float
+    def __init__(self, column: Column, values: Floats, *, by_level: bool) -> None:
+        self.levels = len(column.levels) if by_level else 0
+        observed = self._expand(values[~np.isnan(values)])
+        self.centre, self.spread = observed.mean(axis=0), np.sqrt(observed.var(axis=0).sum())
 
     def __call__(self, values: Floats) -> Floats:
         """Adds a last axis of features."""
-        return (_expand(values, self.levels) - self.centre) / self.spread
+        return (self._expand(values) - self.centre) / self.spread
 
-
-def scale_of(column: Column, values: Floats, *, by_level: bool) -> Scale:
-    levels = len(column.levels) if by_level else 0
-    observed = _expand(values[~np.isnan(values)], levels)
-    return Scale(levels, observed.mean(axis=0), float(np.sqrt(observed.var(axis=0).sum())))
-
-
-def _expand(values: Floats, levels: int) -> Floats:
-    return dummies(values, np.arange(levels)) if levels else values[..., None]
+    def _expand(self, values: Floats) -> Floats:
+        return dummies(values, np.arange(self.levels)) if self.levels else values[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +104,7 @@ def _lines_and_targets(values: Floats, features: Ints) -> tuple[Floats, Floats]:
 def features_of(table: Table) -> Features:
     scales, blocks = [], []
     for column, values in zip(table.columns, table.values.T, strict=True):
-        scales.append(scale_of(column, values, by_level=column.kind == "nominal"))
+        scales.append(Scale(column, values, by_level=column.kind == "nominal"))
         blocks.append(np.where(np.isnan(values)[:, None], 0, scales[-1](values)))
     owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     return Features(table, scales, np.hstack(blocks), owner, ~np.isnan(table.values))

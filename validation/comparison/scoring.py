@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pyimpute._support.arrays import Bools, Floats
-from validation.comparison.features import Features, scale_of
+from validation.comparison.features import Features, Scale
 
 
 def score(features: Features, hidden: Bools, draws: Sequence[Floats]) -> dict[str, Floats]:
@@ -16,7 +16,7 @@ def score(features: Features, hidden: Bools, draws: Sequence[Floats]) -> dict[st
     errors = []
     for position, (column, values) in enumerate(zip(table.columns, table.values.T, strict=True)):
         truth, drawn = values[hidden[:, position]], draws[position]
-        scale = scale_of(column, values, by_level=column.categorical)
+        scale = Scale(column, values, by_level=column.categorical)
         misses = scale(drawn).sum(axis=1) - scale(truth).sum(axis=0)
         errors.append(misses.mean(axis=0))
         if truth.size:

@@ -50,16 +50,10 @@ class Sensitivity(Reportable):
 
     findings: Sequence[Finding]
     control: Validation
+    versions: Mapping[str, str]
+    seed: int
 
     title = "Can the validation fail?"
-
-    @property
-    def seed(self) -> int:
-        return self.control.seed
-
-    @property
-    def versions(self) -> Mapping[str, str]:
-        return self.control.versions
 
     @property
     def missed(self) -> list[str]:
@@ -89,8 +83,8 @@ class Sensitivity(Reportable):
         faults = [{"caught": bool(each.catches), **vars(each)} for each in self.findings]
         return {
             "passed": self.passed,
-            "seed": self.control.seed,
-            "versions": self.control.versions,
+            "seed": self.seed,
+            "versions": self.versions,
             "faults": faults,
             "control": self.control.record(),
         }
@@ -105,7 +99,7 @@ class Sensitivity(Reportable):
 
     def _parts(self) -> Iterator[Part]:
         yield self.table.drop(columns="clearest check")
-        yield "\n".join([*self._remarks(), f"Seed {self.control.seed}.", self.headline])
+        yield "\n".join([*self._remarks(), f"Seed {self.seed}.", self.headline])
 
     def _blocks(self) -> Iterator[Block]:
         from validation.report.charts import intervals, rank_plots

@@ -69,4 +69,4 @@ def plant(
     for fault, with_r in zip(faults, compared, strict=True):
         checks, ranks = calibrate(fault.samplers, control.seed, execution, fault.engine)
         findings.append(Finding(fault.name, with_r + checks, ranks))
-    return Sensitivity(findings, control)
+    return Sensitivity(findings, control, control.versions, control.seed)

@@ -23,8 +23,10 @@ class Patterns:
     A row with a cell prior is a pattern of its own. `missing` is (patterns, columns).
     """
 
-    def __init__(self, y: Floats, cell_priors: CellPriors | None = None) -> None:
-        self.y, self.cell_priors = y, cell_priors
+    def __init__(
+        self, y: Floats, cell_priors: CellPriors | None = None, bounds: Constraints | None = None
+    ) -> None:
+        self.y, self.cell_priors, self.bounds = y, cell_priors, bounds
         self.columns = np.ascontiguousarray(y.T)
         self.p, rows = self.columns.shape
         # Rows padded to whole vector registers leave the inner loops no remainder.
@@ -117,19 +119,13 @@ class Patterns:
         normal_patterns.number_cells(self.columns, cursors, slots)
         return Visits(rows.astype(np.uint32), patterns, starts, slots)
 
-    def impute(
-        self,
-        precision: Floats,
-        stream: np.random.Generator,
-        cells: Floats,
-        constraints: Constraints | None = None,
-    ) -> int:
+    def impute(self, precision: Floats, stream: np.random.Generator, cells: Floats) -> int:
         """Draw every gap into `cells`. Returns how many had to be clamped."""
         stream.standard_normal(out=cells)
         layout = self.columns, self.visits, self.gaps
         for run in self.runs(len(self.order)):
             require_regular(normal_gaps.fill(*layout, precision, cells, run))
-        if constraints is None:
+        if self.bounds is None:
             return 0
 
         def redraw(rows: Ints) -> Floats:
@@ -138,7 +134,7 @@ class Patterns:
             some.impute(precision, stream, fresh)
             return fresh
 
-        return constraints.enforce(self.y, cells, redraw)
+        return self.bounds.enforce(self.y, cells, redraw)
 
 
 def require_regular(status: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyimpute._support import cholesky
 from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.progress import Progress
 from pyimpute._support.workers import slices
 from pyimpute.norm.arithmetic.em import Posterior, cross_products, invert
 from pyimpute.norm.arithmetic.patterns import Patterns, aligned_zeros, require_regular
@@ -34,22 +35,26 @@ def monotone_stages(posterior: Posterior) -> Stages:
     return Stages(ends, np.append(patterns.reaches[ends - 1], 0), known + posterior.believed, dfs)
 
 
-def chain(
-    posterior: Posterior, stages: Stages, start: Floats, steps: int, stream: np.random.Generator
-) -> Iterator[Floats]:
-    """The thetas of `steps` steps, a batch at a time."""
-    patterns = posterior.patterns
-    regressions, precision = invert(start, patterns.width)
-    state = State(aligned_zeros(*precision.shape), aligned_zeros(*precision.shape), regressions)
-    state.precision[:] = precision
-    for begin, end in slices(steps * patterns.count, patterns.run_length):
-        thetas = np.empty((end // patterns.count - begin // patterns.count, *start.shape))
-        require_regular(
-            normal_chain.advance(
-                posterior.data, patterns.gaps, stages, state, stream, thetas, begin, end
-            )
-        )
-        yield thetas
+class Sampler:
+    """Data augmentation on one posterior, for any number of chains."""
+
+    def __init__(self, posterior: Posterior, monotone: bool = False) -> None:
+        self.patterns, self.data = posterior.patterns, posterior.data
+        self.stages = (monotone_stages if monotone else plain_stages)(posterior)
+
+    def run(
+        self, start: Floats, steps: int, stream: np.random.Generator, progress: Progress
+    ) -> Iterator[Floats]:
+        """The thetas of `steps` steps, a batch at a time."""
+        patterns, given = self.patterns, (self.data, self.patterns.gaps, self.stages)
+        regressions, precision = invert(start, patterns.width)
+        state = State(aligned_zeros(*precision.shape), aligned_zeros(*precision.shape), regressions)
+        state.precision[:] = precision
+        for begin, end in slices(steps * patterns.count, patterns.run_length):
+            thetas = np.empty((end // patterns.count - begin // patterns.count, *start.shape))
+            require_regular(normal_chain.advance(*given, state, stream, thetas, begin, end))
+            progress.advance(len(thetas))
+            yield thetas
 
 
 def monotone_order(patterns: Patterns) -> Ints | None:
