@@ -14,7 +14,6 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.compiling import kernel
 
 Edges = tuple[int, int, int, int]
-Test = tuple[Ints, int, bool, float]  # running sizes, events, whether Pearson's, and the level
 
 _NEGLIGIBLE = 1e-17
 _CERTAIN = 1 - 1e-14
@@ -100,15 +99,22 @@ def survived(count: int, size: int, earlier: int, alive: Floats, edges: Edges) -
 
 @kernel
 def advance(
-    test: Test, cuts: tuple[int, int], alive: Floats, edges: Edges, log_rejected: Floats
+    sizes: Ints,
+    events: int,
+    pearson: bool,
+    level: float,
+    first: int,
+    last: int,
+    alive: Floats,
+    edges: Edges,
+    log_rejected: Floats,
 ) -> Edges:
-    """Fill a span of `log_rejected`: log chances of a first rejection below and above the band.
+    """Fill `log_rejected[first:last]`: log chances of a first rejection below and above the band.
 
     The state is `edges`, which is returned, and the row of `alive` that has the cut's parity.
     """
-    sizes, events, pearson, level = test
     total = sizes[-1]
-    for cut in range(cuts[0], cuts[1]):
+    for cut in range(first, last):
         size, earlier = sizes[cut], sizes[cut - 1] if cut else 0
         before, after = alive[1 - cut % 2], alive[cut % 2]
         expected = size * events // total

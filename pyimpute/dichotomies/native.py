@@ -16,7 +16,9 @@ def log_p_value(sizes: Ints, events: int, pearson: bool, level: float) -> float:
     """The log chance that some cut's statistic reaches `level`, given both margins."""
     alive, edges = np.empty((2, events + 1)), (0, 0, 0, 0)
     log_rejected = np.full((len(sizes) - 1, 2), -np.inf)
-    for cuts in slices(len(log_rejected)):
-        edges = kernels.advance((sizes, events, pearson, level), cuts, alive, edges, log_rejected)
+    for first, last in slices(len(log_rejected)):
+        edges = kernels.advance(
+            sizes, events, pearson, level, first, last, alive, edges, log_rejected
+        )
     logs = log_rejected.ravel()
     return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))
