@@ -70,7 +70,7 @@ class AfterFit:
     contrasts: ContrastOptions
     margins: MarginOptions
     predict: Annotated[Path | None, option("FILE", "New rows to predict for.")] = None
-    time: Annotated[list[float] | None, option("TIME", "After Cox, survival to this time.")] = None
+    time: Annotated[list[float] | None, option("NUMBER", "After Cox: survival to then.")] = None
     plot: Annotated[Path | None, option("FILE", "Draw the margins: .png, .pdf or .svg.")] = None
     force: Annotated[bool, flag("--force", "Replace a plot that exists.")] = False
 

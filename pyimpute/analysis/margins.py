@@ -40,6 +40,7 @@ class Margins(Pooled):
         slope, compare: As they were asked for.
         unconditional: Whether the variances allow for the sampling of the covariates.
         measured: Whether the rows are points along a measurement, rather than levels.
+        over_time: Whether they are of survival, with the times as the table's last level.
         logged: For ratios, the pooled logarithms that the table comes from.
     """
 
@@ -50,6 +51,7 @@ class Margins(Pooled):
     compare: Comparison | None = None
     unconditional: bool = False
     measured: bool = False
+    over_time: bool = False
     logged: Pooled | None = None
 
     @property
@@ -152,6 +154,7 @@ def margins(
         compare=compare,
         unconditional=unconditional,
         measured=not compare and len(grid.get(column, ())) > 2 and is_measured(fits[0], column),
+        over_time=time is not None,
         logged=logged,
     )
     return replace(result, title=f"{result.described()} by {column}, from {fit.title}")

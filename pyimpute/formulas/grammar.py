@@ -61,7 +61,8 @@ TEXT: /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/s
 _FROM_PYTHON = {"**": "^", "%": "%%", "//": "%/%"}
 _MISTAKES = {
     "&&": "write & for &&, so that it applies to each row.",
-    "||": "write | for ||, so that it applies to each row.",
+    "||": "write | for ||, so that it applies to each row; or for uncorrelated random effects, "
+    "(1 | g) + (0 + x | g).",
     "<-": "<- would assign. To compare with a negative number, write x < -1.",
 }
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"', "`": "`"}

@@ -276,6 +276,8 @@ def _variable(node: Node, labels: Mapping[str, Hashable]) -> Variable:
         return Variable.of(label(node.name))
     if isinstance(node, Call) and node.function in ("Surv", "strata"):
         raise UnreadableError("Surv() is the whole response, and strata() a term of its own.")
+    if isinstance(node, Call) and node.function == "cluster":
+        raise UnreadableError(f"give its clusters in {option('cluster')}, not as a term.")
     require_shallow(node)
     code = parse_expression(
         to_text(node, lambda leaf: quote_name(leaf.name) if is_column(leaf) else leaf.name)

@@ -255,7 +255,7 @@ def _keeping_blanks(
 ) -> Questionnaire:
     """One value and blanks may be a tick box, so those blanks stay unless a rule says otherwise."""
     # Where the first rows differ, there is no need to count a whole column's values.
-    blank, first = dict(known.blank), data.iloc[:50].to_numpy().T
+    blank, first = dict(known.blank), data.iloc[:50].astype(object).to_numpy().T
     heads = {name: x[seen] for name, x, seen in zip(data, first, pd.notna(first), strict=True)}
     for column in columns:
         ruled = column.name in (

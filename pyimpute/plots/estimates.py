@@ -23,8 +23,8 @@ _LETTERS_ACROSS = 55
 def margins(result: Margins, *, labels: Mapping[Hashable, str] | None = None) -> Figure:
     """Margins with their intervals: points for levels, and a line along a measurement.
 
-    Each outcome, and each value of another column that was set, has its own colour. `labels` maps
-    columns to the text that the reader sees.
+    Each outcome, and each value of another column that was set, has its own colour. Survival to
+    three or more times is drawn as curves. `labels` maps columns to the text that the reader sees.
 
     Returns:
         The Matplotlib figure.
@@ -40,6 +40,8 @@ def margins(result: Margins, *, labels: Mapping[Hashable, str] | None = None) ->
 
     table, names = result.table, list(result.table.index.names)
     along = names.index(result.column) if result.column in names else names.index("slope")
+    curves = result.over_time and table.index.get_level_values(-1).nunique() > 2
+    along, measured = (len(names) - 1, True) if curves else (along, result.measured)
     others = [at for at in range(len(names)) if at != along]
     places = table.index.get_level_values(along)
     keys = pd.Index([", ".join(term_name(row[at]) for at in others) for row in table.index])
@@ -47,18 +49,18 @@ def margins(result: Margins, *, labels: Mapping[Hashable, str] | None = None) ->
     for at, key in enumerate(series := keys.unique()):
         own, style = table[keys == key], {"color": PALETTE[at % len(PALETTE)], "label": key}
         style["marker"] = _MARKERS[at % len(_MARKERS)]
-        if result.measured:
+        if measured:
             _line(axes, own.set_axis(places[keys == key]).sort_index(), style)
         else:
             shift = (at - (len(series) - 1) / 2) * min(0.15, 0.7 / len(series))
             reach = (own[["ci_low", "ci_high"]].sub(own["estimate"], axis=0)).abs().T
             x = places.unique().get_indexer(places[keys == key]) + shift
             axes.errorbar(x, own["estimate"], reach, linestyle="", markersize=4.5, **style)
-    if not result.measured:
+    if not measured:
         _name_levels(axes, [term_name(each) for each in places.unique()])
     if result.kind in _NULLS:
         axes.axhline(_NULLS[result.kind], color=GREY, linewidth=0.8, zorder=0)
-    axes.set_xlabel(label(result.column) if result.column in names else "")
+    axes.set_xlabel(label(names[along]) if curves or result.column in names else "")
     axes.set_ylabel(textwrap.fill(result.described(label), 40))
     axes.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.6)
     if others:

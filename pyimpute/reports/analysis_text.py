@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pyimpute.analysis.margins import Margins
+from pyimpute.analysis.models.mixed import BY_PAIRS
 from pyimpute.analysis.models.registry import usual_link
 from pyimpute.analysis.pooling.joint_tests import JointTest
 from pyimpute.analysis.pooling.pooled import Pooled
@@ -13,7 +14,7 @@ from pyimpute.analysis.sensitivity import TippingPoint
 from pyimpute.reports.analyses import Analyses, design_of, formula_of
 from pyimpute.reports.result_tables import Beside, cases_of
 from pyimpute.reports.table_one import Table1
-from pyimpute.reports.wording import Labels, series
+from pyimpute.reports.wording import Labels, counted, series
 from pyimpute.survey.design import Design
 
 _MODELS = {
@@ -43,6 +44,7 @@ def analysis_sentences(analyses: Analyses, label: Labels) -> Iterator[str]:
     pooled = [each for each in analyses.pooled if each.m > 1]
     for at, text in enumerate(dict.fromkeys(filter(None, (_model(e, label) for e in pooled)))):
         yield f"{'We also' if at else 'In each imputed data set we'} fitted {text}."
+    yield from _exclusions([each for each in pooled if each.samples])
     designs = [design_of(each) for each in pooled]
     known = list(dict.fromkeys(_design(each) for each in designs if each))
     if known and all(designs) and len(known) == 1:
@@ -105,11 +107,26 @@ def _model(pooled: Pooled, label: Labels) -> str | None:
             text += f", {words} {label.of(names)}"
     if formula.random:
         text += f", with random effects ({formula.text})"
+        if pooled.fits:
+            paired = any(BY_PAIRS in note for note in pooled.notes)
+            text += ", by weighted pairwise estimating equations" if paired else ", by REML"
     if isinstance(subset := given.get("subset"), str):
         text += f", in the subpopulation where {subset}"
     elif subset is not None:
         text += ", in a subpopulation"
     return text + ", separately in each group" * (given.get("by") is not None)
+
+
+def _exclusions(models: list[Pooled]) -> Iterator[str]:
+    """The rows that the models lost to gaps, even after imputation."""
+    lost = [
+        round(np.mean([s.sampled.sum() for s in each.samples]) - cases_of(each)) for each in models
+    ]
+    if any(lost):
+        most = "Up to " * (len(set(lost)) > 1)
+        yield f"{most}{counted(max(lost), 'row')} with gaps that remained had to be excluded."
+    elif lost:
+        yield f"No row was excluded from the model{'s' * (len(lost) > 1)} for missing values."
 
 
 def _design(design: Design) -> str:
@@ -136,3 +153,5 @@ def _margins(results: list[Margins]) -> Iterator[str]:
         )
     if any(each.kind == "ratio" for each in results):
         yield "Their ratios were pooled on the logarithmic scale."
+    if any(each.over_time for each in results):
+        yield "The variances of survival included that of the baseline hazard."

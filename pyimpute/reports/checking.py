@@ -42,7 +42,7 @@ def diagnostic_lines(imps: Imputations, analyses: Analyses) -> Iterator[str]:
 
 def for_authors(imps: Imputations, analyses: Analyses) -> Iterator[str]:
     """Those of Sterne et al.'s items that the results do not hold."""
-    yield "Give the reasons why values are missing, and any exclusions made before these data."
+    yield "Give any further reasons why values are missing, and the exclusions before these data."
     if not imps.fills:
         return
     if imps.method == "imported":

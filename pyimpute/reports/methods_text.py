@@ -12,6 +12,7 @@ from pyimpute.reports.analyses import Analyses
 from pyimpute.reports.analysis_text import analysis_sentences
 from pyimpute.reports.interactions import interaction_sentences
 from pyimpute.reports.missing import cells_of, incomplete_rows, inside
+from pyimpute.reports.why_missing import differences, recorded_reasons
 from pyimpute.reports.wording import Labels, counted, percent, series
 
 _NO_ORIGINAL = "The incomplete data are absent"
@@ -57,6 +58,8 @@ def _missing(
         if rest := worst[_MOST_COUNTS:]:
             counts.append(f"at most {percent(shares[rest[0]])}% for {counted(len(rest), 'other')}")
         yield f"Missing values numbered {series(counts)}."
+        yield from recorded_reasons(imps, names)
+        yield from differences(imps, names, label)
     if gated := [name for name, each in cells.items() if each.not_applicable.any()]:
         yield f"Blanks where {label.few(gated)} did not apply were not counted as missing."
         fills = [imps.fills[name] for name in gated if name in imps.fills]

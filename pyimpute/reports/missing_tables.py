@@ -47,7 +47,7 @@ def complete_and_incomplete(
     if not all(rows.any() for rows in groups.values()):
         return None
     rows: list[Row] = []
-    for column in _describable(imps, names):
+    for column in describable(imps, names):
         observed = [encode_column(imps.data[column.name], column)]
         samples = [in_group(observed, [None], [each]) for each in groups.values()]
         rows += summarise(column, samples).rows(label(column.name))
@@ -64,7 +64,7 @@ def observed_and_imputed(
 ) -> JournalTable | None:
     data, unweighted = Completed(imps), [None] * imps.m
     rows: list[Row] = []
-    for column in _describable(imps, names):
+    for column in describable(imps, names):
         if (imputed := cells_of(imps, column.name).imputed).any():
             values = list(data.encoded(column))
             samples = [in_group(values, unweighted, [own] * imps.m) for own in (~imputed, imputed)]
@@ -78,7 +78,7 @@ def observed_and_imputed(
     return JournalTable(caption, "Variable", heads, rows, [note]) if rows else None
 
 
-def _describable(imps: Imputations, names: Sequence[Hashable]) -> list[Column]:
+def describable(imps: Imputations, names: Sequence[Hashable]) -> list[Column]:
     """Not those with a level for every few rows, such as an identifier, whose values would show."""
     data, columns = Completed(imps), []
     for name in names:

@@ -85,13 +85,14 @@ def _within_groups(design: DesignArrays, rows: Ints, codes: Ints, influence: Flo
     found = np.zeros((influence.shape[1],) * 2)
     if design.replicates is not None and design.scales is not None:
         for factors, scale in zip(design.replicates[rows].T, design.scales, strict=True):
-            moves = sum_by(codes, influence * (factors - 1)[:, None], codes.max() + 1)
+            moves = sum_by(codes, influence * (factors - 1)[:, None], int(codes.max()) + 1)
             found += scale * moves.T @ moves
         return found
     for stage in sampling_stages(design, len(design.weights)):
         units = rows if stage.clusters is None else stage.clusters[rows]
-        scales, sizes = (each[stage.strata[units]] for each in (stage.scales, stage.sizes))
-        found += squares(units, scales) - squares(stage.strata[units], scales * (sizes > 1) / sizes)
+        strata = stage.strata[units]
+        scales, sizes = stage.scales[strata], stage.sizes[strata]
+        found += squares(units, scales) - squares(strata, scales * (sizes > 1) / sizes)
     return found
 
 

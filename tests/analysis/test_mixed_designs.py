@@ -79,3 +79,13 @@ def test_effects_that_are_one_and_the_same_are_refused(sample):
 def test_the_r_engine_says_that_it_has_no_twin(sample):
     with pytest.raises(pi.InputError, match="R has no mixed model"):
         rbridge.analyze(sample, FORMULA, weights="w")
+
+
+def test_a_variance_at_zero_leaves_the_others_as_they_are_without_it(sample):
+    sample["area"] = sample["school"] // 16
+    sample["y"] -= sample.groupby("area")["y"].transform("mean")
+    both = pi.analyze(sample, "y ~ 1 + (1 | area/school)", weights="w")
+    alone = pi.analyze(sample, "y ~ 1 + (1 | school)", weights="w").table["estimate"]
+    assert both.table["estimate"].iloc[1] == 0
+    assert_allclose(both.table["estimate"][2:], alone[1:], 1e-3)
+    assert 0 < pi.icc(both).table.loc["area", "ci_high"] < 0.1

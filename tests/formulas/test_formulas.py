@@ -55,6 +55,7 @@ def test_a_caret_is_a_power_whatever_the_type(dtype):
         ("I(y & y > 1)", lambda d: d.y > 1),
         ("I(!x > 0)", lambda d: d.x <= 0),
         ("I(g %in% c('a', 'c', ' and &'))", lambda d: d.g != "b"),
+        ("I((x > 0) + (z > 0))", lambda d: np.add(d.x > 0, d.z > 0, dtype=float)),
         ("log(y, 2)", lambda d: np.log2(d.y)),
         ("cut(y, c(-Inf, 2, Inf))", lambda d: d.y > 2),
         ("cut(y, c(1, 2, 4), include.lowest=TRUE)", lambda d: d.y > 2),
@@ -66,6 +67,11 @@ def test_expressions_mean_what_they_do_in_r(data, term, expected):
     (name,) = found
     assert name.replace("(", "").replace(")", "").startswith(term.replace("(", "").replace(")", ""))
     assert_allclose(found.iloc[:, 0], expected(data))
+
+
+def test_a_third_argument_is_not_written_over(data):
+    found = expand("g ~ pmax(x, y - 2, z) + z", data)
+    assert_allclose(found, np.column_stack([np.max([data.x, data.y - 2, data.z], axis=0), data.z]))
 
 
 def test_a_gap_is_dropped_before_a_comparison_can_hide_it(data):
@@ -142,6 +148,8 @@ def test_names_and_labels_are_never_run(pi, data, tmp_path):
         ("x + z", "one response"),
         ("y + z ~ x", "one response"),
         ("y ~ x * (1 | g)", "cannot be read"),
+        ("y ~ (x || g)", "uncorrelated random effects"),
+        ("y ~ x + cluster(g)", "not as a term"),
         ("y ~ nothing(x)", "which formulas lack"),
         ("y ~ cut(x, c(1, 1))", "different numbers"),
         ("y ~ cut(x, c(0, 1))", "undefined in row"),

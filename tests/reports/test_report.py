@@ -21,10 +21,29 @@ def test_the_paragraph_has_sternes_items(imps):
         "ordinal logistic regression for health",
         "a linear regression of bmi on age and health",
         "Rubin's rules",
+        "No row was excluded from the model",
         "complete cases (350 rows",
     ):
         assert said in made.methods
     assert "None is in this report" in str(made) and "sensitivity" not in made.methods
+
+
+def test_the_paragraph_says_why_values_are_missing_and_who_is_left_out(people, tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    data = people[["age", "w"]].assign(kg=people["w"] + people["age"] / 9, note=people["bmi"])
+    old = data["age"] > 60
+    data.loc[old, "kg"] = np.resize([-1, -2, np.nan], old.sum())
+    labels = {"kg": {-1: "Refused", -2: "No scales"}}
+    path = tmp_path / "survey.sav"
+    pyreadstat.write_sav(data, path, variable_value_labels=labels, missing_ranges={"kg": [-1, -2]})
+    imps = pi.impute(pi.files.read(path), "norm", m=2, seed=1, ignore=["note"])
+    made = pi.report(imps, pi.analyze(imps, "kg ~ . - note")).methods
+    refused, lacking = (data["kg"] == -1).sum(), data["kg"].isna().sum()
+    assert f"“Refused” for {refused}" in made and f"none for {lacking}." in made
+    ages = data["age"].groupby(old)
+    size = np.ptp(ages.mean()) / np.sqrt(ages.var(ddof=0).mean())
+    assert f"least like complete ones in age ({size:.2f})" in made
+    assert "40 rows with gaps that remained had to be excluded" in made
 
 
 def test_complete_cases_have_the_same_design_and_subpopulation(imps, people):

@@ -106,7 +106,7 @@ class Pairwise:
             self._found = self._solve(weights, np.zeros(len(groupings)))
         except np.linalg.LinAlgError:
             raise FitError("The random effects cannot be told apart. Drop one.") from None
-        self.random, variances = self._possible(self._found.variances)
+        self.random, variances = self._possible(self._constrained())
         fixed, residual = simple + self._found.fixed, self._found.variances[-1:]
         self.params = np.concatenate([fixed, *variances, residual])
 
@@ -157,6 +157,18 @@ class Pairwise:
             if np.abs(correlations - before).max() < _TOLERANCE:
                 return _Solution(fixed, variances, correlations)
         raise FitError("The mixed model did not converge. Simplify its random effects.")
+
+    def _constrained(self) -> Floats:
+        """Where one grouping's variance is stopped at zero, the others are solved again."""
+        found = self._found.variances
+        cells = self._possible(found)[1]
+        moves = np.append(np.concatenate(cells) - found[:-1], 0)
+        owners = np.repeat(range(len(cells) + 1), [*map(len, cells), 1])
+        free = ~np.isin(owners, owners[np.abs(moves) > 1e-12 * np.abs(found).max()])
+        free[-1] = False
+        expected = (self._expected @ self._weights)[free]
+        moves[free] = -np.linalg.solve(expected[:, free], expected[:, ~free] @ moves[~free])
+        return found + moves
 
     def _possible(self, variances: Floats) -> tuple[list[Floats], list[Floats]]:
         """Each grouping's covariance with no negative variance, and its free cells."""

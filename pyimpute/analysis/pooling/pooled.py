@@ -210,7 +210,10 @@ def within_unit(table: pd.DataFrame) -> pd.DataFrame:
     share = table["estimate"].clip(1e-300, 1 - 1e-16)
     reach = (table["ci_high"] - table["estimate"]) / (share * (1 - share))
     low, high = expit(logit(share) - reach), expit(logit(share) + reach)
-    return table.assign(estimate=table["estimate"].clip(0, 1), ci_low=low, ci_high=high)
+    # An estimate at either end has no logit, and keeps its plain interval.
+    inside, plain = table["estimate"].between(0, 1, "neither"), table.clip(0, 1)
+    low, high = low.where(inside, plain["ci_low"]), high.where(inside, plain["ci_high"])
+    return table.assign(estimate=plain["estimate"], ci_low=low, ci_high=high)
 
 
 def _pool_several(
