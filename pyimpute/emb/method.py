@@ -4,11 +4,11 @@ from pyimpute._support.errors import option
 from pyimpute.data.overlap import pairs_never_together, require_overlap
 from pyimpute.emb.engine import EMB, EmbProblem
 from pyimpute.emb.method_options import EmbOptions
-from pyimpute.norm.draws import NormalDraws, SingularError
+from pyimpute.norm.draws import NormalDraws
 from pyimpute.norm.imputing.beliefs import anchor_latent, prior_entries, with_beliefs
 from pyimpute.norm.imputing.completion import complete
 from pyimpute.norm.imputing.matrix import build_model
-from pyimpute.norm.imputing.ridge import fit_with_ridge, singular
+from pyimpute.norm.imputing.ridge import fit_with_ridge
 from pyimpute.sampling.job import Draws, Job
 
 
@@ -27,15 +27,8 @@ def sample(job: Job, options: EmbOptions) -> Draws:
         problem = EmbProblem(model.y, float(ridge), options.tol, *cells, bool(options.bootstrap))
         return job.engine[EMB].imputations(problem, job.run)
 
-    ridge: float
-    if options.ridge is None:
-        draws, ridge, notes = fit_with_ridge(model, fit)
-    else:
-        try:
-            draws, ridge, notes = fit(options.ridge), options.ridge, []
-        except SingularError as error:
-            remedy = f", or give a stronger ridge prior, such as {option('ridge')} 1% of the rows"
-            raise singular(model, error, remedy) from error
+    remedy = f", or give a stronger ridge prior, such as {option('ridge')} 1% of the rows"
+    draws, ridge, notes = fit_with_ridge(model, fit, options.ridge, remedy)
     if not options.bootstrap:
         notes.append("Without the bootstrap, pooled standard errors are too small.")
     return complete(model, draws, job.run, {"ridge": ridge}, apart + notes)

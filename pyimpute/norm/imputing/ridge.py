@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,17 @@ _LEAST_SPREAD = 0.1
 
 
 def fit_with_ridge(
-    model: NormalModel, fit: Callable[[int], NormalDraws]
-) -> tuple[NormalDraws, int, list[str]]:
-    """`fit(ridge)` with the least ridge that serves: its result, that ridge, and a note if any."""
+    model: NormalModel, fit: Callable[[Any], NormalDraws], given: object, remedy: str
+) -> tuple[NormalDraws, Any, list[str]]:
+    """`fit(ridge)` with the least ridge that serves: its result, that ridge, and a note if any.
+
+    A prior that is `given` is the only one tried, and its failure ends with `remedy`.
+    """
+    if given is not None:
+        try:
+            return fit(given), given, []
+        except SingularError as error:
+            raise singular(model, error, remedy) from error
     ridge, reason = _foreseen(model)
     for attempt in range(1, _ATTEMPTS + 1):
         try:
