@@ -13,6 +13,7 @@ import typer
 import pyimpute
 from pyimpute._support.errors import PyimputeError
 from pyimpute_cli import commands
+from pyimpute_cli.option_groups import with_groups
 from pyimpute_cli.output import tell
 
 app = typer.Typer(
@@ -27,7 +28,7 @@ for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=name)
     else:
-        app.command()(command)
+        app.command()(with_groups(command))
 
 
 @app.callback(invoke_without_command=True)

@@ -17,7 +17,7 @@ from pyimpute_cli.imputed_files import (
     pooled_record,
     read_imputed,
 )
-from pyimpute_cli.option_groups import flag, option, with_groups
+from pyimpute_cli.option_groups import flag, option
 from pyimpute_cli.output import AsJson, as_flags, show
 from rbridge.engines import library
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from pyimpute import Imputations
 
 
-@with_groups
 def analyze(
     files: ImputedFiles,
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x + factor(z)'.")],

@@ -5,7 +5,7 @@ import typer
 
 from pyimpute_cli import option_values as values
 from pyimpute_cli.file_options import DataFile, FileOptions, StudyDesignOptions, TypeOptions
-from pyimpute_cli.option_groups import Texts, option, with_groups
+from pyimpute_cli.option_groups import Texts, option
 from pyimpute_cli.study_options import StudyOptions
 
 
@@ -20,7 +20,6 @@ class _Trial:
     max_rows: Annotated[int, typer.Option(help="Rank on a sample of at most this many.")] = 5000
 
 
-@with_groups
 def compare(
     file: DataFile,
     *,

@@ -3,10 +3,9 @@ from typing import Annotated
 from pyimpute_cli import option_values as values
 from pyimpute_cli.describing import Describing
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import Texts, option, with_groups
+from pyimpute_cli.option_groups import Texts, option
 
 
-@with_groups
 def correlations(
     files: ImputedFiles,
     *,

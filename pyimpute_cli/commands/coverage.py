@@ -4,11 +4,10 @@ import typer
 
 from pyimpute_cli import option_values as values
 from pyimpute_cli.file_options import DataFile, FileOptions
-from pyimpute_cli.option_groups import option, with_groups
+from pyimpute_cli.option_groups import option
 from pyimpute_cli.study_options import StudyOptions
 
 
-@with_groups
 def coverage(
     file: DataFile,
     *,

@@ -4,10 +4,8 @@ import typer
 
 from pyimpute_cli.describing import Describing
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import with_groups
 
 
-@with_groups
 def crosstab(
     files: ImputedFiles,
     row: Annotated[str, typer.Argument(metavar="ROW", help="The column down the side.")],

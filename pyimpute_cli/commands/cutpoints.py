@@ -7,7 +7,7 @@ from pyimpute._support.messages import marked
 from pyimpute_cli import option_values as values
 from pyimpute_cli.engines import EngineName
 from pyimpute_cli.file_options import DataFile, FileOptions, TypeOptions
-from pyimpute_cli.option_groups import Texts, option, with_groups
+from pyimpute_cli.option_groups import Texts, option
 from pyimpute_cli.output import AsJson, show
 from rbridge.engines import library
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from pyimpute.data.columns import Column
 
 
-@with_groups
 def cutpoints(
     file: DataFile,
     *,

@@ -7,14 +7,13 @@ from pyimpute.imputation.registry import METHODS
 from pyimpute_cli.engines import EngineName, Scheduler
 from pyimpute_cli.file_options import DataFile, DesignOptions, FileOptions, TypeOptions
 from pyimpute_cli.method_options import MethodFlags, method_options
-from pyimpute_cli.option_groups import flag, option, with_groups
+from pyimpute_cli.option_groups import flag, option
 from pyimpute_cli.output import AsJson, as_flags, show
 from rbridge.engines import library
 
 MethodName: Any = Literal[*METHODS]
 
 
-@with_groups
 def impute(
     file: DataFile,
     *,

@@ -1,9 +1,7 @@
 from pyimpute_cli.file_options import DataFile, FileOptions, TypeOptions
-from pyimpute_cli.option_groups import with_groups
 from pyimpute_cli.output import AsJson, as_flags, show
 
 
-@with_groups
 def inspect(
     file: DataFile, *, types: TypeOptions, reading: FileOptions, as_json: AsJson = False
 ) -> None:

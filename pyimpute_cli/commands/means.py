@@ -1,9 +1,7 @@
 from pyimpute_cli.describing import ColumnName, Describing
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import with_groups
 
 
-@with_groups
 def means(files: ImputedFiles, column: ColumnName, *, options: Describing) -> None:
     """Pool a column's mean, overall or in groups.
 

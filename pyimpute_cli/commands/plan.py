@@ -7,12 +7,11 @@ from pyimpute_cli.commands.impute import MethodName
 from pyimpute_cli.engines import EngineName
 from pyimpute_cli.file_options import DataFile, DesignOptions, FileOptions, TypeOptions
 from pyimpute_cli.method_options import MethodFlags, method_options
-from pyimpute_cli.option_groups import flag, option, with_groups
+from pyimpute_cli.option_groups import flag, option
 from pyimpute_cli.output import AsJson, as_flags, show
 from rbridge.engines import library
 
 
-@with_groups
 def plan(
     file: DataFile,
     *,

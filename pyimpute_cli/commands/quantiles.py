@@ -5,10 +5,8 @@ import typer
 from pyimpute_cli import option_values as values
 from pyimpute_cli.describing import ColumnName, Describing
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import with_groups
 
 
-@with_groups
 def quantiles(
     files: ImputedFiles,
     column: ColumnName,

@@ -6,12 +6,11 @@ from pyimpute._support.errors import InputError
 from pyimpute_cli import option_values as values
 from pyimpute_cli.engines import EngineName
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import Texts, option, with_groups
+from pyimpute_cli.option_groups import Texts, option
 from pyimpute_cli.paper_options import PaperOptions
 from rbridge.engines import library
 
 
-@with_groups
 def report(
     files: ImputedFiles,
     *,

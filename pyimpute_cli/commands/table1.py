@@ -1,9 +1,7 @@
 from pyimpute_cli.imputed_files import ImputedFiles
-from pyimpute_cli.option_groups import with_groups
 from pyimpute_cli.paper_options import PaperOptions
 
 
-@with_groups
 def table1(files: ImputedFiles, *, options: PaperOptions) -> None:
     """Describe the imputed sample, as a paper's first table.
 

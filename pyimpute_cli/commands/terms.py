@@ -4,11 +4,10 @@ from typing import Annotated
 import typer
 
 from pyimpute_cli import option_values as values
-from pyimpute_cli.option_groups import option, with_groups
+from pyimpute_cli.option_groups import option
 from pyimpute_cli.study_options import StudyOptions
 
 
-@with_groups
 def terms(
     *,
     nhanes: Annotated[Path | None, option("FILE", "NHANES 2009-2012, for its scenarios.")] = None,

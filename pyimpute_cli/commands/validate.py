@@ -3,11 +3,10 @@ from typing import Annotated
 
 from pyimpute._support.errors import InputError
 from pyimpute_cli.file_options import FileOptions, TypeOptions
-from pyimpute_cli.option_groups import Texts, flag, option, with_groups
+from pyimpute_cli.option_groups import Texts, flag, option
 from pyimpute_cli.study_options import StudyOptions
 
 
-@with_groups
 def validate(
     *,
     quick: Annotated[bool, flag("--quick", "Run a representative few.")] = False,

@@ -4,7 +4,7 @@ If one is missed, add a case that catches it; do not enlarge the fault.
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -25,9 +25,7 @@ from validation.faults import conditionals, formulas
 from validation.faults.analyses import ANALYSIS_FAULTS
 from validation.faults.mice import MICE_FAULTS
 from validation.faults.mix import MIX_FAULTS
-from validation.faults.planting import Fault
-
-Real = Callable[..., Any]
+from validation.faults.planting import Fault, Real
 
 _NOISE, _STAGE = 0.9, 50
 

@@ -1,15 +1,12 @@
 """Faults in drawing predictors against an analysis's likelihood."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from pyimpute.chained.fitted import start_chains
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.sampling.job import Run
-from validation.faults.planting import Fault
-
-Real = Callable[..., Any]
+from validation.faults.planting import Fault, Real
 
 _CASES = ("smcfcs: linear",)
 

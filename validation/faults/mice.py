@@ -11,9 +11,8 @@ from pyimpute._support.arrays import Floats
 from pyimpute.mice.amputing import Amputation
 from pyimpute.mice.problem import MiceProblem
 from pyimpute.sampling.job import Run
-from validation.faults.planting import Fault
+from validation.faults.planting import Fault, Real
 
-Real = Callable[..., Any]
 Change = Callable[[MiceProblem], dict[str, Any]]
 
 

@@ -1,6 +1,5 @@
 """Faults in the general location model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +10,7 @@ from pyimpute.mix.engine import MIX
 from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import Chains, MixModel, Sample
 from pyimpute.sampling.job import Run
-from validation.faults.planting import Fault
-
-Real = Callable[..., Any]
+from validation.faults.planting import Fault, Real
 
 
 def _no_margins(real: Real, sample: Sample, model: MixModel, *rest: Any) -> Any:

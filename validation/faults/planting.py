@@ -10,6 +10,8 @@ from typing import Any
 import pyimpute
 from pyimpute._support.engine import NATIVE, Engine, Seam
 
+Real = Callable[..., Any]  # the function that a faulty one stands in for
+
 
 @dataclass(frozen=True, eq=False)
 class Fault:
