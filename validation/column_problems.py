@@ -13,7 +13,7 @@ from pyimpute.data.columns import Column
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ColumnProblem:
     """What the model is given. For the gaps: `probes` to correlate draws with, and clusters."""
 
     given: Rows | Block
@@ -33,19 +33,19 @@ def _problem(
     clusters: Ints | None = None,
     roles: Ints | None = None,
     probes: Floats | None = None,
-) -> Problem:
+) -> ColumnProblem:
     """The rows after the first `observed` are the gaps."""
     names, places = tuple(f"x{k + 1}" for k in range(x.shape[1])), np.arange(len(x))
     rows = Rows(_column(levels), x, names, y.astype(float), clusters, roles, names, places)
     rest = replace(rows.take(places[observed:]), y=None)
     probes = x[:, :2] if probes is None else probes
-    return Problem(
+    return ColumnProblem(
         replace(rows.take(places[:observed]), rest=rest), probes[observed:], rest.clusters
     )
 
 
 @cache
-def regression(observed: int, width: int = 2, levels: int = 0, gaps: int = 900) -> Problem:
+def regression(observed: int, width: int = 2, levels: int = 0, gaps: int = 900) -> ColumnProblem:
     """Two of the predictors matter, and the first is higher in the gaps."""
     rng = np.random.default_rng(11)
     x = rng.standard_normal((observed + gaps, width))
@@ -57,7 +57,7 @@ def regression(observed: int, width: int = 2, levels: int = 0, gaps: int = 900) 
 
 
 @cache
-def counts() -> Problem:
+def counts() -> ColumnProblem:
     """Skewed, with ties."""
     rng = np.random.default_rng(12)
     x = rng.standard_normal((700, 2))
@@ -65,7 +65,7 @@ def counts() -> Problem:
 
 
 @cache
-def unordered() -> Problem:
+def unordered() -> ColumnProblem:
     """Three unequal levels, whose order means nothing."""
     rng = np.random.default_rng(13)
     x = rng.standard_normal((1500, 2))
@@ -74,14 +74,14 @@ def unordered() -> Problem:
 
 
 @cache
-def separated(levels: int) -> Problem:
+def separated(levels: int) -> ColumnProblem:
     """The first predictor decides the level."""
     x = np.random.default_rng(14).standard_normal((918, 6))
     return _problem(x, np.searchsorted([0, 0.6][: levels - 1], x[:, 0]), 18, levels)
 
 
 @cache
-def parabola() -> Problem:
+def parabola() -> ColumnProblem:
     """The first predictor is an outcome of the column and its square."""
     y, noise, other = np.random.default_rng(15).standard_normal((3, 1000))
     x = np.column_stack([0.3 * y + y**2 + 0.5 * noise, other])
@@ -89,7 +89,7 @@ def parabola() -> Problem:
 
 
 @cache
-def selective() -> Problem:
+def selective() -> ColumnProblem:
     """High values are answered more often."""
     rng = np.random.default_rng(16)
     x = rng.standard_normal((800, 2))
@@ -100,7 +100,7 @@ def selective() -> Problem:
 
 
 @cache
-def nested(count: int, size: int, levels: int = 0, slopes: bool = True) -> Problem:
+def nested(count: int, size: int, levels: int = 0, slopes: bool = True) -> ColumnProblem:
     """`size` answers in each cluster. The first half of the gaps are in the less noisy clusters."""
     rng = np.random.default_rng(17)
     clusters = np.append(np.arange(count).repeat(size), np.arange(count).repeat(1200 // count))
@@ -120,7 +120,7 @@ def nested(count: int, size: int, levels: int = 0, slopes: bool = True) -> Probl
 
 
 @cache
-def whole_clusters() -> Problem:
+def whole_clusters() -> ColumnProblem:
     """A column that describes clusters of 4, and is known in 100 of 250."""
     rng = np.random.default_rng(18)
     clusters, means = np.arange(250).repeat(4), rng.standard_normal((250, 2))
@@ -130,7 +130,7 @@ def whole_clusters() -> Problem:
 
 
 @cache
-def pair(clustered: bool) -> Problem:
+def pair(clustered: bool) -> ColumnProblem:
     """Two columns that are missing together, and alike beyond what the predictor explains."""
     rng = np.random.default_rng(19)
     clusters, observed = np.arange(800) % 20, 400
@@ -139,4 +139,4 @@ def pair(clustered: bool) -> Problem:
     y = np.column_stack([x + clustered * level + shared + 0.6 * each for each in own])
     y[observed:] = np.nan
     block = Block((_column(0), _column(0)), y, x[:, None], clusters if clustered else None)
-    return Problem(block, np.column_stack([x, level])[observed:])
+    return ColumnProblem(block, np.column_stack([x, level])[observed:])

@@ -63,6 +63,12 @@ def test_no_module_lies_loose_and_no_folder_takes_a_functions_name():
     assert all(inspect.ismodule(getattr(pyimpute, name)) for name in found & set(pyimpute.__all__))
 
 
+def test_no_two_models_or_problems_share_a_name():
+    sources = (path.read_text() for layer in LAYERS for path in (ROOT / layer).rglob("*.py"))
+    names = re.findall(r"^class (\w*(?:Model|Problem))\b", "\n".join(sources), re.MULTILINE)
+    assert names and sorted(names) == sorted(set(names))
+
+
 def test_kernels_import_only_numpy_numba_and_each_other():
     own = r"pyimpute\.(\w+\.kernels|_support\.(arrays|compiling|cholesky)|_support$)"
     used = imports("pyimpute", "**/kernels.py") | imports("pyimpute", "**/kernels/*.py")

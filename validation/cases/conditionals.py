@@ -22,7 +22,7 @@ from validation.agreement.case import (
     is_native,
     variance_of,
 )
-from validation.column_problems import Problem
+from validation.column_problems import ColumnProblem
 
 # Native draws cost less, so more of them take that side's noise out of the comparison.
 _NATIVE_FACTOR = 4
@@ -48,7 +48,12 @@ _PAIR = {"mean": Margin(units=0.1), "variances": Margin(units=0.15), **_CORRELAT
 
 
 def _draws(
-    name: str, make: Callable[[], Problem], m: int, arguments: Mapping, pi: ModuleType, seed: int
+    name: str,
+    make: Callable[[], ColumnProblem],
+    m: int,
+    arguments: Mapping,
+    pi: ModuleType,
+    seed: int,
 ) -> Values:
     problem = make()
     given, m = problem.given, m * _NATIVE_FACTOR if is_native(pi) and m > 1 else m
@@ -93,7 +98,7 @@ def _of_pair(draws: Floats, probes: Floats, spreads: Floats) -> Values:
 
 def _case(
     title: str,
-    make: Callable[[], Problem],
+    make: Callable[[], ColumnProblem],
     m: int,
     margins: Mapping[str, Margin],
     needs: tuple[str, ...] = (),

@@ -20,7 +20,7 @@ from validation.migration.record import Call, Earlier, Record
 
 
 @dataclass(frozen=True)
-class Problem:
+class Unported:
     """Something that was not ported."""
 
     line: int
@@ -88,11 +88,11 @@ class Port:
         self.analyses: list[Analysis] = []
         self.made: dict[int, Any] = {}
         self.checks: list[Check] = []
-        self.problems: dict[Problem, None] = {}
+        self.problems: dict[Unported, None] = {}
         self.notes: dict[tuple[int, str], None] = {}
 
     def problem(self, call: Call, reason: str, nearest: str) -> None:
-        self.problems[Problem(call.line, call.name, reason, nearest)] = None
+        self.problems[Unported(call.line, call.name, reason, nearest)] = None
 
     def note(self, call: Call, text: str) -> None:
         self.notes[call.line, text] = None

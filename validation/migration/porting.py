@@ -7,7 +7,7 @@ import pandas as pd
 from pyimpute._support.errors import PyimputeError
 from validation.migration.calls import amelia, designs, fits, mice, pooling, reworked, schafer
 from validation.migration.code import Name, invoke, method, source
-from validation.migration.port import BY_HAND, Port, Problem, UnportableError
+from validation.migration.port import BY_HAND, Port, UnportableError, Unported
 from validation.migration.program import Program
 from validation.migration.record import Call, Earlier, Record
 
@@ -51,7 +51,7 @@ def port_record(record: Record, program: Program, seed: int) -> Port:
     _run_as_written(port)
     for line, name in record.forked:
         reason = "It ran in a forked process, where nothing can be recorded."
-        port.problems[Problem(line, name, reason, "Use lapply in place of mclapply.")] = None
+        port.problems[Unported(line, name, reason, "Use lapply in place of mclapply.")] = None
     return port
 
 
@@ -62,7 +62,7 @@ def _run_as_written(port: Port) -> None:
             port.program.evaluate(Name(step.name), port.own)
         except PyimputeError as error:
             reason = f"It stops here under the port's own seed: {error}"
-            port.problems[Problem(step.line, "study.py", reason, BY_HAND)] = None
+            port.problems[Unported(step.line, "study.py", reason, BY_HAND)] = None
             port.analyses = [each for each in port.analyses if each.name.text in port.own]
             return
 

@@ -11,7 +11,7 @@ from pyimpute._support.display import Part
 from pyimpute.reports.blocks import Block, Bullets, Folded, Heading, Listing
 from validation.agreement.verdict import Check
 from validation.migration.evidence import ERRORS, ESTIMATES
-from validation.migration.port import Problem
+from validation.migration.port import Unported
 from validation.migration.tables import Compared
 from validation.report.page import Reportable
 
@@ -35,7 +35,7 @@ class Migration(Reportable):
     rscript: str
     program: str
     checks: Sequence[Check]
-    unported: Sequence[Problem]
+    unported: Sequence[Unported]
     results: Sequence[Compared]
     notes: Sequence[str]
     calls: pd.DataFrame

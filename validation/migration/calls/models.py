@@ -46,7 +46,7 @@ _NEAREST = {
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class PortedModel:
     """`code` takes the data's variable, and whether that is several imputations."""
 
     code: Callable[[Any, bool], Any]
@@ -56,7 +56,7 @@ class Model:
     grouped: bool = False
 
 
-def models_of(port: Port, call: Call, design: Name | None) -> list[Model]:
+def models_of(port: Port, call: Call, design: Name | None) -> list[PortedModel]:
     given, result = Arguments(port, call), call.result
     given.used("formula", "x", "design", "subset", "family", "contrasts")
     given.idle("Hess", "model", "y", "qr", "trace", "control", "maxit", "start", "init")
@@ -74,7 +74,7 @@ def models_of(port: Port, call: Call, design: Name | None) -> list[Model]:
     return found
 
 
-def _regression(given: Arguments, options: dict[str, Any]) -> Model:
+def _regression(given: Arguments, options: dict[str, Any]) -> PortedModel:
     call, result = given.call, given.call.result
     formula, link = result["formula"], None
     if given.take("offset") is not None:
@@ -102,7 +102,7 @@ def _regression(given: Arguments, options: dict[str, Any]) -> Model:
             )
             return invoke("pi.pool", source("{} for d in {}", fit, data)) if several else fit
 
-        return Model(looped, title, precision)
+        return PortedModel(looped, title, precision)
     if not options["design"] and given.take("weights") is not None:
         options |= {"weights": str(result["weights"]).strip("`")}
         given.port.problem(
@@ -111,14 +111,14 @@ def _regression(given: Arguments, options: dict[str, Any]) -> Model:
             "which gives the same estimates but other standard errors.",
             "For R's errors, fit each completed frame with statsmodels, and pi.pool the fits.",
         )
-    return Model(
+    return PortedModel(
         lambda data, _: invoke("pi.analyze", data, formula, model, link=link, **options),
         title,
         precision,
     )
 
 
-def _descriptives(given: Arguments, options: dict[str, Any]) -> list[Model]:
+def _descriptives(given: Arguments, options: dict[str, Any]) -> list[PortedModel]:
     """A call for each variable in the formula."""
     call, result = given.call, given.call.result
     function = (given.take("FUN") or given.take("..1")) if call.name == "svyby" else call.name
@@ -157,7 +157,9 @@ def _descriptives(given: Arguments, options: dict[str, Any]) -> list[Model]:
         )
         code = _describing(f"pi.{name}", term, term.strip("`") in result["frame"], extra, options)
         title = f"{call.name}({term}{''.join(f', by {g}' for g in groups)})"
-        models.append(Model(code, title, places=slice(start, start + count), grouped=bool(groups)))
+        models.append(
+            PortedModel(code, title, places=slice(start, start + count), grouped=bool(groups))
+        )
         start += count
     return models
 
