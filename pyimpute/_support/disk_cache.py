@@ -31,7 +31,7 @@ class _Cache(caching.FunctionCache):
             # Numba would first import its whole compiler, which costs more than importing pandas.
             # Compiled code needs only the runtime.
             rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)  # type: ignore[attr-defined]
+            return self._load_overload(sig, target_context)
         except Exception:
             # Emptying the index lets the code that is compiled next take the damaged code's place.
             with contextlib.suppress(OSError):
