@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from pyimpute.formulas import Formula, parse_expression, read_formula
+from pyimpute.formulas.formula import Term
 from pyimpute.formulas.nodes import Binary, Call, Name, Node, Number, Unary
-from pyimpute.formulas.parsing import Term
 from pyimpute.imputation.result import Imputations
 
 # Columns multiplied together. A curve names its column twice.

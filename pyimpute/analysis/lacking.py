@@ -8,9 +8,9 @@ import pandas as pd
 from pyimpute._support.errors import cols, listed, option
 from pyimpute.analysis.held_terms import NOTABLE_SHARE, Held, names_in, of_groups
 from pyimpute.formulas import Formula, quote_name
+from pyimpute.formulas.formula import Variable, term_name
 from pyimpute.formulas.grammar import parse
 from pyimpute.formulas.nodes import Constant, Name, to_text
-from pyimpute.formulas.parsing import Variable, term_name
 from pyimpute.imputation.result import Imputations
 
 

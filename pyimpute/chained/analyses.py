@@ -16,8 +16,8 @@ from pyimpute.data.rules import as_operand
 from pyimpute.data.table import Table
 from pyimpute.formulas import Formula, model_frame, read_formula
 from pyimpute.formulas.expression import State
+from pyimpute.formulas.formula import Term, Variable
 from pyimpute.formulas.frame import NoCompleteRowError
-from pyimpute.formulas.parsing import Term, Variable
 from pyimpute.formulas.vectors import from_column
 
 # Directions with less of their variance left are ones that the main effects already span.

@@ -16,8 +16,8 @@ from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.structure import Structure
 from pyimpute.formulas import parse_expression, quote_name
+from pyimpute.formulas.formula import Formula, Variable
 from pyimpute.formulas.nodes import Call, Name
-from pyimpute.formulas.parsing import Formula, Variable
 
 _POWERS = {"log": 0.0, "log2": 0.0, "log10": 0.0, "np.log": 0.0, "sqrt": 0.5, "np.sqrt": 0.5}
 # A label that no column has.

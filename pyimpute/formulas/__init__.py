@@ -7,9 +7,10 @@ never sees a user's text.
 """
 
 from pyimpute.formulas.expression import Expression, parse_expression
+from pyimpute.formulas.formula import Formula
 from pyimpute.formulas.frame import ModelFrame, model_frame
 from pyimpute.formulas.nodes import quote_name, quote_value
-from pyimpute.formulas.parsing import Formula, read_formula
+from pyimpute.formulas.parsing import read_formula
 
 __all__ = [
     "Expression",

@@ -15,7 +15,7 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, listed
 from pyimpute._support.limits import MAX_COLUMNS, require_storage
 from pyimpute.formulas.expression import State
-from pyimpute.formulas.parsing import Formula, RandomEffects, Term, Variable, term_name
+from pyimpute.formulas.formula import Formula, RandomEffects, Term, Variable, term_name
 from pyimpute.formulas.variables import Coding, Value, as_numbers, compute, learn, undefined
 
 # Rows are not worth merging when a variable's first values are mostly distinct.

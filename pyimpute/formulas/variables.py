@@ -13,8 +13,8 @@ from pyimpute._support.kinds import infer_kind
 from pyimpute._support.limits import MAX_LEVELS
 from pyimpute._support.messages import marked
 from pyimpute.formulas.expression import State
+from pyimpute.formulas.formula import Variable
 from pyimpute.formulas.nodes import Constant, walk
-from pyimpute.formulas.parsing import Variable
 from pyimpute.formulas.vectors import to_series
 
 Value: TypeAlias = pd.Series | NDArray

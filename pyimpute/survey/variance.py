@@ -29,30 +29,25 @@ def design_covariance(
     `influence` gives each case's weighted share of the estimate's error, as (cases, k). Under
     replicate weights, `refit` is called in its place.
     """
-    own = _sampling_covariance(design, rows, estimate, influence, refit)
-    return own if design.shared is None else _with_shared(own, design, rows, influence())
-
-
-def _sampling_covariance(
-    design: DesignArrays,
-    rows: Ints,
-    estimate: Floats,
-    influence: Callable[[], Floats],
-    refit: Refit | None,
-) -> Floats:
     if design.replicates is None:
         assert design.weights is not None
         everywhere = np.zeros((len(design.weights), len(estimate)), order="F")
         everywhere[rows] = influence()
-        return total_covariance(everywhere, design)
-    assert refit is not None
+        own = total_covariance(everywhere, design)
+    else:
+        assert refit is not None
+        own = replicate_covariance(_refitted(refit, design, rows) - estimate, design)
+    return own if design.shared is None else _with_shared(own, design, rows, influence())
+
+
+def _refitted(refit: Refit, design: DesignArrays, rows: Ints) -> Floats:
     estimates = np.asarray(refit(replicate_weights(design, rows)), float)
     if len(failed := np.flatnonzero(~np.isfinite(estimates).all(axis=1))):
         raise FitError(
             f"The fit fails under replicate weight {failed[0] + 1} of {len(estimates)}, which may "
             "leave out all of a rare level. Merge sparse levels, or drop a term."
         )
-    return replicate_covariance(estimates - estimate, design)
+    return estimates
 
 
 def _with_shared(own: Floats, design: DesignArrays, rows: Ints, influence: Floats) -> Floats:

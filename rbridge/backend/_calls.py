@@ -6,9 +6,9 @@ from typing import Any
 
 from pyimpute._support.errors import InputError
 from pyimpute.formulas import Expression, Formula
+from pyimpute.formulas.formula import Term
 from pyimpute.formulas.functions import OF_R
 from pyimpute.formulas.nodes import Binary, Call, Constant, Name, Node, Number, Text, Unary
-from pyimpute.formulas.parsing import Term
 
 # A column's name in R, which a level or contrast may follow.
 MADE_UP_NAME = r"v(\d+)v(?=([\w.]?))"

@@ -124,6 +124,13 @@ def test_what_cannot_be_fitted_is_refused(data, formula, options, message):
         pi.analyze(data, formula, **options)
 
 
+@pytest.mark.r("lme4")
+@pytest.mark.parametrize("inner", ["(1 | school:flag)", "(1 | rater)"])
+def test_r_agrees_on_three_groupings_with_slopes(data, inner):
+    formula = f"y ~ x + (1 | stratum) + (1 + x | school) + {inner}"
+    same_table(pi.analyze(data, formula), rbridge.analyze(data, formula), 1e-5)
+
+
 def test_a_balanced_mixed_model_is_the_analysis_of_variance():
     rng, groups, size = np.random.default_rng(0), 30, 5
     y = rng.normal(size=(groups, 1)) + rng.normal(size=(groups, size))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.lapack import dpotrf
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.limits import require_storage
@@ -72,18 +73,21 @@ class Crossed:
             steps = np.arange(shrinkage.shape[-1] + 1)
             diagonal = sparse.bsr_array((shrinkage.transpose(2, 0, 1), steps[:-1], steps)).tocsr()
             absorbed = (self._back @ (diagonal @ self._between)).toarray()
-            self._kept = factors[0], log_determinant, self._rest - absorbed
+            self._kept = factors[0], log_determinant, np.subtract(self._rest, absorbed, absorbed)
         log_determinant, left, at = self._kept[1], self._kept[2].copy(), 0
         for factor, each in zip(factors[1:], self._others, strict=True):
             span = slice(at, at := at + each.size)
+            if each.width == 1:
+                left[span] *= factor.item()
+                left[:, span] *= factor.item()
+                continue
             for side in (left, left.T):
-                if each.width == 1:
-                    side[span] *= factor
-                else:
-                    block = side[span].reshape(each.count, each.width, -1)
-                    side[span] = (factor.T @ block).reshape(each.size, -1)
+                block = side[span].reshape(each.count, each.width, -1)
+                side[span] = (factor.T @ block).reshape(each.size, -1)
         left[range(at), range(at)] += 1
-        root = np.linalg.cholesky(left)
+        root, failed = dpotrf(left.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
         return log_determinant + 2 * np.log(root.diagonal()[:at]).sum(), root[at:, at:]
 
 

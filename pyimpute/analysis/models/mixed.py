@@ -18,7 +18,7 @@ from pyimpute.analysis.models.pairwise import Pairwise
 from pyimpute.analysis.models.random_effects import Grouping, Precision, variances_covariance
 from pyimpute.analysis.prediction import Predictor
 from pyimpute.formulas import ModelFrame
-from pyimpute.formulas.parsing import RandomEffects, term_name
+from pyimpute.formulas.formula import RandomEffects, term_name
 from pyimpute.survey.shared import nested
 
 RESIDUAL = "var(Residual)"
@@ -106,7 +106,8 @@ def _by_pairs(data: ModelData, x: Floats, y: Floats, groupings: Sequence[Groupin
     found = Pairwise(x, y, data.weights, groupings)
     if not found.params[-1] > _ZERO * y.var():
         raise FitError(
-            "The model leaves no residual variance. Simplify its terms or its random effects."
+            "The residual variance is too small to estimate under these weights. Simplify the "
+            f"model, or set {option('survey', False)}."
         )
     influence = found.influence()
     return _Found(found.params, influence.T @ influence, influence, found.random, found.refit)

@@ -6,7 +6,8 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import FitError
-from pyimpute.analysis.models.elimination import eliminator
+from pyimpute.analysis.models.elimination import Crossed, eliminator
+from pyimpute.analysis.models.pairwise import Pairwise
 from pyimpute.analysis.models.random_effects import Grouping, MixedSolution
 
 _LAST_STEPS = 8
@@ -21,7 +22,11 @@ def fit(x: Floats, y: Floats, groupings: Sequence[Grouping]) -> MixedSolution:
     criterion = _Criterion(x, residuals / unit, groupings)
     # The criterion grows with the groups; at this scale its curvature is near 1.
     scale = min(each.count for each in groupings)
-    cells, gain = _minimum(lambda at: criterion(at) / scale, criterion.start)
+    # Crossed groupings make each evaluation dear, so a good start pays for itself.
+    crossed = isinstance(criterion.eliminate, Crossed)
+    factors = _by_moments(x, residuals, groupings) if crossed else None
+    start = criterion.cells(factors or [np.eye(each.width) / 2 for each in groupings])
+    cells, gain = _minimum(lambda at: criterion(at) / scale, start, near=bool(factors))
     if not scale * gain < 1e-4:
         raise FitError("The mixed model did not converge. Simplify its random effects.")
     root = criterion.reduced(cells)[1]
@@ -35,11 +40,30 @@ def fit(x: Floats, y: Floats, groupings: Sequence[Grouping]) -> MixedSolution:
     )
 
 
-def _minimum(function: Callable[[Floats], float], start: Floats) -> tuple[Floats, float]:
-    """The point, and twice what one more step would gain."""
+def _by_moments(x: Floats, y: Floats, groupings: Sequence[Grouping]) -> list[Floats] | None:
+    """Each grouping's factor, kept off zero, where the criterion is flat."""
+    try:
+        found = Pairwise(x, y, np.ones(len(y)), groupings)
+    except FitError:
+        return None
+    if not (residual := found.params[-1]) > 0:
+        return None
+    return [np.linalg.cholesky(g / residual + 1e-3 * np.eye(len(g))) for g in found.random]
+
+
+def _minimum(
+    function: Callable[[Floats], float], start: Floats, *, near: bool
+) -> tuple[Floats, float]:
+    """The point, and twice what one more step would gain. A `near` start has its curvature."""
     from scipy.optimize import minimize
 
-    found = minimize(function, start, jac="3-point", tol=1e-5)
+    curvatures = np.ones(len(start))
+    if near:
+        here, moves = function(start), 1e-3 * np.eye(len(start))
+        bends = np.array([function(start + e) + function(start - e) - 2 * here for e in moves])
+        curvatures = np.where(bends > 0, bends * 1e6, 1)
+    options = {"hess_inv0": np.diag(1 / curvatures)}
+    found = minimize(function, start, jac="3-point", tol=1e-5, options=options)
     point, slope, inverse = found.x, found.jac, found.hess_inv
     # Nearer than that, rounding defeats a line search, so BFGS goes on with whole steps.
     for _ in range(_LAST_STEPS):
@@ -63,8 +87,9 @@ class _Criterion:
         self.groupings, self.df = groupings, len(y) - x.shape[1]
         self.order = sorted(range(len(groupings)), key=lambda at: -groupings[at].count)
         self.eliminate = eliminator(np.column_stack([x, y]), [groupings[at] for at in self.order])
-        last_first = (groupings[at] for at in reversed(self.order))
-        self.start = np.concatenate([np.eye(each.width)[each.free] / 2 for each in last_first])
+
+    def cells(self, factors: Sequence[Floats]) -> Floats:
+        return np.concatenate([factors[at][self.groupings[at].free] for at in reversed(self.order)])
 
     def __call__(self, cells: Floats) -> float:
         try:
