@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,16 @@ from pyimpute.formulas import quote_name, quote_value
 
 DOZENS = 24
 SEARCHED_ROWS = 20_000
+MOST_BANDS = 256
 _MOST_DECIMALS = 6
+
+
+class Bands(NamedTuple):
+    """Runs of a column's distinct values: each row's run, and each run's ends."""
+
+    ranks: Ints
+    lowest: Floats
+    highest: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +88,17 @@ class Item:
     def amounts(self) -> Floats:
         """`distinct` as numbers, if it is `numeric`."""
         return self.labels.to_numpy(dtype=float) if self.column.categorical else self.distinct
+
+    @cached_property
+    def bands(self) -> Bands:
+        """They are narrowest in the tails, where the last values stand alone."""
+        if (count := len(self.distinct)) <= MOST_BANDS:
+            return Bands(self.ranks, self.amounts, self.amounts)
+        logits = np.linspace(-math.log(count), math.log(count), MOST_BANDS)
+        firsts = np.unique((count / (1 + np.exp(-logits))).astype(int))
+        lasts = np.append(firsts[1:], count) - 1
+        ranks = self.places(self.distinct[firsts[1:]], len(firsts))
+        return Bands(ranks, self.amounts[firsts], self.amounts[lasts])
 
     @cached_property
     def numbers(self) -> Floats:

@@ -8,10 +8,19 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.data.finding.copula import normal_scores, thresholds
-from pyimpute.data.finding.items import DOZENS, Item, but_for, independent, strays_allowed, thinned
+from pyimpute.data.finding.items import (
+    DOZENS,
+    MOST_BANDS,
+    Item,
+    but_for,
+    independent,
+    strays_allowed,
+    thinned,
+)
 from pyimpute.data.rules import Finding
 
 _SCREENED_ROWS = 2000
+_LEEWAY = 3
 
 
 def find_orders(
@@ -62,8 +71,15 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
     strays = int(np.count_nonzero(low.numbers > high.numbers))
     if len(rows) < DOZENS or strays > strays_allowed(len(rows)):
         return None
-    expected = _share_exceeding(low, high, thinned(rows)) * len(rows)
-    if expected < needed or strays > strays_allowed(2 * expected):
+    sample = thinned(rows)
+
+    def falls_short(expected: float) -> bool:
+        return expected < needed or strays > strays_allowed(2 * expected)
+
+    if falls_short(_LEEWAY * _banded_share(low, high, sample) * len(rows)):
+        return None
+    under, over = (_Margin(each.ranks, each.amounts, sample) for each in (low, high))
+    if falls_short(expected := _share_exceeding(under, over) * len(rows)):
         return None
     return expected, (
         f"{low.name} never exceeds {high.name} in {len(rows):,} rows{but_for(strays)}, where "
@@ -71,29 +87,42 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
     )
 
 
-def _share_exceeding(low: Item, high: Item, rows: Ints) -> float:
+def _banded_share(low: Item, high: Item, rows: Ints) -> float:
+    """A cheap figure that leans high, by rounding the two towards each other; or else 1."""
+    if max(len(low.distinct), len(high.distinct)) <= MOST_BANDS:
+        return 1.0
+    under = _Margin(low.bands.ranks, low.bands.highest, rows)
+    over = _Margin(high.bands.ranks, high.bands.lowest, rows)
+    for margin, item in ((under, low), (over, high)):
+        if len(margin.values) < min(DOZENS, len(item.distinct)):
+            return 1.0
+    # Bands would overstate a close correlation, which matters greatly.
+    return _share_exceeding(under, over, strongest=0.95)
+
+
+def _share_exceeding(under: "_Margin", over: "_Margin", strongest: float = 0.999) -> float:
     from scipy.special import ndtr
 
-    under, over = _Margin(low, rows), _Margin(high, rows)
+    rows = len(under.by_row)
     if min(len(under.values), len(over.values)) < 2:
         return 0.0
     # Ties shrink the scores' variances, and their covariance by the product of the two.
-    correlation = float(under.by_row @ over.by_row) / len(rows) / (under.variance * over.variance)
-    correlation = min(max(correlation, -0.999), 0.999)
+    correlation = float(under.by_row @ over.by_row) / rows / (under.variance * over.variance)
+    correlation = min(max(correlation, -0.999), strongest)
     within = slice(over.values.searchsorted(under.values[-1]))  # Nothing exceeds the rest.
     limit = under.parting[under.values.searchsorted(over.values[within], "right")]
     chances = ndtr((correlation * over.scores[within] - limit) / math.sqrt(1 - correlation**2))
-    return float(chances @ over.counts[within]) / len(rows)
+    return float(chances @ over.counts[within]) / rows
 
 
 class _Margin:
     """The values that an item has in some rows, with their counts and normal scores."""
 
-    def __init__(self, item: Item, rows: Ints) -> None:
-        ranks = item.ranks.take(rows)
+    def __init__(self, ranks: Ints, values: Floats, rows: Ints) -> None:
+        ranks = ranks.take(rows)
         counts = np.bincount(ranks)
         held = (counts > 0).nonzero()[0]
-        self.values: Floats = item.amounts[held]
+        self.values: Floats = values[held]
         self.counts = counts[held]
         self.parting = thresholds(self.counts)
         self.scores = normal_scores(self.counts, self.parting)
