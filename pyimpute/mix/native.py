@@ -37,7 +37,7 @@ def loglik(sample: Sample, model: MixModel, theta: Theta) -> float:
     (rows, known, count), natural = summarise(sample, model.cells.levels), _natural(theta)
     total = visit(rows, natural, _zeros(theta), False, (np.empty(0, np.int64), _NO_TRACES), _UNUSED)
     held = known.counts > 0
-    total += np.vdot(known.counts[held], natural.levels[held]) + np.vdot(known.sums, natural.slopes)
+    total += float(known.counts[held] @ natural.levels[held] + np.vdot(known.sums, natural.slopes))
     total -= (
         np.vdot(natural.precision, known.products) + count * np.linalg.slogdet(theta.cov)[1] / 2
     )

@@ -118,3 +118,25 @@ def test_r_s_traps_are_guarded(data):
         rbridge.mix.em(data.assign(x2=data["x2"].cat.add_categories(3)))
     with pytest.raises(InputError, match="no ridge"):
         rbridge.impute(data, "mix", ridge=1)
+
+
+def test_the_likelihood_of_rows_that_could_be_in_hundreds_of_cells():
+    """More cells than a block of the kernel holds, with weights down to 0, against plain sums."""
+    rng, shape = np.random.default_rng(1), (30, 25)
+    table, mean = rng.dirichlet(np.ones(750)), 20 * rng.normal(size=(750, 2))
+    cov, cells = np.array([[1, 0.5], [0.5, 2]]), rng.integers(750, size=300)
+    values = np.column_stack(
+        [*np.unravel_index(cells, shape), mean[cells] + rng.normal(size=(300, 2))]
+    )
+    values[rng.random(values.shape) < 0.4] = np.nan
+    codes, expected = np.indices(shape).reshape(2, -1).T, 0.0
+    for row in values:
+        could, seen = ((codes == row[:2]) | np.isnan(row[:2])).all(axis=1), ~np.isnan(row[2:])
+        apart, own = (mean[could] - row[2:])[:, seen], cov[np.ix_(seen, seen)]
+        density = np.exp(-(apart @ np.linalg.inv(own) * apart).sum(axis=1) / 2)
+        expected += np.log(table[could] @ density / np.sqrt(np.linalg.det(2 * np.pi * own)))
+    data = pd.DataFrame(values, columns=list("abxy"))
+    for name, count in zip("ab", shape, strict=True):
+        data[name] = pd.Categorical(data[name], np.arange(count, dtype=float))
+    found = pyimpute.mix.loglik(data, (table.reshape(shape), mean, cov))
+    assert found == pytest.approx(expected, rel=1e-11)
