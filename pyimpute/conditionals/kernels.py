@@ -73,38 +73,6 @@ def residual_squares(deviations: Floats, fitted: Floats) -> float:
 
 
 @kernel
-def first_not_below(offered: Floats, wanted: Floats) -> Ints:
-    """As `searchsorted`, but all the searches advance together, with no branch to mispredict."""
-    places, span = np.zeros(len(wanted), np.int64), len(offered)
-    while span > 1:
-        half = span // 2
-        for row in range(len(wanted)):
-            places[row] += half * (offered[np.uint64(places[row] + half - 1)] < wanted[row])
-        span -= half
-    for row in range(len(wanted)):
-        places[row] += offered[places[row]] < wanted[row]
-    return places
-
-
-@kernel
-def neighbours(offered: Floats, wanted: Floats, above: Ints, ranks: Ints) -> Ints:
-    """For each of `wanted`, the place in sorted `offered` of its neighbour of that rank, from 0."""
-    picked = np.empty(len(wanted), np.int64)
-    for row in range(len(wanted)):
-        value, right = wanted[row], above[row]
-        left = place = right - 1
-        for _ in range(ranks[row] + 1):
-            if right == len(offered) or (
-                left >= 0 and value - offered[left] < offered[right] - value
-            ):
-                place, left = left, left - 1
-            else:
-                place, right = right, right + 1
-        picked[row] = place
-    return picked
-
-
-@kernel
 def cumulative_terms(
     odds: Floats, cuts: Floats, y: Ints, weights: Floats, pulls: Floats, by_cut: Floats
 ) -> None:
@@ -150,18 +118,6 @@ def pick_levels(odds: Floats, uniforms: Floats) -> Ints:
             passed += odds[level, row]
             picked[row] += passed <= point
     return picked
-
-
-@kernel
-def shuffle_ties(ordered: Floats, order: Ints, uniforms: Floats) -> None:
-    """Shuffle `order` in place, within each run of equal values."""
-    first = 0
-    for i in range(1, len(order)):
-        if ordered[i] != ordered[i - 1]:
-            first = i
-        else:
-            other = first + int(uniforms[i] * (i + 1 - first))
-            order[i], order[other] = order[other], order[i]
 
 
 @kernel

@@ -53,20 +53,26 @@ def least_squares(
 ) -> LeastSquares:
     """The ridge, a share of the diagonal, is added if the predictors are collinear, or `always`."""
     rows, width = x.shape
-    ones = np.full(rows, 1 / rows)
-    deviations = y - (level := float(ones @ y))
+    deviations = y - (level := float(y.sum()) / rows)
     known = moments if moments and moments.x is x else None
-    centre, products = (known.means, known.products.copy()) if known else (ones @ x, x.T @ x)
-    # Subtracting the means afterwards saves a copy, and is accurate unless they dwarf the spread.
-    if not known and not kernels.centre_products(products, centre, rows):
-        centre = x[0] + ones @ (x - x[0])
-        x = x - centre
-        products = x.T @ x
+    x, centre, products = (x, known.means, known.products.copy()) if known else _moments(x)
     slopes = deviations @ x
     factor = kernels.solve_ridged(products, slopes, ridge, always)
     squares = kernels.residual_squares(deviations, x @ slopes)
     df = max(rows - width - 1, 1)
     return LeastSquares(Line(centre, level, slopes, (squares / df) ** 0.5), factor, rows, df)
+
+
+def _moments(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """The predictors, centred if they had to be; their means; and their centred products."""
+    ones = np.full(len(x), 1 / len(x))
+    centre, products = ones @ x, x.T @ x
+    # Subtracting the means afterwards saves a copy, and is accurate unless they dwarf the spread.
+    if kernels.centre_products(products, centre, len(x)):
+        return x, centre, products
+    centre = x[0] + ones @ (x - x[0])
+    x = x - centre
+    return x, centre, x.T @ x
 
 
 def resample(rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError, col, option, require_choice, require_count
-from pyimpute.conditionals import kernels
 from pyimpute.conditionals.conditional import Conditional, Rows
+from pyimpute.conditionals.donors import in_order, matched
 from pyimpute.conditionals.least_squares import LeastSquares, Line, first_canonical
 from pyimpute.conditionals.linear import Linear
 
@@ -22,10 +22,7 @@ class Pool(NamedTuple):
     donors: int
 
     def match(self, x: Floats, rng: np.random.Generator) -> Floats:
-        wanted = self.line.at(x)
-        ranks = rng.integers(min(self.donors, len(self.offered)), size=len(wanted))
-        above = kernels.first_not_below(self.offered, wanted)
-        return self.values[kernels.neighbours(self.offered, wanted, above, ranks)]
+        return matched(self.offered, self.values, self.line.at(x), self.donors, rng.random(len(x)))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,12 +50,7 @@ class Matching(Linear):
         regression, x, values = fit
         drawn = regression.draw(rng) if self.matchtype else regression.line
         offered = (drawn if self.matchtype == 2 else regression.line).at(x)
-        order = offered.argsort()
-        ordered = offered[order]
-        if (ordered[1:] == ordered[:-1]).any():
-            # As in mice, ties are broken once for all the recipients.
-            kernels.shuffle_ties(ordered, order, rng.random(len(order)))
-        return Pool(ordered, values[order], drawn, self.donors)
+        return Pool(*in_order(offered, values, rng), drawn, int(self.donors))
 
     def draw_values(self, parameters: Pool, rows: Rows, rng: np.random.Generator) -> Floats:
         return parameters.match(rows.x, rng)

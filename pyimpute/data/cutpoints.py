@@ -35,7 +35,11 @@ def check_cutpoints(frame: pd.DataFrame, cutpoints: Cutpoints | None) -> dict[Ha
 
 def cut_codes(values: Floats, cuts: Floats) -> Floats:
     """Level codes from 0; gaps stay gaps."""
-    return np.where(np.isnan(values), np.nan, cuts.searchsorted(values))
+    # With the few cuts that are usual, this is several times as fast as bisection.
+    passed = np.zeros_like(values, dtype=np.int32)
+    for cut in cuts:
+        passed += values > cut
+    return np.where(np.isnan(values), np.nan, passed)
 
 
 def cut_columns(frame: pd.DataFrame, cutpoints: Mapping[Hashable, Floats]) -> pd.DataFrame:

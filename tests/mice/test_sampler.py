@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 
 import pyimpute as pi
 from pyimpute import InputError
-from pyimpute.conditionals.kernels import first_not_below
+from pyimpute.conditionals.donors import in_order, matched
 from pyimpute.data.columns import decide_columns
 from pyimpute.data.table import encode
 from pyimpute.mice.method import UnimputedWarning
@@ -69,12 +69,21 @@ def test_the_moments_that_a_model_is_given_are_those_of_its_rows(data):
 
 
 @pytest.mark.parametrize("size", [1, 2, 7, 64])
-def test_the_search_for_donors_is_numpys(size):
-    offered, wanted = (
-        np.sort(np.random.default_rng(1).integers(9, size=size)) * 1.0,
-        np.r_[-1:10:0.5],
-    )
-    np.testing.assert_array_equal(first_not_below(offered, wanted), offered.searchsorted(wanted))
+def test_a_match_is_any_of_the_nearest_donors(size):
+    rng = np.random.default_rng(size)
+    offered, wanted = 1e9 + rng.normal(size=size), 1e9 + np.repeat(np.r_[-3:3:0.5], 100)
+    ordered, rows = in_order(offered, np.arange(size) * 1.0, rng)
+    np.testing.assert_array_equal(rows, offered.argsort())
+    picked = matched(ordered, rows, wanted, 3, rng.random(len(wanted)))
+    for value in np.unique(wanted):
+        assert set(picked[wanted == value]) == set(np.abs(offered - value).argsort()[:3])
+
+
+def test_tied_donors_come_in_any_order():
+    rng, offered = np.random.default_rng(1), np.array([2.0, 1, 2, 3, 2])
+    orders = {tuple(in_order(offered, np.arange(5.0), rng)[1]) for _ in range(100)}
+    assert len(orders) == 6
+    assert {(each[0], each[-1]) for each in orders} == {(1, 3)}
 
 
 def test_resuming_is_one_longer_run_however_often(data):

@@ -1,0 +1,87 @@
+"""Putting donors in the order of their predictions, and finding a recipient's neighbours."""
+
+import numpy as np
+
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.compiling import inlined, kernel, unsigned
+from pyimpute.data.finding.kernels import locate
+
+
+def in_order(offered: Floats, values: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Both, by rising `offered`. As in mice, ties are broken once for all the recipients."""
+    # NumPy sorts numbers several times as fast as it finds their order.
+    (keys := _keys(offered)).sort()
+    ordered, theirs = np.empty((2, len(keys)))
+    if _unpack(keys, offered, values, ordered, theirs):
+        _shuffle_ties(keys, theirs, rng.random(len(keys)))
+    return ordered, theirs
+
+
+@inlined
+def _row_bits(rows: int) -> int:
+    bits = 0
+    while rows >> bits:
+        bits += 1
+    return bits
+
+
+@kernel
+def _keys(offered: Floats) -> Ints:
+    """Each one's place in their range, in the bits that its row's number leaves free.
+
+    With a million donors, those within 10^-12 of the range count as tied.
+    """
+    low = high = offered[0]
+    for value in offered:
+        low, high = min(low, value), max(high, value)
+    bits, keys = _row_bits(len(offered)), np.empty(len(offered), np.int64)
+    steps = float(1 << (62 - bits))
+    for row in range(len(offered)):
+        share = (offered[row] - low) / (high - low) if high > low else 0.0
+        keys[row] = np.int64(share * steps) << bits | row
+    return keys
+
+
+@kernel
+def _unpack(keys: Ints, offered: Floats, values: Floats, ordered: Floats, theirs: Floats) -> bool:
+    """Leave only the places in the sorted `keys`, and say whether any are tied."""
+    bits, tied = _row_bits(len(keys)), False
+    for i in range(len(keys)):
+        row = unsigned(keys[i] & ((1 << bits) - 1))
+        ordered[i], theirs[i] = offered[row], values[row]
+        keys[i] >>= bits
+    for i in range(1, len(keys)):
+        tied |= keys[i] == keys[i - 1]
+    return tied
+
+
+@kernel
+def _shuffle_ties(places: Ints, values: Floats, uniforms: Floats) -> None:
+    first = 0
+    for i in range(1, len(places)):
+        if places[i] != places[i - 1]:
+            first = i
+        else:
+            other = first + int(uniforms[i] * (i + 1 - first))
+            values[i], values[other] = values[other], values[i]
+
+
+@kernel
+def matched(
+    offered: Floats, values: Floats, wanted: Floats, donors: int, uniforms: Floats
+) -> Floats:
+    """For each of `wanted`, the value of one of its `donors` nearest in the sorted `offered`."""
+    above, picked = np.empty(len(wanted), np.int32), np.empty(len(wanted))
+    locate(offered, wanted, 0, above)
+    for row in range(len(wanted)):
+        value, right = wanted[row], int(above[row])
+        left = place = right - 1
+        for _ in range(int(uniforms[row] * min(donors, len(offered))) + 1):
+            if right == len(offered) or (
+                left >= 0 and value - offered[left] < offered[right] - value
+            ):
+                place, left = left, left - 1
+            else:
+                place, right = right, right + 1
+        picked[row] = values[place]
+    return picked
