@@ -10,22 +10,16 @@ import pandas as pd
 from pyimpute.formulas import Formula, parse_expression, read_formula
 from pyimpute.formulas.formula import Term
 from pyimpute.formulas.nodes import Binary, Call, Name, Node, Number, Unary
+from pyimpute.imputation.registry import entry_of
 from pyimpute.imputation.result import Imputations
+from pyimpute.sampling.job import of_columns, of_groups
 
 # Columns multiplied together. A curve names its column twice.
 Product = tuple[Hashable, ...]
 
 _CURVES = ("poly", "ns", "bs", "cr", "abs")
-_ADDITIVE = ("norm", "emb", "method_a")
 _REGRESSIONS = {"", "derived", "mixed", "poisson", "norm", "pmm", "matching", "ordinal", "polr"}
 _REGRESSIONS |= {"logistic", "logreg", "multinomial", "polyreg"}
-
-
-def of_groups(imps: Imputations, setting: str) -> list[Any]:
-    """A setting that the method resolved, once for each group that had its own model."""
-    value: Any = imps.settings.get(setting)
-    grouped = imps.settings.get("by") is not None and isinstance(value, Mapping)
-    return [each for each in (value.values() if grouped else [value]) if each is not None]
 
 
 def names_in(value: Any) -> list[Hashable]:
@@ -37,6 +31,7 @@ class Held:
 
     def __init__(self, imps: Imputations) -> None:
         self.imps, self.by = imps, set(names_in(imps.settings.get("by")))
+        self.method = entry_of(imps.method)
         self.labels: dict[Hashable, Hashable] = {str(name): name for name in imps.data}
         self.computed = {
             name: text
@@ -69,7 +64,7 @@ class Held:
         """Whether the responses could depend on that product. None if the result does not say."""
         imps = self.imps
         product = tuple(name for name in product if name not in self.by)
-        if imps.method in ("chained", "cat"):
+        if self.method.by_level:
             # Every level has its own effect there, which is any curve.
             levels = [n for n in product if imps.modelled.get(n, "continuous") != "continuous"]
             product = (*dict.fromkeys(levels), *(n for n in product if n not in levels))
@@ -80,24 +75,24 @@ class Held:
             return True
         if not set(product) <= set(imps.modelled) or imps.settings.get("unit_effects"):
             return None
-        if imps.method == "cat":
+        if self.method.terms == "margins" and (margins := of_groups(imps.settings, "margins")):
             return all(
                 terms == "saturated" or any({*product, *responses} <= set(term) for term in terms)
-                for terms in of_groups(imps, "margins")
+                for terms in margins
             )
-        if imps.method == "chained" and (kept := of_groups(imps, "products")):
-            groups = zip(kept, of_groups(imps, "outcomes"), strict=True)
+        if self.method.terms == "models" and (kept := of_groups(imps.settings, "products")):
+            groups = zip(kept, of_groups(imps.settings, "outcomes"), strict=True)
             if all(all(self._kept(responses, product, *group)) for group in groups):
                 return True
         # A modelled column that was derived from these may be their product.
         needs = (imps.rules.needs(name) for name in imps.rules.derived if name in imps.modelled)
         if any(set(map(str, product)) <= set(each) for each in needs):
             return None
-        if imps.method in ("chained", "mice"):
-            models = {str(each) for own in of_groups(imps, "models") for each in own.values()}
+        if self.method.terms == "models":
+            models = set(map(str, of_columns(imps.settings, "models")))
             plain = {each.removeprefix("mice ") for each in models} <= _REGRESSIONS
             return False if models and plain and not imps.settings.get("formulas") else None
-        return False if imps.method in _ADDITIVE else None
+        return False if self.method.terms == "main effects" else None
 
     def _kept(
         self,

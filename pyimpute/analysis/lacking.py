@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.errors import cols, listed, option
-from pyimpute.analysis.held_terms import NOTABLE_SHARE, Held, names_in, of_groups
+from pyimpute.analysis.held_terms import NOTABLE_SHARE, Held, names_in
 from pyimpute.formulas import Formula, quote_name
 from pyimpute.formulas.formula import Variable, term_name
 from pyimpute.formulas.grammar import parse
 from pyimpute.formulas.nodes import Constant, Name, to_text
 from pyimpute.imputation.result import Imputations
+from pyimpute.sampling.job import of_columns
 
 
 def lacking_notes(imps: Imputations, formula: Formula, by: Iterable[Hashable] = ()) -> list[str]:
@@ -26,7 +27,7 @@ def lacking_notes(imps: Imputations, formula: Formula, by: Iterable[Hashable] = 
     groups = [Variable.of(name) for name in by if name in imps.modelled]
     terms = [*_absent_terms(held, formula, groups), *_absent_structure(held, formula, used)]
     if terms:
-        method = "" if imps.method == "chained" else f"{option('method', 'chained')} and "
+        method = "" if held.method.takes("formula") else f"{option('method', 'chained')} and "
         engine = " on the Python engine" * (imps.settings.get("engine", "python") != "python")
         wanted = option("formula", _for_impute(held, formula, groups))
         beside = ", beside those given before" * bool(held.told)
@@ -54,11 +55,11 @@ def _absent_structure(held: Held, formula: Formula, used: set[Hashable]) -> Iter
     """A hazard and random slopes, which no regression on the columns has of itself."""
     imps, responses = held.imps, held.responses(formula)
     told = held.told_of(responses)
-    if imps.method not in ("chained", "norm", "emb"):
+    if held.method.terms != "main effects" and not held.method.takes("formula"):
         return
     if formula.event and held.share(used - responses) >= NOTABLE_SHARE:
-        terms = [t for own in of_groups(imps, "terms") for each in own.values() for t in each]
-        outcomes = [y for own in of_groups(imps, "outcomes") for each in own.values() for y in each]
+        terms = [term for own in of_columns(imps.settings, "terms") for term in own]
+        outcomes = [y for own in of_columns(imps.settings, "outcomes") for y in own]
         if not (responses & set(outcomes) or told or any("cumulative hazard" in t for t in terms)):
             yield f"the hazard of {formula.response.name}"
     known = {(part.group, term) for each in told for part in each.random for term in part.terms}
@@ -82,7 +83,9 @@ def _absent_columns(held: Held, formula: Formula, used: set[Hashable]) -> Iterat
             f"are biased towards zero. Impute again with {'it' if len(absent) == 1 else 'them'} in "
             f"the data and out of {option('ignore')}."
         )
-    if imps.method == "chained" and isinstance(lists := imps.settings.get("predictors"), Mapping):
+    # A method with blocks lists their predictors, not the columns', and may give codes.
+    lists = None if "blocks" in imps.settings else imps.settings.get("predictors")
+    if isinstance(lists, Mapping):
         for name in [name for name in imps.fills if name in used and name in lists]:
             wanted = (used - responses if name in responses else responses) & set(imps.modelled)
             left = sorted(wanted - set(names_in(lists[name])), key=str)

@@ -11,6 +11,7 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import option
 from pyimpute.cat.model import Margins
 from pyimpute.sampling.design_predictors import design_predictors
+from pyimpute.sampling.job import Imputed
 from pyimpute.survey.design import DesignArrays
 
 # The default prior's whole weight. More biases the levels where few rows are observed; less leaves
@@ -87,6 +88,14 @@ def design_columns(design: DesignArrays | None) -> tuple[dict[Hashable, Ints], l
             f"observed ones. {option('method', 'chained')} models them."
         )
     return columns, notes
+
+
+def design_parts(result: Imputed) -> list[str] | None:
+    """Those that a result's model held. Each group of `by` decides for itself."""
+    if result.settings.get("by") is not None:
+        return None
+    own = design_columns(result.design.read(result.data))[0]
+    return ["weights"] * ("(weight class)" in own) + ["strata"] * ("(stratum)" in own)
 
 
 def _weight_classes(weights: Floats) -> Ints:

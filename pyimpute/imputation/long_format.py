@@ -20,6 +20,7 @@ from pyimpute.imputation.description import (
     described_fields,
     described_recipe,
 )
+from pyimpute.imputation.registry import IMPORTED
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.retyping import retyped
 from pyimpute.survey.design import Design
@@ -102,7 +103,7 @@ def from_long(
         observed[name], fill = split_completed(series, completed, imputed)
         fills |= {} if fill is None else {name: fill}
 
-    imps = Imputations(pd.DataFrame(observed), fills, len(completed), columns, "imported")
+    imps = Imputations(pd.DataFrame(observed), fills, len(completed), columns, IMPORTED)
     imps = replace(imps, frame_kind=kind_of(data))
     notes = []
     if numbers[0] != 0:

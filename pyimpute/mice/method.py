@@ -19,7 +19,7 @@ from pyimpute.mice.method_options import MiceOptions
 from pyimpute.mice.predictors import CLUSTER
 from pyimpute.mice.problem import Event, MiceProblem, Sampled
 from pyimpute.mice.statement import state_problem
-from pyimpute.sampling.job import Draws, Job, Traces
+from pyimpute.sampling.job import Draws, Imputed, Job, Traces, of_columns
 
 _MOST_PRINTED = 12
 
@@ -82,6 +82,15 @@ def foresee(job: Job, options: MiceOptions) -> dict[Hashable, tuple[str, list[Ha
 def sample(job: Job, options: MiceOptions) -> Draws:
     problem = state_problem(job, options)
     return _labelled(problem, job.engine[MICE].sample(problem, job.run, options.iterations))
+
+
+def design_parts(result: Imputed) -> list[str] | None:
+    """Those that a result's models held. A choice of predictors may have left any of them out."""
+    settings = result.settings
+    if any(settings.get(name) is not None for name in ("predictors", "quickpred", "formulas")):
+        return None
+    models = map(str, of_columns(settings, "models"))
+    return ["weights", "strata"] + ["clusters"] * any("2l" in each for each in models)
 
 
 def _resumed(problem: MiceProblem, sampled: Sampled, iterations: int) -> Draws:

@@ -26,9 +26,10 @@ from pyimpute.norm.imputing.groups import design_terms
 from pyimpute.norm.imputing.transforms import IDENTITY, Transform, choose_transforms
 from pyimpute.norm.method_options import GaussianOptions, NormOptions
 from pyimpute.sampling.design_predictors import design_predictors
-from pyimpute.sampling.job import Draws, Job, Traces
+from pyimpute.sampling.job import Draws, Imputed, Job, Traces
 
 _NEEDED_RIDGE = 1.0
+_DESIGN_NOTE = "The design enters the model as predictors"
 
 
 def sample(job: Job, options: MixOptions) -> Draws:
@@ -106,7 +107,7 @@ def _design(job: Job) -> tuple[list[tuple[Hashable, Floats]], list[str]]:
         kinds = dict.fromkeys(
             "strata" if n.startswith("stratum") else n for n, _ in terms.predictors
         )
-        notes.append(f"The design enters the model as predictors: {', '.join(kinds)}.")
+        notes.append(f"{_DESIGN_NOTE}: {', '.join(kinds)}.")
     if terms.groupings:
         clusters = design_predictors(job.design).clusters is not None
         left = ["Strata"] * (len(terms.groupings) > clusters) + ["Clusters"] * clusters
@@ -116,6 +117,14 @@ def _design(job: Job) -> tuple[list[tuple[Hashable, Floats]], list[str]]:
             "them."
         )
     return added, notes
+
+
+def design_parts(result: Imputed) -> list[str] | None:
+    """Those that a result's model held, unless it was another method's."""
+    if "reduced_to" in result.settings:
+        return None
+    said = " ".join(note for note in result.notes if _DESIGN_NOTE in note)
+    return ["weights"] * ("weight" in said) + ["strata"] * ("strata" in said)
 
 
 def _run(

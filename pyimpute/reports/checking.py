@@ -6,10 +6,11 @@ from contextlib import suppress
 from pyimpute import diagnostics
 from pyimpute._support.errors import InputError
 from pyimpute.analysis.sensitivity import TippingPoint
+from pyimpute.imputation.registry import IMPORTED
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.ruling import said
 from pyimpute.reports.analyses import Analyses
-from pyimpute.reports.imputation_model import column_models, converged
+from pyimpute.reports.imputation_model import converged, says_types
 from pyimpute.reports.interactions import left_to_authors
 from pyimpute.reports.result_tables import Beside
 from pyimpute.reports.wording import number
@@ -45,16 +46,16 @@ def for_authors(imps: Imputations, analyses: Analyses) -> Iterator[str]:
     yield "Give any further reasons why values are missing, and the exclusions before these data."
     if not imps.fills:
         return
-    if imps.method == "imported":
+    if imps.method == IMPORTED:
         yield (
             "Describe the imputation, which these data do not record: its software and settings, "
             "assumption, variables, transformations and interactions."
         )
     elif not imps.modelled:
         yield "List the variables of the imputation model, which this result does not record."
-    elif imps.method not in ("norm", "emb", "cat", "mix", "method_a") and not column_models(imps):
+    elif not says_types(imps):
         yield "Say how categorical and skewed variables were modelled."
-    if converged(imps) is None and imps.traces is None and imps.method != "imported":
+    if converged(imps) is None and imps.traces is None and imps.method != IMPORTED:
         yield "Say whether any chains converged; this result holds no traces."
     yield from left_to_authors(imps, analyses)
     yield "Discuss whether the imputation model's variables make missing at random plausible."

@@ -1,22 +1,16 @@
 """The imputation model in words. Each sentence rests on something that the result holds."""
 
+import pkgutil
 from collections.abc import Hashable, Iterator, Mapping
 
-from pyimpute.analysis.held_terms import names_in, of_groups
-from pyimpute.cat.choice import design_columns
+from pyimpute.analysis.held_terms import names_in
+from pyimpute.imputation.registry import entry_of, method_names
 from pyimpute.imputation.result import Imputations
+from pyimpute.norm.method_options import GaussianOptions
 from pyimpute.reports.wording import Labels, series
 from pyimpute.sampling.design_predictors import design_predictors
+from pyimpute.sampling.job import of_groups
 
-METHODS = {
-    "chained": "chained equations",
-    "mice": "chained equations, with the algorithm of the R package mice",
-    "norm": "data augmentation under a multivariate normal model",
-    "emb": "the EM algorithm under a multivariate normal model",
-    "cat": "data augmentation under a multinomial model",
-    "mix": "data augmentation under the general location model",
-    "method_a": "Method A, an ordinal regression on dichotomised predictors",
-}
 REGRESSIONS = {
     "ordinal": "ordinal logistic regression",
     "polr": "proportional-odds regression",
@@ -41,7 +35,8 @@ _PARTS = {"weights": "sampling weights", "strata": "strata", "clusters": "cluste
 def column_models(imps: Imputations) -> dict[Hashable, str]:
     """How each column was imputed, for a method with a model for each."""
     found: dict[Hashable, dict[str, None]] = {}
-    for models in of_groups(imps, "models") if imps.method in ("chained", "mice") else ():
+    by_column = entry_of(imps.method).terms == "models"
+    for models in of_groups(imps.settings, "models") if by_column else ():
         for name, model in models.items() if isinstance(models, Mapping) else ():
             if model and name in imps.modelled:
                 passive = str(model).startswith("~")
@@ -49,6 +44,15 @@ def column_models(imps: Imputations) -> dict[Hashable, str]:
                 found.setdefault(name, {})[words] = None
     derived = {name: "calculation" for name, rule in imps.rules.derived.items() if rule}
     return {name: " or ".join(words) for name, words in found.items()} | (derived if found else {})
+
+
+def says_types(imps: Imputations) -> bool:
+    """Whether `variable_types` can say how categories and skewed measurements were modelled."""
+    return bool(entry_of(imps.method).types or _is_normal(imps) or column_models(imps))
+
+
+def _is_normal(imps: Imputations) -> bool:
+    return issubclass(entry_of(imps.method).options, GaussianOptions)
 
 
 def variable_types(imps: Imputations, label: Labels) -> Iterator[str]:
@@ -62,12 +66,13 @@ def variable_types(imps: Imputations, label: Labels) -> Iterator[str]:
         yield f"We used {series(uses, '; ')}."
         if _MODELS["pmm"] in by_model:
             yield "Matching imputes observed values, and so does not assume normality."
-    if imps.method in ("norm", "emb"):
+    if _is_normal(imps):
         yield from _normal_model(imps, label)
-    if imps.method == "cat":
-        yield "Every variable was treated as categorical."
+    if types := entry_of(imps.method).types:
+        yield types
     if cut := names_in(settings.get("cutpoints")):
-        when = "before" if imps.method in ("cat", "method_a") else "after"
+        first = all(entry_of(name).cuts_first for name in method_names(imps.method))
+        when = "before" if first else "after"
         yield f"We cut {label.few(cut)} into categories {when} imputing."
 
 
@@ -104,60 +109,50 @@ def design_in_model(imps: Imputations) -> Iterator[str]:
         return
     varying = design_predictors(arrays)._asdict()
     given = [part for part, value in varying.items() if value is not None and len(value)]
-    if imps.method == "method_a":
-        entered = []
-    elif imps.method == "cat" and imps.settings.get("by") is None:
-        own = design_columns(arrays)[0]
-        entered = [
-            p for p, c in (("weights", "(weight class)"), ("strata", "(stratum)")) if c in own
-        ]
-    elif imps.method == "mix":
-        notes = " ".join(note for note in imps.notes if "enters the model as predictors" in note)
-        if "reduced_to" in imps.settings:
-            return
-        entered = [p for p in given if p != "clusters" and p.removesuffix("s") in notes]
-    elif imps.method in ("chained", "norm", "emb"):
-        entered = given
-    elif imps.method == "mice" and not restricted(imps):
-        models = [str(each) for own in of_groups(imps, "models") for each in own.values()]
-        entered = [p for p in given if p != "clusters" or any("2l" in each for each in models)]
-    else:
+    parts = entry_of(imps.method).design
+    if (parts := pkgutil.resolve_name(parts)(imps) if isinstance(parts, str) else parts) is None:
         return
-    if entered:
+    if entered := [part for part in given if part in parts]:
         yield f"The model allowed for the {series(map(_PARTS.__getitem__, entered))}."
     if left := [part for part in given if part not in entered]:
         yield f"The model did not allow for the {series(map(_PARTS.__getitem__, left))}."
 
 
+def has_target(imps: Imputations) -> bool:
+    """Whether the model is of a `target` on its `predictors`, and holds no other column."""
+    return all(imps.settings.get(name) is not None for name in ("target", "predictors"))
+
+
 def restricted(imps: Imputations) -> bool:
     """Whether some columns were kept from predicting others."""
     options = ("predictors", "quickpred", "formulas")
-    return imps.method != "method_a" and any(imps.settings.get(n) is not None for n in options)
+    return not has_target(imps) and any(imps.settings.get(n) is not None for n in options)
 
 
 def key_settings(imps: Imputations) -> Iterator[str]:
     for setting, unit in (("iterations", "iteration"), ("steps", "step")):
-        if counts := sorted(set(filter(None, of_groups(imps, setting)))):
+        if counts := sorted(set(filter(None, of_groups(imps.settings, setting)))):
             span = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
             yield f"Each chain ran for {span} {unit}{'s' * (counts[-1] > 1)}."
-    if imps.method == "emb" and "bootstrap" in imps.settings:
+    if _is_normal(imps) and "bootstrap" in imps.settings:
         yield (
             "Each imputation's parameters were estimated from a bootstrap sample."
             if imps.settings["bootstrap"]
             else "All imputations shared one estimate of the parameters, ignoring its uncertainty."
         )
-    priors = [str(each).lower() for each in of_groups(imps, "prior")]
-    if imps.method in ("norm", "emb"):
-        if any(of_groups(imps, "ridge")) or any("ridge" in each for each in priors):
+    priors = [str(each).lower() for each in of_groups(imps.settings, "prior")]
+    method = entry_of(imps.method)
+    if _is_normal(imps):
+        if any(of_groups(imps.settings, "ridge")) or any("ridge" in each for each in priors):
             yield "A ridge prior shrank the covariances."
         elif priors:
             yield f"The prior was {'non' * (set(priors) == {'noninformative'})}informative."
-    if imps.method == "cat" and len(priors) == 1 and isinstance(imps.settings["prior"], float):
+    if method.terms == "margins" and len(priors) == 1 and isinstance(imps.settings["prior"], float):
         yield f"The Dirichlet prior had {imps.settings['prior']:.2g} in each cell."
         if borrowed := imps.settings.get("borrowed_rows"):
             yield f"It also had {borrowed:g} rows' worth from a normal model of the ordered levels."
-    if imps.method == "method_a":
-        yield "It keeps only marginal shares: associations shrink, and intervals are too narrow."
+    if method.caveat:
+        yield method.caveat
 
 
 def converged(imps: Imputations) -> bool | None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from pyimpute.analysis.held_terms import Held, Product, of_groups
+from pyimpute.analysis.held_terms import Held, Product
 from pyimpute.formulas import Formula
+from pyimpute.imputation.registry import entry_of
 from pyimpute.imputation.result import Imputations
 from pyimpute.reports.analyses import Analyses
 from pyimpute.reports.wording import Labels, series
+from pyimpute.sampling.job import of_groups
 
 
 def interaction_sentences(imps: Imputations, analyses: Analyses, label: Labels) -> Iterator[str]:
-    if imps.method == "cat":
+    if entry_of(imps.method).terms == "margins":
         yield from _log_linear(imps)
     if not (wanted := analysed_products(analyses)):
         return
@@ -54,7 +56,7 @@ def _allowed_for(imps: Imputations, product: Product, analyses: Analyses) -> boo
 
 
 def _log_linear(imps: Imputations) -> Iterator[str]:
-    margins = of_groups(imps, "margins")
+    margins = of_groups(imps.settings, "margins")
     if margins and all(terms == "saturated" for terms in margins):
         yield "The model was saturated, with every interaction."
     elif margins and "saturated" not in margins:

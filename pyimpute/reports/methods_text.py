@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import pandas as pd
 
 from pyimpute.data.rules import Finding
+from pyimpute.imputation.registry import IMPORTED, entry_of, method_names
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.ruling import said
 from pyimpute.reports import imputation_model as model
@@ -74,10 +75,10 @@ def _imputation(imps: Imputations, analyses: Analyses, label: Labels) -> Iterato
         yield "Nothing was imputed."
         return
     sets = counted(imps.m, "imputed data set")
-    if imps.method == "imported":
+    if imps.method == IMPORTED:
         yield f"We analysed {sets}, which had been made by other software."
         return
-    methods = [model.METHODS.get(each, f"the method {each}") for each in imps.method.split(" and ")]
+    methods = [entry_of(name).words or f"the method {name}" for name in method_names(imps.method)]
     dry = imps.settings.get("iterations") == 0
     how = "by drawing starting values only, for " if dry else "by "
     yield f"We created {sets} {how}{' and by '.join(methods)}{_software(imps)}."
@@ -98,8 +99,8 @@ def _imputation(imps: Imputations, analyses: Analyses, label: Labels) -> Iterato
 
 def _variables(imps: Imputations, analyses: Analyses, label: Labels) -> Iterator[str]:
     settings, included = imps.settings, list(imps.modelled)
-    if imps.method == "method_a" and settings.get("by") is None:
-        taking_part = [*model.names_in(settings.get("target")), *settings.get("predictors", ())]
+    if model.has_target(imps) and settings.get("by") is None:
+        taking_part = model.names_in(settings["target"]) + model.names_in(settings["predictors"])
         included = [name for name in included if name in taking_part]
     if not included:
         return
@@ -116,8 +117,7 @@ def _variables(imps: Imputations, analyses: Analyses, label: Labels) -> Iterator
 def _software(imps: Imputations) -> str:
     parts = [f"pyimpute {imps.version}"] if imps.version else []
     if imps.settings.get("engine") == "r":
-        package = {"chained": "mice", "emb": "Amelia", "method_a": "MASS"}.get(imps.method)
-        package = package or imps.settings.get("reduced_to") or imps.method
+        package = imps.settings.get("reduced_to") or entry_of(imps.method).r_package or imps.method
         extent = " in part" * bool(imps.settings.get("python_parts"))
         parts.append(f"computed{extent} by the R package {package}")
     if imps.seed is not None:
@@ -128,8 +128,8 @@ def _software(imps: Imputations) -> str:
 def _assumption(imps: Imputations, label: Labels) -> str:
     if shifts := [note for note in imps.notes if _SHIFTED in note]:
         return f"Imputations were then shifted away from missing at random. {' '.join(shifts)}"
-    if "method_a" in imps.method:
-        return "Method A's draws ignore each row's own answers."
+    if own := [text for name in method_names(imps.method) if (text := entry_of(name).assumption)]:
+        return " ".join(own)
     text = "Values were assumed to be missing at random"
     if censored := list(imps.rules.censored):
         return f"{text}, except that gaps in {label.few(censored)} were known to be censored."

@@ -133,6 +133,19 @@ class Imputed(Protocol):
     method: str
     settings: Mapping[str, Any]
     design: Design
+    notes: Sequence[str]
     diagnostics: Mapping[Hashable, Any]
 
     def __len__(self) -> int: ...
+
+
+def of_groups(settings: Mapping[str, Any], name: str) -> list[Any]:
+    """A setting that the method resolved, once for each group that had its own model."""
+    value: Any = settings.get(name)
+    grouped = settings.get("by") is not None and isinstance(value, Mapping)
+    return [each for each in (value.values() if grouped else [value]) if each is not None]
+
+
+def of_columns(settings: Mapping[str, Any], name: str) -> list[Any]:
+    """The values of a setting that has one for each column, in all the groups."""
+    return [each for own in of_groups(settings, name) for each in own.values()]

@@ -1,7 +1,9 @@
 """A method and a column's model can be added from outside the package."""
 
+import ast
 import inspect
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -96,3 +98,44 @@ def test_a_conditional_obeys_skip_rules_and_is_checked(tyrbs, pair):
 def test_impute_shows_every_option_of_every_method(method):
     own = {each.name for each in fields(pi.METHODS[method].options)}
     assert own <= set(inspect.signature(pi.impute).parameters)
+
+
+def test_reports_and_analyze_follow_an_outside_methods_entry(pair, monkeypatch, tmp_path):
+    data = pair.assign(z=np.arange(2000.0) % 37, w=1.0 + np.arange(2000) % 5)
+
+    def paper(**entry):
+        monkeypatch.setitem(pi.METHODS, "deck", pi.Method(hot_deck, DeckOptions, **entry))
+        imps = pi.impute(data, "deck", 3, seed=1, weights="w")
+        return imps, pi.report(imps, pi.analyze(imps, "y ~ x * z"))
+
+    unsaid = str(paper()[1])
+    assert "by the method deck" in unsaid and "allow for" not in unsaid
+    assert "Say how categorical" in unsaid and "Say whether the analyses' interactions" in unsaid
+
+    said = {"types": "Any type is copied.", "assumption": "MCAR was assumed.", "caveat": "A toy."}
+    with pytest.warns(pi.ImputationWarning, match="lacked x:z.*method='chained'"):
+        imps, report = paper(words="a hot deck", terms="main effects", design=(), **said)
+    text = " ".join(str(report).split())
+    assert "by a hot deck" in text and all(each in text for each in said.values())
+    assert "did not allow for the sampling weights" in text
+    assert "did not allow for the analysed interaction x × z" in text
+    assert "Say how categorical" not in text and "missing at random." not in text
+
+    saved = pi.files.write(imps, tmp_path / "deck.csv")
+    monkeypatch.delitem(pi.METHODS, "deck")
+    assert "by the method deck" in str(pi.report(pi.files.read_imputations(saved)))
+
+
+def test_no_code_asks_for_a_method_by_name():
+    def asks(node):
+        inside = list(ast.walk(node))
+        named = any(isinstance(n, ast.Constant) and n.value in pi.METHODS for n in inside)
+        return named and any(getattr(n, "attr", getattr(n, "id", "")) == "method" for n in inside)
+
+    found = [
+        f"{path.name}:{node.lineno}"
+        for path in Path(pi.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Compare) and asks(node)
+    ]
+    assert not found
