@@ -3,6 +3,7 @@
 Each pass runs over all the choices of a block, so that its loop is long and has no branch.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.compiling import inlined, unsigned
 
 _LEAST_EXPONENT = -700.0
+_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
 
 
 class Choices(NamedTuple):
@@ -25,10 +27,10 @@ class Choices(NamedTuple):
 
 @inlined
 def _exponential(x: float) -> float:
-    """For x <= 0, to 12 digits. Unlike the library's, it vectorises."""
-    small, series = max(x, _LEAST_EXPONENT) / 1024, 1.0
-    for power in range(15, 0, -1):
-        series = 1 + series * small * (1 / power)
+    """For x <= 0, to 10 digits or more. Unlike the library's, it vectorises."""
+    small, series = max(x, _LEAST_EXPONENT) / 1024, 0.0
+    for k in range(len(_SERIES)):
+        series = series * small + _SERIES[k]
     for _ in range(10):
         series *= series
     return series if x > _LEAST_EXPONENT else 0.0
