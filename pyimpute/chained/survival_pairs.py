@@ -1,7 +1,8 @@
 """Finding a survival time and its event among a table's columns.
 
-Any number and any two-level column can be modelled by two hazards. They are taken for a survival
-pair if that fits better than two ordinary regressions, and only one hazard depends on the rest.
+Any amount that starts near zero and any two-level column can be modelled by two hazards. They are
+taken for a survival pair if that fits clearly better than two ordinary regressions, and only one
+hazard depends on the rest.
 """
 
 import re
@@ -20,7 +21,9 @@ _TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_
 _EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
 _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
-_LEAST_GAIN, _MOST_FEATURES = 1.0, 200
+# Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
+_MISFIT = 0.05
+_EARLIEST, _MOST_FEATURES = 0.2, 200
 
 
 def survival_pair(
@@ -38,10 +41,15 @@ def survival_pair(
         return named[0][0], named[1][0]
     if len(screen.x) > _MOST_FEATURES:
         return None
+    times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
     hints = [hint for time in times if events for hint in _hints(screen, time, events)]
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
-    return best if best and gains[best] > _LEAST_GAIN else None
+    return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+
+
+def _starts_at_zero(values: Floats) -> bool:
+    return bool(len(values) and 0 <= values.min() < _EARLIEST * np.median(values))
 
 
 def others_than(screen: Screen, *columns: int) -> Bools:
@@ -101,13 +109,11 @@ def _gain(screen: Screen, time: int, event: int) -> float:
         return -np.inf
     x -= x.mean(axis=1, keepdims=True)
     sets, ridge = RiskSets.plain(screen.values[rows, time]), np.full(len(x), RIDGE)
-    hazards = np.array(
-        [
-            sets.fit(x.T, each, ridge, 0 * ridge)[2] - sets.fit(0 * x.T, each, ridge, 0 * ridge)[2]
-            for each in (ended, 1 - ended)
-        ]
-    )
-    each_event = (hazards - len(x)) / [ended.sum(), (1 - ended).sum()]
+    causes = np.array([ended, 1 - ended])
+    fits = [sets.fit(x.T, each, ridge, 0 * ridge) for each in causes]
+    hazards = np.array([fit[2] for fit in fits])
+    hazards -= [sets.fit(0 * x.T, each, ridge, 0 * ridge)[2] for each in causes]
+    each_event = (hazards - len(x)) / causes.sum(axis=1)
     if each_event.min() > _CENSORING_SHARE * each_event.max():
         return -np.inf
     ranks = sets.exposures(sets.counts(np.ones(len(ended))))
@@ -118,4 +124,4 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     gain = len(score) / 2 * np.log((score @ score) / (left @ left))
     for sign, design in ((1, curve), (-1, np.vstack([curve, x]))):
         gain += sign * np.log1p(logistic_residuals(design, ended)[1] ** 2).sum()
-    return float(hazards.sum() - gain)
+    return float((1 - _MISFIT) * hazards.sum() - gain)
