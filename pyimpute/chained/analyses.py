@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -143,33 +144,39 @@ class FormulaTerms(_FromFormula):
     terms: Sequence[Term]
     mains: Ints
     weights: Floats
+    slopes: Floats
 
     @classmethod
     def learned(cls, analysis: Analysis, view: View, mains: Ints) -> "FormulaTerms":
         formula, reader = analysis.formula, Reader(analysis, {})
         terms = [*formula.terms, *((each,) for each in formula.offsets)]
         x = view.features[mains].astype(float)
-        raw = np.vstack([x[:0], *(reader.term(term, view) for term in terms)])
+        blocks = [reader.term(term, view) for term in terms]
+        raw = np.vstack([x[:0], *blocks])
         usable = np.isfinite(raw).all(axis=0)
         raw, x = raw[:, usable], x[:, usable]
         sizes = np.sqrt((raw**2).mean(axis=1, keepdims=True)).clip(1e-300)
         slopes = np.linalg.lstsq(x.T, (raw / sizes).T, rcond=1e-6)[0].T
         left = (raw / sizes - slopes @ x) / np.sqrt(x.shape[1])
+        # A term that the main effects span, as most do, need never be computed again.
+        owners = np.repeat(np.arange(len(terms)), [len(block) for block in blocks])
+        adding = np.bincount(owners, (left**2).sum(axis=1), len(terms)) > _NEGLIGIBLE
+        left, sizes, slopes = (each[adding[owners]] for each in (left, sizes, slopes))
         directions, roots, _ = np.linalg.svd(left, full_matrices=False)
         turn = (directions / roots.clip(1e-300))[:, roots**2 > _NEGLIGIBLE].T
         turn *= np.sign(turn @ left[:, :1]) + (turn @ left[:, :1] == 0)
         sources = frozenset(analysis.positions(each for term in terms for each in term))
-        weights = turn @ np.hstack([np.diag(1 / sizes[:, 0]), -slopes])
-        return cls(formula.text, sources, reader, terms, mains, weights)
+        parts = list(compress(terms, adding)), mains, turn / sizes.T, turn @ slopes
+        return cls(formula.text, sources, reader, *parts)
 
     @property
     def size(self) -> int:
         return len(self.weights)
 
     def at(self, view: View) -> Floats:
-        raw = [self.reader.term(term, view) for term in self.terms]
+        raw = np.vstack([self.reader.term(term, view) for term in self.terms])
         with np.errstate(invalid="ignore"):
-            features = self.weights @ np.vstack([*raw, view.features[:, view.at][self.mains]])
+            features = self.weights @ raw - self.slopes @ view.chosen(self.mains)
         return np.where(np.isfinite(features), features, 0)
 
 

@@ -1,11 +1,12 @@
 """Rows of features, as a model reads them."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints, Singles
-from pyimpute.chained.kernels.features import take_rows
+from pyimpute.chained.kernels.features import take_cells, take_rows
 from pyimpute.chained.posterior import Likelihood
 
 _NO_FEATURES = np.empty(0, np.int64)
@@ -24,8 +25,23 @@ class Cases:
         return Cases(take_rows(self.features, rows), self._clusters_of(rows))
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
-        """(channels, rows) linear predictors."""
+        """(channels, cases) linear predictors."""
         return likelihood.predict(self.features, coefficients, self.clusters)
+
+    def combined(self, chosen: Ints, slopes: Floats) -> Floats:
+        """(channels, cases) sums of the `chosen` features, by (channels, chosen) `slopes`."""
+        return slopes @ self.features[chosen]
+
+    def read(self, place: slice) -> Singles:
+        return self.features[place]
+
+    def spread(self, by_row: np.ndarray) -> np.ndarray:
+        """From a value for each row to one for each case."""
+        return by_row
+
+    def computed(self, compute: Callable[[Singles], Floats], place: slice) -> Floats:
+        """A costly function of the features at `place`, with the cases on its last axis."""
+        return compute(self.read(place))
 
     def _clusters_of(self, rows: Ints) -> Ints:
         return self.clusters[rows] if len(self.clusters) else self.clusters
@@ -34,7 +50,7 @@ class Cases:
 class Variants(Cases):
     """The rows `at` of `base`, with other `values` for the features that are `changed`.
 
-    A regression reads the unchanged features once for all of a row's variants.
+    A model reads the unchanged features once for all of a row's variants.
     """
 
     def __init__(
@@ -46,9 +62,7 @@ class Variants(Cases):
 
     @cached_property
     def features(self) -> Singles:  # type: ignore[override]
-        features = take_rows(self._base.features, self._at)
-        features[self._changed] = self._values
-        return features
+        return self.read(slice(0, len(self._base.features)))
 
     def take(self, rows: Ints) -> Cases:
         if not len(self._changed):
@@ -56,11 +70,38 @@ class Variants(Cases):
         return Variants(self._base, self._at[rows], self._changed, self._values[:, rows])
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
-        linear = self._base.linear(likelihood, coefficients)
+        linear, terms = self._base.linear(likelihood, coefficients), likelihood.terms
         if not len(self._changed):
-            return linear.take(self._at, axis=1)
-        slopes, terms = np.zeros((len(linear), len(self._base.features))), likelihood.terms
+            return self.spread(linear)
+        slopes = np.zeros((len(linear), len(self._base.features)))
         slopes[terms.channels, terms.features] = likelihood.split(coefficients)[0]
-        slopes = slopes[:, self._changed]
-        linear -= slopes @ self._base.features[self._changed]
-        return linear.take(self._at, axis=1) + slopes.astype(np.float32) @ self._values
+        return self._varied(linear, slopes)
+
+    def combined(self, chosen: Ints, slopes: Floats) -> Floats:
+        every = np.zeros((len(slopes), len(self._base.features)))
+        every[:, chosen] = slopes
+        return self._varied(self._base.combined(chosen, slopes), every)
+
+    def read(self, place: slice) -> Singles:
+        features = take_cells(self._base.features, np.arange(place.start, place.stop), self._at)
+        inside = self._inside(place)
+        features[self._changed[inside] - place.start] = self._values[inside]
+        return features
+
+    def spread(self, by_row: np.ndarray) -> np.ndarray:
+        return by_row.take(self._at, axis=-1)
+
+    def computed(self, compute: Callable[[Singles], Floats], place: slice) -> Floats:
+        if self._inside(place).any():
+            return compute(self.read(place))
+        return self.spread(compute(self._base.read(place)))
+
+    def _inside(self, place: slice) -> np.ndarray:
+        return (self._changed >= place.start) & (self._changed < place.stop)
+
+    def _varied(self, linear: Floats, slopes: Floats) -> Floats:
+        """The variants' sums from their rows', given the (channels, features) `slopes`."""
+        slopes = slopes[:, self._changed].astype(np.float32)
+        linear = self.spread(linear - slopes @ self._base.features[self._changed])
+        linear += slopes @ self._values
+        return linear

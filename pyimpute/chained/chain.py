@@ -1,7 +1,7 @@
 """One chain's state: the imputed cells, and the features that they imply."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from pyimpute.chained.logic import Logic
 from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN, SkipRules
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import Weigher
+from pyimpute.chained.weighing import MANY_TRIES, TRIAL_TRIES, Weigher
 from pyimpute.data.table import Table
 
 _WARM_UP_SWEEPS = 2
@@ -28,8 +28,8 @@ _WARM_UP_SWEEPS = 2
 class Sheet:
     """What the chains on one table share: its observed features, and each visit's rows.
 
-    `weighing` gives the outcomes' visits that weigh a visit's draws. The links were `fitted` to
-    this table, unless it holds new rows.
+    `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
+    each of its rows needs, once known. The links were `fitted` to this table, unless it is new.
     """
 
     table: Table
@@ -39,6 +39,7 @@ class Sheet:
     visits: Mapping[Visit, Ints]
     logic: Logic
     weighing: Mapping[Visit, Sequence[Visit]]
+    tries: dict[Visit, Ints] = field(default_factory=dict)
     fitted: bool = True
 
     @cached_property
@@ -80,6 +81,7 @@ class Chain:
     ) -> None:
         self.sheet, self.cells, self.rng, self._fresh = sheet, cells, rng, fresh
         self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
+        self.tries = dict(sheet.tries)
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}
         self._states = sheet.rules.all_states(sheet.table.values)
@@ -101,6 +103,8 @@ class Chain:
         if not (visit.without or len(link.censored) or link.learns_from_all):
             return None
         table = self.sheet.table
+        if not len(table.gap_rows[visit.target]):
+            return None
         imputed, learned = np.full((2, len(table.values)), np.nan)
         imputed[table.gap_rows[visit.target]] = self.cells[table.gap_slices[visit.target]]
         if link.learns_from_all:
@@ -155,10 +159,9 @@ class Chain:
     def _completed(self, visit: Visit, link: Link) -> Floats:
         """An outcome's values, and NaN where it has none or a rule dictates it."""
         learned, values = self.learned(visit, link), self.sheet.table.values[:, visit.target]
-        assert learned is not None
         if visit.target in self._states and self.sheet.fitted:
             values = link.known
-        return np.where(np.isnan(learned), values, learned)
+        return values if learned is None else np.where(np.isnan(learned), values, learned)
 
     def _fill(self, visit: Visit, drawn: Predictive, weigher: Weigher) -> None:
         stop_if_cancelled()
@@ -177,35 +180,42 @@ class Chain:
             allowed = sheet.rules.allowed(target, self._states, rows)
             allowed |= ~allowed.any(axis=0)
         restrictor = Restrictor(sheet.logic, self.values, target) if ruled else None
-        # A restrictor takes its own rows.
-        cases, restriction = self.cases if ruled else self.cases.take(rows), Restriction(allowed)
+        restriction = Restriction(allowed)
 
-        def propose(at: Ints) -> Floats:
+        def propose(cases: Cases, part: slice, at: Ints) -> Floats:
+            some = restriction if allowed is None else restriction.take(at + part.start)
             if restrictor is None:
-                return drawn.values(cases.take(at), restriction.take(at), self.rng)
-            some = None if allowed is None else allowed[:, at]
-            return restrictor.draw(drawn, self.cases, rows[at], some, self.rng)
+                return drawn.values(cases.take(at), some, self.rng)
+            return restrictor.draw(drawn, self.cases, rows[part][at], some.allowed, self.rng)
 
-        if not weigher.outcomes:
-            values = (
-                propose(np.arange(len(rows)))
-                if ruled
-                else drawn.values(cases, restriction, self.rng)
-            )
-        elif not ruled and (chances := drawn.chances(cases)) is not None:
-            odds = weigher.odds(rows, np.indices(chances.shape, float)[0])
-            values = drawn.values(
-                cases, Restriction(odds if allowed is None else odds * allowed), self.rng
-            )
+        if not weigher.outcomes and restrictor is not None:
+            values = restrictor.draw(drawn, self.cases, rows, allowed, self.rng)
+        elif not weigher.outcomes:
+            values = drawn.values(self.cases.take(rows), restriction, self.rng)
+        elif (
+            not ruled
+            and sheet.table.columns[target].categorical
+            and (chances := drawn.chances(cases := self.cases.take(rows))) is not None
+        ):
+            odds = weigher.odds(rows, len(chances)) * (1 if allowed is None else allowed)
+            values = drawn.values(cases, Restriction(odds), self.rng)
         else:
             present = self.cells[sheet.places[visit][free]]
-            lapsed = sheet.stale[visit][free] | self._fresh | np.isnan(present)
+            lapsed = sheet.stale[visit][free] | np.isnan(present)
             if allowed is not None:
                 states = sheet.rules.states(target, np.nan_to_num(present))
                 lapsed |= ~allowed[states, np.arange(len(rows))]
             if restrictor is not None:
                 lapsed |= restrictor.refuses(rows, present)
-            values = weigher.step(rows, np.where(lapsed, np.nan, present), propose)
+            first = visit not in self.tries
+            if first:
+                self.tries[visit] = np.full(len(sheet.visits[visit]), TRIAL_TRIES)
+            # With no present value to fall back on, only many tries come near the posterior.
+            tries = np.where(lapsed, MANY_TRIES, self.tries[visit][free])
+            present = np.where(lapsed | self._fresh, np.nan, present)
+            values, needed = weigher.step(rows, present, tries, propose)
+            if first:
+                self.tries[visit][free] = needed
         if ruled:
             self.write(target, rows, values)
         else:

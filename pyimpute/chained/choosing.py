@@ -28,6 +28,9 @@ _WORTH_A_TERM, _WORTH_AN_OUTCOME = 0.15, 0.25
 # The size, in standard errors, that a term without evidence is feared to have.
 _UNSEEN_SIZE = 2.5
 _OUTCOME_EVIDENCE, _MOST_OUTCOMES, _MOST_EACH = 0.5, 8, 3
+_MOST_TRIED, _MIRRORED, _LEVELS_DISCOUNT = 16, 0.7, 0.9
+# Beside its main effect: the size of a power, and of a product's effect on the factor's spread.
+_BENT_ENOUGH, _UNEQUAL_ENOUGH = 0.33, 0.2
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
 _NOMINAL_LEVELS_TRIED, _STRONG_MAIN, _FIRM_MAIN = 4, 2.0, 2.5
 _ASSUMED_SHARE = 0.1
@@ -155,21 +158,37 @@ class _Search:
         self._keep(time, replace(found, likely=[]), self._outcome_share(time), untested=False)
 
     def _outcomes(self, needs: dict[int, Needs]) -> dict[int, dict[Extra, float]]:
-        """The column that most needs its terms comes first, and then leaves the others' models.
+        """The column that most needs a term comes first, and then leaves the others' models.
 
-        Without that, a product in one regression would show as products in all the others.
+        Without that, a product in one regression would show as products in all the others. One
+        that weighs no draws stays in them, and only explains such mirror images away.
         """
-        draft, price = self.draft, 3 * np.log(len(self.modelled) or 1) + _OUTCOME_EVIDENCE
+        draft = self.draft
+        chosen: dict[int, dict[Extra, float]] = {}
 
-        def strong(found: Needs) -> dict[Extra, float]:
-            return {t: size**0.5 for t, (size, excess) in found.evidence.items() if excess > price}
+        def price(column: int, term: Extra) -> float:
+            """It falls for the few columns that a factor clearly predicts."""
+            ranks = [
+                sum(each.strengths[j] >= needs[column].strengths[j] for each in needs.values()) + 2
+                for j in draft.drawn_for(term.sources)
+                if needs[column].strengths[j] > _FIRM_MAIN
+            ]
+            return 3 * np.log(min([len(needs), *ranks])) + _OUTCOME_EVIDENCE
+
+        def strong(column: int) -> dict[Extra, float]:
+            return {
+                term: size**0.5
+                for term, (size, excess) in waiting[column][0].evidence.items()
+                if excess > price(column, term)
+                and _mirrored(chosen, column, term) < _MIRRORED * size**0.5
+            }
 
         def gain(column: int) -> float:
-            return sum(size**2 for size in strong(waiting[column][0]).values())
+            size = max(strong(column).values(), default=0)
+            return size * (_LEVELS_DISCOUNT if columns[column].categorical else 1)
 
-        waiting = {j: (needs[j], 0) for j in self.free}
-        chosen: dict[int, dict[Extra, float]] = {}
-        while len(chosen) < _MOST_OUTCOMES:
+        waiting, columns = {j: (needs[j], 0) for j in self.free}, self.problem.table.columns
+        while len(draft.along) < _MOST_OUTCOMES + len(draft.told) and len(chosen) < _MOST_TRIED:
             gone = {j for along in draft.along.values() for j in along}
             told = [j for j in draft.along if j in waiting and j not in draft.hazards]
             best = next(iter(told), None)
@@ -180,21 +199,38 @@ class _Search:
                 if waiting[best][1] < len(gone):
                     waiting[best] = self._needs(best, gone), len(gone)
                     continue
-            found = waiting.pop(best)[0]
-            chosen[best] = strong(found)
+            chosen[best], found = strong(best), waiting.pop(best)[0]
             drawn = {
                 j
                 for term, size in chosen[best].items()
                 for j in draft.drawn_for(term.sources) & self.weighable
-                if size * self.growth * self.shares[j] > _WORTH_AN_OUTCOME
+                if self._needs_weighing(j, term, size, found)
                 and len(draft.outcomes.get(j, ())) < _MOST_EACH
                 and self.problem.predicts[j, best]
                 # Among levels alone, the same products serve in either direction.
-                and not all(self.problem.table.columns[k].categorical for k in (j, best))
+                and not (columns[j].categorical and columns[best].categorical)
             }
-            draft.add_outcome(best, [], drawn)
-            self._keep(best, found, self._outcome_share(best), untested=best not in draft.told)
+            if drawn or told:
+                draft.add_outcome(best, [], drawn)
+                self._keep(best, found, self._outcome_share(best), untested=not told)
         return chosen
+
+    def _needs_weighing(self, column: int, term: Extra, size: float, found: Needs) -> bool:
+        """Whether a term of that `size` changes the spread of a factor, given the outcome.
+
+        The factor's own regression can follow any change in its mean, and does so more safely:
+        weighing leans on the shapes of both models, in proportion to the main effect.
+        """
+        main, rows = found.strengths[column], len(found.rows)
+        if size * self.growth * self.shares[column] < _WORTH_AN_OUTCOME:
+            return False
+        if not self.problem.table.columns[column].has_order:
+            return True
+        if not isinstance(term, Product) or sum(f.source == column for f in term.factors) != 1:
+            return size > _BENT_ENOUGH * main
+        # The factor's precision grows with its squared slope, which the product makes vary.
+        spread = size * np.sqrt((2 * main**2 + size**2) / rows) / (1 + (main**2 + size**2) / rows)
+        return bool(spread > _UNEQUAL_ENOUGH * np.hypot(main, size))
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft
@@ -219,8 +255,7 @@ class _Search:
     def _keep(self, column: int, found: Needs, share: float, *, untested: bool) -> None:
         for term, (size, _) in found.evidence.items():
             self._offer(term, column, size**0.5 * self.growth * share, firm=True)
-        if column in self.draft.outcomes or self._outcome_share(column):
-            self.draft.firm[column] |= {*np.flatnonzero(found.strengths > _FIRM_MAIN).tolist()}
+        self.draft.firm[column] |= {*np.flatnonzero(found.strengths > _FIRM_MAIN).tolist()}
         rows = np.count_nonzero(self.screen.seen[column]) * self.growth**2
         room = min(rows // _ROWS_A_TERM, _MOST_UNTESTED) * untested
         for rank, term in enumerate(found.likely):
@@ -249,6 +284,17 @@ class _Search:
             if term.size <= room:
                 room -= term.size
                 self.draft.add_term(term, self.worth[term])
+
+
+def _mirrored(chosen: dict[int, dict[Extra, float]], column: int, term: Extra) -> float:
+    """The size of a term's largest mirror image, in which a factor and the response swap."""
+    images = (
+        size
+        for j in term.sources
+        for other, size in chosen.get(j, {}).items()
+        if other.sources == term.sources - {j} | {column}
+    )
+    return max(images, default=0.0)
 
 
 def _merged(several: Iterable[Needs]) -> Needs:

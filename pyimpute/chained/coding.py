@@ -41,7 +41,8 @@ class Coding:
 
     def with_blanks(self, values: Floats) -> Floats:
         """The features, with 0 at a blank."""
-        blank = np.isnan(values)
+        if not (blank := np.isnan(values)).any():
+            return self.features(values)
         return self.features(np.where(blank, self.centre, values)) * ~blank
 
 

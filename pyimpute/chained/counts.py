@@ -62,6 +62,7 @@ class Counts:
             1 / self.excess,
         )
         ways = -betaln(size, values + 1) - np.log(size + values)
+        ways, values = cases.spread(ways), cases.spread(values)
         return ways + values * np.log(scaled) - (values + size) * np.log1p(scaled)
 
 

@@ -119,9 +119,8 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
         else:
             outcomes = sorted(draft.parts_of(analysis.responses) - draft.parts_of(predictors))
         for outcome in outcomes:
-            draft.add_formula(
-                outcome, view, np.vstack([view.features[mains], terms.at(view)])[:, :_MOST_COMPARED]
-            )
+            held = [view.features[mains], *([terms.at(view)] if terms.size else [])]
+            draft.add_formula(outcome, view, np.vstack(held)[:, :_MOST_COMPARED])
             draft.firm[outcome] |= firm
             if isinstance(problem.models[outcome], str) or outcome in draft.hazards:
                 draft.add_outcome(

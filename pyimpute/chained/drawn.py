@@ -51,24 +51,32 @@ class Drawn:
             return values
         return self._within(values, wanted, cases, restriction, rng)
 
-    def chances(self, cases: Cases, part: int = 0) -> Floats | None:
-        if not part and self.link.model in NUMERIC_MODELS:
+    def chances(self, cases: Cases) -> Floats | None:
+        if self.link.model in NUMERIC_MODELS:
             return None
-        odds = self._odds(cases, part)
+        odds = self._odds(cases, 0)
         return odds / odds.sum(axis=0)
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
         """For matching, that of the normal regression which it rests on."""
-        link, own, rows = self.link, self.parameters[0], np.arange(len(values))
-        if (chances := self.chances(cases)) is not None:
-            return np.log(chances[values.astype(np.int64), rows])
-        residuals = link.scale.forward(values) - link.predict(cases, own.coefficients)[0]
-        logs = (
-            normal_log_density(residuals / own.sd) + link.scale.log_slope(values) - np.log(own.sd)
+        link, own = self.link, self.parameters[0]
+        if link.model not in NUMERIC_MODELS:
+            return self._log_chances(cases, 0, values)
+        logs = link.predict(cases, own.coefficients)[0] - cases.spread(link.scale.forward(values))
+        logs *= logs * (-0.5 / own.sd**2)
+        logs += cases.spread(
+            link.scale.log_slope(values) + normal_log_density(0.0) - np.log(own.sd)
         )
-        if link.spike is None or (gate := self.chances(cases, 1)) is None:
+        if link.spike is None:
             return logs
-        return np.where(values == link.spike, np.log(gate[1]), logs + np.log(gate[0]))
+        at_spike = values == link.spike
+        return self._log_chances(cases, 1, 1.0 * at_spike) + np.where(
+            cases.spread(at_spike), 0, logs
+        )
+
+    def _log_chances(self, cases: Cases, part: int, levels: Floats) -> Floats:
+        odds, count = self._odds(cases, part), len(at := cases.spread(levels.astype(np.int64)))
+        return np.log(odds.take(at * count + np.arange(count)) / odds.sum(axis=0))
 
     def _odds(self, cases: Cases, part: int) -> Floats:
         linear = self.link.predict(cases, self.parameters[part].coefficients, part)

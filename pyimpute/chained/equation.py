@@ -20,6 +20,7 @@ from pyimpute.chained.scales import Scale, choose_scale
 from pyimpute.chained.ties import Visit
 
 _MOST_SAMPLED, _ROWS_EACH = 4000, 10
+_ROWS_A_FEATURE, _FEW_FEATURES = 25, 8
 _ENOUGH_DONORS, _DONORS_EACH = 10_000, 2
 
 
@@ -46,21 +47,20 @@ class Equation(Link):
         )
         self._gaps = len(problem.table.gap_rows[self.target])
         imputed = self._gaps / max(int(np.count_nonzero(fitted)), 1)
+        self.regressions = []
         models: list[ModelName] = [self.model, "logistic"]
-        self.regressions = [
-            Regression(
-                layout,
-                make_family(model, response),
-                self.predictors,
-                self.firm,
-                round(np.count_nonzero(~np.isnan(response)) * (1 + imputed))
-                if self.learns_from_all
-                else int(np.count_nonzero(~np.isnan(response))) + len(self.censored),
-                cases.clusters,
-                sparse=self.learns_from_all and problem.find_terms,
+        for model, response in zip(models, self._responses, strict=False):
+            rows = int(np.count_nonzero(~np.isnan(response)))
+            rows = (
+                round(rows * (1 + imputed)) if self.learns_from_all else rows + len(self.censored)
             )
-            for model, response in zip(models, self._responses, strict=False)
-        ]
+            # Noise in an outcome's model and in its predictor's adds up, and feeds on itself.
+            crowded = min(rows / _ROWS_A_FEATURE, rows**0.5 / 3 if self.learns_from_all else np.inf)
+            crowded = max(crowded, _FEW_FEATURES)
+            parts = layout, make_family(model, response), self.predictors, self.firm, rows
+            self.regressions.append(
+                Regression(*parts, cases.clusters, crowded if problem.find_terms else np.inf)
+            )
 
     def _censored_scale(self, problem: ChainedProblem, layout: Layout, cases: Cases) -> Scale:
         """All that is imputed lies beyond the answers, so it matters what is taken as normal."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints, Singles
 from pyimpute.chained.curves import Curves
-from pyimpute.chained.kernels.features import Recipe, multiply
+from pyimpute.chained.kernels.features import Recipe, multiply, take_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,11 @@ class View:
     at: Ints | slice
     rows: Ints | slice
     values: Callable[[int], Floats]
+
+    def chosen(self, features: Ints) -> Singles:
+        if isinstance(self.at, slice):
+            return self.features[features, self.at]
+        return take_cells(self.features, features, self.at)
 
 
 class Extra(Protocol):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
 from pyimpute._support.progress import Progress
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.chain import Chain, starting_cells
+from pyimpute.chained.chain import Chain, Sheet, starting_cells
 from pyimpute.chained.kernels.draws import moments
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
@@ -133,7 +133,9 @@ class Frozen:
         logic = own.logic.for_rows(table, frame)
         visits = schedule(self.system.blocks, drawn_cells(table, logic), logic.depths)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
-        sheet = replace(own, table=table, cases=cases, visits=visits, logic=logic, fitted=False)
+        sheet = Sheet(
+            table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False
+        )
         starts = starting_cells(table, own.table, rng)
         chain = Chain(sheet, starts.copy(), rng, fresh=True)
         wanted = needed_visits(sheet)

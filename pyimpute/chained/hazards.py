@@ -8,15 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Singles
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets, log_risks
 from pyimpute.chained.terms import plain_prior
 from pyimpute.chained.ties import Visit
+
+_EVENTS_A_SLOPE = 20
 
 
 class Hazards(Link):
@@ -25,47 +28,66 @@ class Hazards(Link):
     def __init__(self, problem: ChainedProblem, layout: Layout, visit: Visit) -> None:
         super().__init__(problem, layout, visit)
         source = problem.structure.hazards[self.target]
-        self._place, carried = layout.places[source], layout.extra(source)
+        self.place, carried = layout.places[source], layout.extra(source)
         assert isinstance(carried, Carried)
         self._carried, self._entered = carried, len(carried.terms) > 2
         rows = int(np.count_nonzero(~np.isnan(self.known)))
         features, precisions = plain_prior(layout, self.predictors, self.firm, rows)
         self.features, self._precisions = features[1:], precisions[1:]
         self._modes = np.zeros((2, len(self.features)))
+        self._spells: _Spells | None = None
 
-    def spells(self, cases: Cases) -> tuple[np.ndarray, np.ndarray, Floats]:
+    def spells(self, carried: Singles) -> tuple[np.ndarray, np.ndarray, Floats]:
         """Each case's entry and exit, as `RiskSets` reads them, and which cause ended it."""
-        carried, own = self._carried, cases.features[self._place].astype(float)
-        times = (own[1:] * carried.sizes + carried.centres)[: 1 + self._entered]
+        sizes, own = self._carried.sizes, carried.astype(float)
+        times = (own[1:] * sizes + self._carried.centres)[: 1 + self._entered]
         # Single precision must not part an entry from the exit that it equals.
-        entries = times[0] + 1e-6 * carried.sizes[0] if self._entered else -1e300
+        entries = times[0] + 1e-6 * sizes[0] if self._entered else -1e300
         ended = own[-1] > 0
         return own[0] + 1j * entries, own[0] + 1j * times[-1], 1.0 * np.array([ended, ~ended])
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
-        self._modes = self._fitted(cases, learn, None).slopes
+        x, self._spells = self._fitted(cases, learn)
+        fits = [
+            self._spells.sets.fit(x, events, self._precisions, start)
+            for events, start in zip(self._spells.causes, self._modes, strict=True)
+        ]
+        self._modes, self._informations = (np.array([fit[i] for fit in fits]) for i in (0, 1))
+
+    def refit(self, cases: Cases, learn: Floats | None) -> float:
+        self.tune(cases, learn, 1)
+        return 0.0
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        return self._fitted(cases, learn, rng)
-
-    def _fitted(
-        self, cases: Cases, learn: Floats | None, rng: np.random.Generator | None
-    ) -> "_Drawn":
-        cases = cases.take(np.flatnonzero(~np.isnan(self.with_learned(learn))))
-        entries, exits, causes = self.spells(cases)
-        x, sets = cases.features[self.features].T.astype(float), RiskSets(entries, exits)
-        drawn, baselines = [], []
-        for events, start in zip(causes, self._modes, strict=True):
-            slopes, information, _ = sets.fit(x, events, self._precisions, start)
-            counts = sets.counts(events)
-            if rng is not None:
-                root = np.linalg.cholesky(information).T
-                slopes = slopes + np.linalg.solve(root, rng.standard_normal(len(slopes)))
-                counts = rng.gamma(counts)
-            steps = counts / sets.totals(np.exp(log_risks(x @ slopes))).clip(1e-12)
-            drawn.append(slopes)
-            baselines.append(np.append(0, steps.cumsum()))
+        x, spells = self._fitted(cases, learn)
+        sets, drawn, baselines = spells.sets, [], []
+        for events, start, known in zip(
+            spells.causes, self._modes, self._informations, strict=True
+        ):
+            # With many events, the pilot's curvature serves every chain.
+            shared = known if events.sum() > _EVENTS_A_SLOPE * len(start) else None
+            slopes, information, _ = sets.fit(x, events, self._precisions, start, shared)
+            root = np.linalg.cholesky(information).T
+            drawn.append(slopes + np.linalg.solve(root, rng.standard_normal(len(slopes))))
+            totals = sets.totals(np.exp(log_risks(x @ drawn[-1]))).clip(1e-12)
+            baselines.append(np.append(0, (rng.gamma(sets.counts(events)) / totals).cumsum()))
         return _Drawn(self, np.array(drawn), sets.times, np.array(baselines))
+
+    def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Floats, "_Spells"]:
+        """The (rows, features) and spells of the fitted rows. Complete spells never change."""
+        rows = np.flatnonzero(~np.isnan(self.with_learned(learn)))
+        carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
+        if spells is None or not np.array_equal(carried, spells.carried):
+            entries, exits, causes = self.spells(carried)
+            spells = _Spells(carried, RiskSets(entries, exits), causes)
+        return take_cells(cases.features, self.features, rows).astype(float).T, spells
+
+
+@dataclass(frozen=True, eq=False)
+class _Spells:
+    carried: Singles
+    sets: RiskSets
+    causes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +101,17 @@ class _Drawn:
     deviance: float = 0.0
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        entries, exits, causes = self.link.spells(cases)
+        causes, exposures = cases.computed(self._exposed, self.link.place)
+        linear = log_risks(cases.combined(self.link.features, self.slopes))
+        return (causes * linear - exposures * np.exp(linear)).sum(axis=0)
+
+    def _exposed(self, carried: Singles) -> Floats:
+        """(causes, cases) events, and the baseline hazards that the cases were exposed to."""
+        entries, exits, causes = self.link.spells(carried)
         entered, left = (
             self.baselines[:, self.times.searchsorted(each, "right")] for each in (entries, exits)
         )
-        linear = log_risks(self.slopes @ cases.features[self.link.features])
-        return (causes * linear - (left - entered) * np.exp(linear)).sum(axis=0)
+        return np.array([causes, left - entered])
 
     def chances(self, cases: Cases) -> None:
         return None

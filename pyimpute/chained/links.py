@@ -51,7 +51,7 @@ class Predictive(Protocol):
         """(levels, cases), if the model has them."""
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        """Up to a constant; 0 if the model has none."""
+        """Of each case, given a value for each of their rows. Up to a constant; 0 if none."""
 
 
 class Link(ABC):
@@ -209,6 +209,7 @@ class _HostedDraw:
         return None
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
+        values = cases.spread(values)
         found = self.link.model.log_likelihood(self.parameters, self.link.rows(cases, values))
         return np.zeros(len(values)) if found is None else found
 

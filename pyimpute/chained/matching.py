@@ -18,8 +18,10 @@ from pyimpute.chained.kernels.draws import (
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.scales import Scale
 
-_LENDERS, _LENDER_SHARE = 250, 0.2
-_LEAST_BLUR, _MORE_BLUR, _NORMAL_SKEW = 0.25, 3.0, 0.35
+_LENDERS, _LENDERS_A_ROOT = 250, 6
+_LEAST_BLUR, _BLURRED_ROWS, _MORE_BLUR = 0.25, 200, 3.0
+# What passes for normal: a chi-square, and a skewness that is excused up to so many rows.
+_NORMAL_CHI_SQUARE, _NORMAL_SKEW, _MOST_EXCUSED, _AS_NORMAL = 4.0, 0.35, 1000, 0.5
 # A column with so few values may hold codes, whose shares a blur would even out.
 _MOST_CODES = 30
 
@@ -90,29 +92,37 @@ class Lenders(Donors):
 
     def match(self, wanted: Floats, fitted: Floats, rng: np.random.Generator) -> Floats:
         assert self.scale is not None and self.reach is not None
-        offered = self.predictions
-        width = min(max(_LENDERS, int(_LENDER_SHARE * len(offered))), len(offered))
-        uniforms = rng.random(len(wanted))
         every, spread, blur = self._lent
-        residuals = every[pick_lenders(offered, self.masses, fitted, width, uniforms)]
-        residuals += blur * spread * rng.standard_normal(len(residuals))
-        return self.reach.nearest(self.scale.back(wanted + residuals / (1 + blur**2) ** 0.5))
+        residuals = rng.standard_normal(len(wanted)) * (spread * blur)
+        if blur < 1:
+            count = len(self.predictions)
+            width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
+            lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
+            residuals += every[pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
+        return self.reach.nearest(self.scale.back(wanted + residuals))
 
     @cached_property
     def _lent(self) -> tuple[Floats, float, float]:
-        """Every donor's residual, their standard deviation, and how far normal noise blurs them.
+        """Every donor's residual, their drawn standard deviation, and normal noise's share of it.
 
         The blur lets a tail grow past the last answer. Gaps may have emptied the tails, so
-        residuals that look normal are taken to be nearly so.
+        residuals that look normal are taken to be so. Both allowances fade as the rows grow.
         """
         assert self.reach is not None
-        every = self._residuals(slice(None))
-        centred = every - every.sum() / len(every)
+        every, count = self._residuals(slice(None)), len(self.predictions)
+        centred = every - every.sum() / count
         squares = centred * centred
-        variance = squares.sum() / len(every)
+        variance = squares.sum() / count
         if len(self.reach.answers) <= _MOST_CODES or not variance:
             return every, 0.0, 0.0
-        skew = squares @ centred / len(every) / variance**1.5
-        kurtosis = squares @ squares / len(every) / variance**2 - 3
-        unlike = (skew**2 + kurtosis**2 / 4) / (_NORMAL_SKEW**2 + 24 / len(every))
-        return every, variance**0.5, _LEAST_BLUR + _MORE_BLUR * float(np.exp(-(unlike**2)))
+        skew = squares @ centred / count / variance**1.5
+        kurtosis = squares @ squares / count / variance**2 - 3
+        halves = squares[: count // 2].sum() / variance / count - 0.5
+        # Jarque and Bera's (1987) statistic, and a term for unequal variances.
+        chi_square = count * (skew**2 / 6 + kurtosis**2 / 24 + 2 * halves**2)
+        unlike = chi_square / (_NORMAL_CHI_SQUARE + min(count, _MOST_EXCUSED) * _NORMAL_SKEW**2 / 6)
+        blur = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5 + _MORE_BLUR * np.exp(
+            -(unlike**2)
+        )
+        spread = float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
+        return every, spread, 1.0 if unlike < _AS_NORMAL else float(blur / np.hypot(1, blur))

@@ -8,6 +8,7 @@ from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
+from pyimpute.chained.kernels.descent import inverse_roots
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.regression import Parameters
@@ -53,11 +54,11 @@ class Mixed(Equation):
 
     def predict(self, cases: Cases, coefficients: Floats, part: int = 0) -> Floats:
         done = len(self._features)
-        linear = coefficients[:done] @ cases.features[self._features]
+        linear = cases.combined(self._features, coefficients[None, :done])[0]
         for place, count in self._parts_at:
             groups, z = _varying(cases, place)
             effects = coefficients[done : (done := done + count * z.shape[1])].reshape(count, -1)
-            linear += (effects[groups] * z).sum(axis=1)
+            linear += sum(own.take(groups) * side for own, side in zip(effects.T, z.T, strict=True))
         return linear[None]
 
     def _gibbs(
@@ -80,9 +81,7 @@ class Mixed(Equation):
         for _ in range(steps):
             for i, (design, spread, zz, zx) in enumerate(parts):
                 left = (y - shifts.sum(axis=0) + shifts[i]) / variance
-                roots = np.linalg.inv(
-                    np.linalg.cholesky(zz / variance + np.linalg.inv(variances[i]))
-                )
+                roots = inverse_roots(zz / variance + np.linalg.inv(variances[i]))
                 mixed = (roots @ zx / variance).reshape(-1, len(gram))
                 own = (roots @ (design @ left).reshape(len(zz), -1, 1)).ravel()
                 root = np.linalg.cholesky(
@@ -102,7 +101,7 @@ class Mixed(Equation):
 
 def _varying(cases: Cases, place: slice) -> tuple[np.ndarray, Floats]:
     """Each case's group, and its (cases, terms) with the intercept first."""
-    z = cases.features[place].T.astype(float)
+    z = cases.read(place).astype(float).T
     groups, z[:, 0] = z[:, 0].astype(np.int64), 1
     return groups, z
 

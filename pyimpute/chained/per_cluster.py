@@ -88,7 +88,8 @@ class _Shared:
         return None
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        return self.inner.log_density(self.means.take(cases.clusters), values)
+        means = self.means.take(cases.clusters)
+        return self.inner.log_density(Cases(means.features, _NO_CLUSTERS), cases.spread(values))
 
 
 def _reduced(function: np.ufunc, values: Floats, groups: Ints) -> Floats:

@@ -28,7 +28,7 @@ _SETTLED_LOG_VARIANCE = 0.25
 _COSTLY_ROOT = 250
 _TUNING_ROWS, _TUNING_ROWS_EACH = 6000, 10
 _FEW_ROWS = 200
-_NOTABLE_LEVERAGE = 0.02
+_NOTABLE_LEVERAGE, _NOTABLE_DOUBT = 0.02, 0.05
 _HALVINGS, _MOVES_EACH = 4, 4
 _LEAST_DISPERSION, _EXACT_DISPERSION = 1e-10, 1e-2
 
@@ -58,11 +58,10 @@ class Regression:
         firm: Bools,
         rows: int,
         clusters: Ints,
-        *,
-        sparse: bool = False,
+        crowded: float = np.inf,
     ) -> None:
         self.rows, self.dispersion, self.converged = rows, 1.0, False
-        self.groups = Groups(layout, family, predictors, firm, rows, sparse=sparse)
+        self.groups = Groups(layout, family, predictors, firm, rows, crowded)
         shape = (0, 0)
         if len(clusters):
             shape = (int(clusters.max()) + 1, int(np.count_nonzero(family.roles == MAIN)))
@@ -77,6 +76,7 @@ class Regression:
         self.mode = np.append(slopes, np.zeros(shape))
         self._residual_df = float(rows)
         self._absorbed: Floats | None = None
+        self._doubt: Floats | None = None
         self._index_groups()
 
     def tune(
@@ -121,7 +121,9 @@ class Regression:
             )
             variances = self.root.variances
             self._residual_df = max(self.rows - (1 - variances * self.precisions).sum(), 2)
-            change = self.groups.learn(self.group_of, self.mode - self.root.times(pull), variances)
+            alone = information.slopes.diagonal() / self.dispersion
+            estimates = self.mode - self.root.times(pull)
+            change = self.groups.learn(self.group_of, estimates, variances, alone)
             self.precisions = 1 / self.groups.variances[self.group_of]
             self.root = Root(information, self.precisions, self.dispersion)
             if change < _SETTLED_LOG_VARIANCE:
@@ -132,6 +134,9 @@ class Regression:
         """Once tuned: the curvature of all rows, and some `absorbed_noise` for draws to mix."""
         if self._step > 1:
             self.tune(features, response, 1, last=True)
+        # Learned variances are uncertain, and so is the prior's pull (Kass and Steffey 1989).
+        pull = self.precisions * self.mode * self.groups.doubts[self.group_of]
+        self._doubt = pull if self.root.variances @ pull**2 > _NOTABLE_DOUBT else None
         if self.rows >= _FEW_ROWS and self._overfitting:
             fit = self.likelihood, features, response, self.mode, self.root
             deviates = np.vstack([absorbed_noise(*fit, _MOVES_EACH, rng) for _ in range(_HALVINGS)])
@@ -176,6 +181,9 @@ class Regression:
                 mode = self._optimise(features, response, mode, root)[0]
             information = self.likelihood.information(features, response, mode)
             root = Root(information, self.precisions, self.dispersion)
+        if self._doubt is not None:
+            errors = rng.standard_normal(len(self.groups.sizes))[self.group_of]
+            noise += root.transpose_times(self._doubt * errors)
         if self.likelihood.family.code != NORMAL:
             if self._absorbed is not None:
                 noise += rng.standard_normal(len(self._absorbed)) @ self._absorbed

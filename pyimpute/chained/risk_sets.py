@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from pyimpute._support.arrays import Floats
 
-_NEWTON_STEPS, _SETTLED = 20, 1e-2
+_NEWTON_STEPS, _SETTLED = 20, 0.1
 
 
 def log_risks(linear: Floats) -> Floats:
@@ -46,23 +46,33 @@ class RiskSets:
         return self.exposures(self.counts(events) / self.totals(np.ones(len(events))))
 
     def fit(
-        self, x: Floats, events: Floats, precisions: Floats, start: Floats
+        self,
+        x: Floats,
+        events: Floats,
+        precisions: Floats,
+        start: Floats,
+        known: Floats | None = None,
     ) -> tuple[Floats, Floats, float]:
-        """The mode of the partial likelihood of (rows, features) `x`, its information and log."""
+        """The mode of the partial likelihood of (rows, features) `x`, its information and log.
+
+        An information that is `known` well enough is not computed again.
+        """
         slopes, counts = start, self.counts(events)
         for _ in range(_NEWTON_STEPS):
             linear = log_risks(x @ slopes)
             risks = np.exp(linear)
             totals = self.totals(risks).clip(1e-12)
             expected = risks * self.exposures(counts / totals)
-            means = (self.totals(x * risks[:, None]) / totals[:, None])[counts > 0]
-            information = (x.T * expected) @ x - (means.T * counts[counts > 0]) @ means
-            # Where predictors all but decide the events, rounding can turn it negative.
-            sizes, directions = np.linalg.eigh(information)
-            information = (directions * sizes.clip(0)) @ directions.T + np.diag(precisions)
+            if (information := known) is None:
+                means = (self.totals(x * risks[:, None]) / totals[:, None])[counts > 0]
+                information = (x.T * expected) @ x - (means.T * counts[counts > 0]) @ means
+                # Where predictors all but decide the events, rounding can turn it negative.
+                sizes, directions = np.linalg.eigh(information)
+                information = (directions * sizes.clip(0)) @ directions.T + np.diag(precisions)
             score = (events - expected) @ x - precisions * slopes
             move = np.linalg.solve(information, score)
-            slopes = slopes + move / max(np.std(x @ move), 1)
+            slopes = slopes + (move if move @ score < 1 else move / max(np.std(x @ move), 1))
             if move @ score < _SETTLED:
                 break
+        assert information is not None
         return slopes, information, float(events @ linear - counts @ np.log(totals))

@@ -56,8 +56,8 @@ class Scale:
         return bend + np.log((self.power or 1) / abs(self.spread)) + 0 * values
 
 
-def normal_log_density(standard: Floats) -> Floats:
-    return -0.5 * standard**2 - _LOG_ROOT_TWO_PI
+def normal_log_density(standard: Floats | float) -> Floats:
+    return -0.5 * np.square(standard) - _LOG_ROOT_TWO_PI
 
 
 def _mirrored(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:

@@ -25,6 +25,9 @@ _FEWEST_ROWS, _BEFORE_BENT, _MOST_BENT = 30, 6, 3
 LEAST_EVIDENCE = 3.0
 # A weight matters to an analysis whether or not it predicts.
 _WEIGHT_STRENGTH = 10.0
+_ODD_SPREAD = 2.0
+# Beyond so many, a main effect is adjusted for only if its chi-square is telling.
+_FEWEST_MAINS, _TELLING = 10, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +115,16 @@ class Screen:
         gram = (fewer @ fewer.T).astype(float)
         gram = self.gram.take(used, axis=0).take(used, axis=1) - gram if mostly else gram
         # This ridge shares an effect among close predictors, which would otherwise hide each other.
-        gram.flat[:: len(used) + 1] += RIDGE + 0.02 * gram.diagonal()
+        gram.flat[:: len(used) + 1] += (
+            RIDGE + max(0.02, (len(used) / len(seen)) ** 2) * gram.diagonal()
+        )
         root = dtrtri(dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
         slopes = root @ (cross @ root)
         variance = max(1 - slopes @ cross / seen.sum(), 1e-6)
         squares = slopes**2 / np.einsum("ij,ij->i", root, root) / variance
         squares[0] = np.inf
-        most = min(_MOST_MAINS, seen.sum() // _ROWS_A_MAIN)
+        most = min(_MOST_MAINS, max(_FEWEST_MAINS, np.count_nonzero(squares > _TELLING)))
+        most = min(most, seen.sum() // _ROWS_A_MAIN)
         totals = np.bincount(self.sources[used[1:]], squares[1:], len(predictors))
         return used[np.argsort(-squares, kind="stable")[:most]], np.sqrt(totals)
 
@@ -155,7 +161,8 @@ class Screen:
                 break
             key = list(listed)[best]
             real = fit.survives_filling(key, terms[best], squares[best])
-            found.evidence.setdefault(self._product(key), (squares[best], excess[best] * real))
+            before = found.evidence.get(term := self._product(key), (0.0, 0.0))
+            found.evidence[term] = before[0] + squares[best], before[1] + excess[best] * real
             admitted.append(fit.admit(terms, best))
             if len(key) == 2:
                 rough = fit.rough(sides, key) * self._combine(sides, key[0])
@@ -199,7 +206,9 @@ class Screen:
             if not 2 < (df := np.count_nonzero(weights)) <= len(levels) / 2:
                 continue
             sums = np.bincount(levels, scores) - weights * scores.sum() / weights.sum()
-            between = (sums**2 / weights.clip(1e-9)).sum()
+            # A level whose rows are all but certain has too little weight for one odd answer.
+            squares = np.bincount(levels, scores**2) / np.mean(fit.residuals[seen] ** 2)
+            between = (sums**2 / np.maximum(weights, squares / _ODD_SPREAD).clip(1e-9)).sum()
             within = max(fit.residuals[seen] @ fit.residuals[seen] - between, 1e-9)
             root = np.cbrt(between / (df - 1) / (within / (len(levels) - df)))
             z = (root - 1) / np.sqrt(2 / 9 * (1 / (df - 1) + 1 / (len(levels) - df)))

@@ -30,7 +30,9 @@ from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import PILOT, SCREENING
 
 _FIRST_ROUNDS = 2
-_MOST_PILOT_SWEEPS, _FEWEST_WEIGHED_SWEEPS = 30, 5
+_MOST_PILOT_SWEEPS, _FEWEST_WEIGHED_SWEEPS = 30, 4
+# By then the outcomes' fits are near enough to show how many tries each row needs.
+_TRIAL_SWEEP = 1
 _PILOT_FALL_PER_CELL = 2e-3
 _FINAL_ROUNDS, _UNPILOTED_ROUNDS = 3, 10
 
@@ -191,5 +193,8 @@ def _tune(system: System, run: Run) -> None:
             if before - loss < _PILOT_FALL_PER_CELL * cells and done >= fewest:
                 break
             before = loss
+            if done == _TRIAL_SWEEP:
+                pilot.tries.clear()
             pilot.warm_up(used)
+        system.sheet.tries.update(pilot.tries)
         run_each(finish, list(system.links), workers=workers, progress=progress)

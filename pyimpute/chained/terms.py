@@ -23,7 +23,8 @@ _CROWDED_VARIANCE = 0.5
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
 _SHRUNK_VARIANCE = 0.4**2
 
-_ROWS_A_FEATURE, _SPARSE_VARIANCE = 25, 0.3
+# In squared standard errors: the guessed variances of a model's doubtful slopes add up to this.
+_NOISE_ALLOWED = 15.0
 
 # Up to these numbers of terms, nothing is left out.
 _MOST_MAIN, _FEW_OPTIONAL = 1000, 200
@@ -64,7 +65,7 @@ class Groups:
     """`of` is (channels, features): each possible term's group, or -1. The rest are by group.
 
     The main effects of `firm` sources are known to be needed, so they stay in and are not shrunk.
-    With few rows for each feature, a `sparse` model shrinks the others as far as it can.
+    A model with more features than are `crowded` shrinks the others as far as the data allow.
     """
 
     def __init__(
@@ -74,8 +75,7 @@ class Groups:
         predictors: Bools,
         firm: Bools,
         rows: int,
-        *,
-        sparse: bool = False,
+        crowded: float,
     ) -> None:
         shaped = layout.roles == OPTIONAL
         departing = (family.roles == OPTIONAL)[:, None]
@@ -103,11 +103,18 @@ class Groups:
         self._guess[INTERCEPTS] = _FLAT_VARIANCE
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = _FLAT_VARIANCE
-        if sparse and features > rows / _ROWS_A_FEATURE:
-            shrunk = (self.sources >= 0) & ~firm
-            self._guess[shrunk], self._least[shrunk] = _SPARSE_VARIANCE / rows, 0.0
         self._guess[firm] = self._least[firm] = _WEAK_VARIANCE
+        # Each needless slope adds noise to the imputations, which weakens every association. So
+        # the more of them may be needless, the smaller each is guessed to be.
+        self._relative = np.full(count, np.inf)
+        untested = (self.sources >= layout.first_extra) & ~firm & (self.sizes > 0)
+        self._relative[untested] = _NOISE_ALLOWED / max(np.count_nonzero(untested), 1)
+        if features > crowded:
+            doubtful = (self.sources >= 0) & ~firm & ~untested
+            self._relative[doubtful], self._least[doubtful] = _NOISE_ALLOWED / features, 0.0
         self.variances = self._guess.copy()
+        # The standard errors of the logarithms of the doubtful slopes' variances.
+        self.doubts = np.zeros(count)
 
     @property
     def waiting(self) -> Bools:
@@ -116,14 +123,20 @@ class Groups:
     def terms(self, groups: Bools) -> Terms:
         return Terms.where(groups[self.of] & (self.of >= 0))
 
-    def learn(self, groups: Ints, estimates: Floats, posterior_variances: Floats) -> float:
-        """Update the variances from a fit, and return the largest change in their logarithms."""
+    def learn(
+        self, groups: Ints, estimates: Floats, posterior_variances: Floats, information: Floats
+    ) -> float:
+        """Update the variances from a fit, and return the largest change in their logarithms.
+
+        `information` is what the data say of each slope by itself.
+        """
         before, count = self.variances, len(self.variances)
         determined = np.bincount(groups, 1 - posterior_variances / before[groups], count)
         squares = np.bincount(groups, estimates**2, count)
-        self.variances = ((squares + self._guess) / (determined + 1)).clip(
-            self._least, _FLAT_VARIANCE
-        )
+        known = np.bincount(groups[: len(information)], information, count)
+        guess = np.minimum(self._guess, self._relative * (self.sizes + 1e-9) / (known + 1e-9))
+        self.variances = ((squares + guess) / (determined + 1)).clip(self._least, _FLAT_VARIANCE)
+        self.doubts = np.sqrt(2 / (determined.clip(0) + 1)) * np.isfinite(self._relative)
         return float(np.abs(np.log(self.variances / before)).max())
 
     def admit(self, gradient: Floats, information: Floats) -> bool:

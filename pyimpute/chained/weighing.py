@@ -2,28 +2,35 @@
 
 The joint model is p(x | the rest) p(y | x, the rest), so the first proposes and the second chooses
 (Bartlett, Seaman, White and Carpenter 2015). A categorical column's levels are all tried.
-Otherwise the present value competes with several proposals, a Metropolis step that leaves the
-posterior as it is (Tjelmeland 2004).
+Otherwise the best of several proposals challenges the present value, in a multiple-try Metropolis
+step that leaves the posterior as it is (Liu 2001).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Floats, Ints
-from pyimpute.chained.cases import Variants
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute.chained.cases import Cases, Variants
 from pyimpute.chained.extras import View
+from pyimpute.chained.kernels.draws import challenge
+from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Predictive
 
 if TYPE_CHECKING:
     from pyimpute.chained.chain import Chain
 
-_FEW_TRIES, _MANY_TRIES = 6, 60
-# A row gets many tries if the few of a trial run were worth fewer draws than this.
-_LEAST_WORTH = 2.0
-_MOST_CELLS = 6_000_000
+# A row's tries: the fewest, in the trial that finds how many it needs, and the most.
+FEW_TRIES, TRIAL_TRIES, MANY_TRIES = 2, 16, 60
+# More tries for each unit of the weights' relative variance: the row then moves 3 times in 4.
+_TRIES_A_VARIANCE = 3
+_MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
+
+# Given some rows' cases and their places among all, draws for the positions `at` among them.
+Proposer = Callable[[Cases, slice, Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,42 +41,44 @@ class Weigher:
     target: int
     outcomes: Sequence[tuple[Predictive, Floats]]
 
-    def odds(self, rows: Ints, candidates: Floats) -> Floats:
-        """The likelihood of (tries, rows) candidates, relative to each row's best."""
-        step = max(_MOST_CELLS // (len(candidates) * len(self.chain.cases.features)), 1)
-        parts = (slice(first, first + step) for first in range(0, len(rows), step))
-        logs = np.hstack([self._log_likelihood(rows[at], candidates[:, at]) for at in parts])
-        logs = np.fmax(logs, -1e30)
+    def odds(self, rows: Ints, levels: int) -> Floats:
+        """The likelihood of (levels, rows), relative to each row's best."""
+        parts = []
+        for part in self._parts(np.full(len(rows), levels)):
+            base = self.chain.cases.take(some := rows[part])
+            codes, at = np.indices((levels, len(some))).reshape(2, -1)
+            parts.append(self._log_likelihood(base, some, at, 1.0 * codes).reshape(levels, -1))
+        logs = np.fmax(np.hstack(parts), -1e30)
         return np.exp(np.maximum(logs - logs.max(axis=0), -200))
 
-    def step(self, rows: Ints, present: Floats, propose: Callable[[Ints], Floats]) -> Floats:
-        """`propose` draws for places among `rows`. A `present` value that is NaN cannot stay."""
+    def step(
+        self, rows: Ints, present: Floats, tries: Ints, propose: Proposer
+    ) -> tuple[Floats, Ints]:
+        """The rows' next values, and the tries that they seem to need. NaN cannot stay."""
+        values, variances = np.empty((2, len(rows)))
+        for part in self._parts(tries + 1):
+            base, own = self.chain.cases.take(rows[part]), np.arange(len(rows[part]))
+            proposed = propose(base, part, at := own.repeat(tries[part]))
+            lapsed = np.isnan(present[part])
+            candidates = np.concatenate([np.where(lapsed, proposed[0], present[part]), proposed])
+            logs = self._log_likelihood(base, rows[part], np.concatenate([own, at]), candidates)
+            uniforms = self.chain.rng.random((2, len(own)))
+            values[part] = candidates[
+                challenge(logs, tries[part], lapsed, uniforms, variances[part])
+            ]
+        return values, np.minimum(FEW_TRIES + _TRIES_A_VARIANCE * variances, MANY_TRIES).astype(int)
 
-        def proposals(places: Ints, tries: int) -> Floats:
-            return propose(_tiled(places, tries)).reshape(tries, -1)
+    def _parts(self, counts: Ints) -> Iterator[slice]:
+        """Stretches of rows whose candidates fit the cache."""
+        ends = counts.cumsum()
+        most = max(min(_MOST_CELLS // len(self.chain.cases.features), _MOST_CANDIDATES), 1)
+        cuts = {0, *ends.searchsorted(range(most, ends[-1], most)).tolist(), len(counts)}
+        return (slice(*part) for part in pairwise(sorted(cuts)))
 
-        trial = self.odds(rows, proposals(np.arange(len(rows)), _FEW_TRIES))
-        hard: Bools = trial.sum(axis=0) ** 2 < _LEAST_WORTH * (trial**2).sum(axis=0)
-        hard |= np.isnan(present)
-        values, rng = np.empty(len(rows)), self.chain.rng
-        for chosen, tries in ((~hard, _FEW_TRIES), (hard, _MANY_TRIES)):
-            step = max(_MOST_CELLS // (tries * len(self.chain.cases.features)), 1)
-            for places in np.split(np.flatnonzero(chosen), range(step, chosen.sum(), step)):
-                if len(places):
-                    candidates = proposals(places, tries + 1)
-                    candidates[0] = np.where(
-                        np.isnan(present[places]), candidates[0], present[places]
-                    )
-                    totals = self.odds(rows[places], candidates).cumsum(axis=0)
-                    picked = (totals < totals[-1] * rng.random(len(places))).sum(axis=0)
-                    values[places] = candidates[picked, np.arange(len(places))]
-        return values
-
-    def _log_likelihood(self, rows: Ints, candidates: Floats) -> Floats:
+    def _log_likelihood(self, base: Cases, rows: Ints, at: Ints, candidates: Floats) -> Floats:
+        """Of each candidate, in its row `at` among `rows`, whose cases are `base`."""
         chain, logic, layout = self.chain, self.chain.sheet.logic, self.chain.sheet.layout
-        base, at = chain.cases.take(rows), _tiled(np.arange(len(rows)), len(candidates))
-        tried = rows[at]
-        changed = {self.target: candidates.ravel()}
+        tried, changed = rows[at], {self.target: candidates}
 
         def values(column: int) -> Floats:
             return changed[column] if column in changed else chain.values[column][tried]
@@ -79,21 +88,17 @@ class Weigher:
             changed[result] = np.where(logic.open[result][tried], derived, values(result))
         # Only the features that change, and those that they are made from, are ever filled in.
         stale = layout.stale(tuple(changed))
-        features = np.empty((len(base.features), *candidates.shape), np.float32)
-        features[stale.read] = base.features[stale.read, None]
-        features = features.reshape(len(features), -1)
+        features = np.empty((len(base.features), len(at)), np.float32)
+        features[stale.read] = take_cells(base.features, stale.read, at)
         for column, each in changed.items():
             features[layout.places[column]] = layout.codings[column].with_blanks(each)
         layout.refresh(View(features, slice(None), tried, values), tuple(changed))
         cases = Variants(base, at, stale.written, features[stale.written])
-        total = np.zeros(len(tried))
+        total = np.zeros(len(at))
         for drawn, every in self.outcomes:
-            there = ~np.isnan(answers := every[tried])
+            if (blank := np.isnan(answers := every[rows])).any():
+                answers[blank] = np.nanmax(every)
             with np.errstate(all="ignore"):
-                logs = drawn.log_density(cases, np.where(there, answers, np.nanmax(every)))
-            total += np.where(there, logs, 0)
-        return total.reshape(candidates.shape)
-
-
-def _tiled(places: Ints, times: int) -> Ints:
-    return places[None].repeat(times, axis=0).ravel()
+                logs = drawn.log_density(cases, answers)
+            total += np.where(blank[at], 0, logs) if blank.any() else logs
+        return total

@@ -78,7 +78,9 @@ def filled(x: Singles, sources: Ints, gaps: Bools, rng: np.random.Generator) -> 
     by_row = np.ascontiguousarray(x.T)
     for _ in range(_FILLING_SWEEPS if blocks else 0):
         gram = (by_row.T @ by_row).astype(float)
-        precision = np.linalg.inv(gram + np.diag(RIDGE + 1e-4 * gram.diagonal())) * len(by_row)
+        # With few rows for each feature, the fills would wander off along chance correlations.
+        ridge = RIDGE + (1e-4 + (len(gram) / len(by_row)) ** 2) * gram.diagonal()
+        precision = np.linalg.inv(gram + np.diag(ridge)) * len(by_row)
         for block, rows in blocks:
             variance = np.linalg.inv(precision[np.ix_(block, block)])
             noise = rng.standard_normal((len(rows), len(variance))) @ np.linalg.cholesky(variance).T

@@ -7,6 +7,7 @@ slopes' Cholesky factor, (effects, slopes) cross terms, and each cluster's inver
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Singles
+from pyimpute._support.cholesky import factorise, solve_transposed
 from pyimpute._support.compiling import inlined, kernel
 from pyimpute.chained.kernels.score import Model, score
 
@@ -131,6 +132,18 @@ def transpose_times(root: Root, vector: Floats) -> Floats:
     for i in range(count - 1, -1, -1):
         product[i] = _dot(product[: i + 1], lower[i])
     return product
+
+
+@kernel
+def inverse_roots(matrices: Floats) -> Floats:
+    """The inverse of each small matrix's lower Cholesky factor. `matrices` is overwritten."""
+    size, inverses = matrices.shape[1], np.zeros(matrices.shape)
+    for each in range(len(matrices)):
+        factorise(matrices[each], size)
+        for row in range(size):
+            inverses[each, row, row] = 1.0
+            solve_transposed(matrices[each], inverses[each, row], size)
+    return inverses
 
 
 @inlined

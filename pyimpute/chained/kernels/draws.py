@@ -5,8 +5,9 @@ Donors are sorted by their predictions, `offered`. `masses` holds their cumulati
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.compiling import inlined, kernel, unsigned
+from pyimpute.chained.kernels.losses import small_exp
 
 # How a recipient is served: by a donor's value, or at an edge or a crowded one by its residual.
 MATCHED, EDGE, GATHERED = 0, 1, 2
@@ -127,12 +128,46 @@ def pick_lenders(
 
     The neighbourhood takes in every donor that is tied with one of its ends.
     """
-    places, points = _places(offered, fitted), np.empty(len(fitted))
+    # A row's tries come together, and share one search.
+    points, count = np.empty(len(fitted)), 0
     for row in range(len(fitted)):
-        first = min(max(places[row] - width // 2, 0), len(offered) - width)
-        low, high = _with_ties(offered, first, first + width - 1, _ROUNDING)
-        points[row] = masses[low] + uniforms[row] * (masses[high] - masses[low])
+        points[count] = fitted[row]
+        count += row == 0 or fitted[row] != fitted[row - 1]
+    places, count, start, span = _places(offered, points[:count]), 0, 0.0, 0.0
+    for row in range(len(fitted)):
+        if row == 0 or fitted[row] != fitted[row - 1]:
+            first = min(max(places[count] - width // 2, 0), len(offered) - width)
+            low, high = _with_ties(offered, first, first + width - 1, _ROUNDING)
+            start, span, count = masses[low], masses[high] - masses[low], count + 1
+        points[row] = start + uniforms[row] * span
     return _places(masses[1:-1], points)
+
+
+@kernel
+def challenge(
+    logs: Floats, tries: Ints, lapsed: Bools, uniforms: Floats, variances: Floats
+) -> Ints:
+    """Each row's winner among `logs`, which holds the present values' and then each row's `tries`.
+
+    Writes the relative variance of the tries' weights to `variances`.
+    """
+    winners, first = np.empty(len(tries), np.int64), len(tries)
+    for row in range(len(tries)):
+        weights, best, total, squares = logs[first : first + tries[row]], -1e30, 0.0, 0.0
+        for i in range(len(weights)):
+            best = weights[i] if weights[i] > best else best
+        for i in range(len(weights)):
+            weights[i] = small_exp(np.float32(weights[i] - best))
+            total, squares = total + weights[i], squares + weights[i] ** 2
+        point, place, passed = uniforms[0, row] * total, 0, 0.0
+        for i in range(len(weights) - 1):
+            passed += weights[i]
+            place += passed < point
+        held = 0.0 if lapsed[row] else np.exp(logs[row] - best)
+        stays = uniforms[1, row] * (total - weights[place] + held) > total
+        winners[row] = row if stays else first + place
+        variances[row], first = squares * len(weights) / total**2 - 1, first + len(weights)
+    return winners
 
 
 @kernel

@@ -51,7 +51,7 @@ def multinomial(linear: Singles, response: Singles, contrasts: Singles, work: Si
         for i in range(size):
             below_top = odds[i] - shared[i]
             loss -= below_top if response[i] == code else _ZERO
-            odds[i] = _small_exp(below_top)
+            odds[i] = small_exp(below_top)
     for i in range(size):
         shared[i] = 0.0
     for level in range(levels):
@@ -90,7 +90,7 @@ def _combine(weights: Singles, sources: Singles, totals: Singles, size: int) -> 
 
 
 @inlined
-def _small_exp(x: np.float32) -> np.float32:
+def small_exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, in single precision. Unlike the C library's, it vectorises."""
     x = x if x > _LOWEST else _LOWEST
     twos = np.rint(x * _LOG2_E)
