@@ -101,7 +101,8 @@ def run_each(
     if workers is None:
         workers = usable_cores() if seconds_each > _WORTH_THREADS_SECONDS else 1
     if seconds_each <= _WORTH_THREADS_SECONDS and workers == 1:
-        return [counted(item) for item in items]
+        with one_blas_thread():
+            return [counted(item) for item in items]
 
     cancelled = threading.Event()
     inherited = (_thread, "cancellations", (*_thread.cancellations, cancelled))

@@ -71,7 +71,8 @@ class Chains:
             range(done, done + count),
             run,
             last=last,
-            workers=system.workers(run),
+            workers=run.workers,
+            seconds_each=system.seconds_each,
         )
         for each, state in enumerate(states):
             cells[each] = state[0]

@@ -36,8 +36,8 @@ _TRIAL_SWEEP = 1
 _PILOT_FALL_PER_CELL = 2e-3
 _FINAL_ROUNDS, _UNPILOTED_ROUNDS = 3, 10
 
-# Below this many features times rows, threads would mostly wait for the interpreter.
-_WORTH_THREADS = 200_000
+# Roughly, for each of a table's features in each row. Small work stays on the caller's thread.
+_SECONDS_A_CELL = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,9 @@ class System:
         needed = needed_visits(self.sheet)
         return {visit: each for visit, each in self.links.items() if visit in needed}
 
-    def workers(self, run: Run) -> int | None:
-        return run.workers or (None if self.sheet.cases.features.size > _WORTH_THREADS else 1)
+    @property
+    def seconds_each(self) -> float:
+        return self.sheet.cases.features.size * _SECONDS_A_CELL
 
 
 def needed_visits(sheet: Sheet) -> set[Visit]:
@@ -155,7 +156,10 @@ def _tune(system: System, run: Run) -> None:
     """Links are tuned side by side, on a pilot chain that moves between the rounds."""
     table, rng = system.problem.table, run.shared(PILOT)
     pilot = Chain(system.sheet, starting_cells(table, table, rng), rng, fresh=True)
-    used, workers = system.used, system.workers(run)
+    used, each = (
+        system.used,
+        partial(run_each, workers=run.workers, seconds_each=system.seconds_each),
+    )
     # A lone pass needs no pilot, unless its column predicts in the links for other rows.
     piloted = used if system.problem.needs_chain or len(system.links) > len(used) else {}
 
@@ -179,7 +183,7 @@ def _tune(system: System, run: Run) -> None:
     with track("Fitting the models", total, run.progress) as progress:
         if piloted:
             begin = partial(tune, rounds=_FIRST_ROUNDS)
-            run_each(begin, list(used), workers=workers, progress=progress)
+            each(begin, list(used), progress=progress)
             pilot.warm_up(used)
         # Go on until the imputed predictors stop improving the fit.
         cells, before = (
@@ -189,7 +193,7 @@ def _tune(system: System, run: Run) -> None:
         fewest = _FEWEST_WEIGHED_SWEEPS if system.sheet.weighing else 0
         for done in range(_MOST_PILOT_SWEEPS if piloted else 0):
             follow, shown = partial(refit, first=not done), SILENT if done else progress
-            loss = sum(run_each(follow, list(used), workers=workers, progress=shown))
+            loss = sum(each(follow, list(used), progress=shown))
             if before - loss < _PILOT_FALL_PER_CELL * cells and done >= fewest:
                 break
             before = loss
@@ -197,4 +201,4 @@ def _tune(system: System, run: Run) -> None:
                 pilot.tries.clear()
             pilot.warm_up(used)
         system.sheet.tries.update(pilot.tries)
-        run_each(finish, list(system.links), workers=workers, progress=progress)
+        each(finish, list(system.links), progress=progress)
