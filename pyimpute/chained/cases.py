@@ -24,6 +24,10 @@ class Cases:
             return Variants(self, rows)
         return Cases(take_rows(self.features, rows), self._clusters_of(rows))
 
+    def between(self, part: slice) -> "Cases":
+        whole = part.stop - part.start == self.features.shape[1]
+        return self if whole else Cases(self.features[:, part].copy(), self.clusters[part])
+
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
         """(channels, cases) linear predictors."""
         return likelihood.predict(self.features, coefficients, self.clusters)

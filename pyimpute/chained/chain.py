@@ -1,6 +1,6 @@
 """One chain's state: the imputed cells, and the features that they imply."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -122,14 +122,20 @@ class Chain:
         return link.draw(self.cases, self.learned(visit, link), self.rng)
 
     def sweep(
-        self, links: Mapping[Visit, Link], predictive: Callable[[Visit], Predictive]
+        self,
+        links: Mapping[Visit, Link],
+        predictive: Callable[[Visit], Predictive],
+        kept: Collection[Visit] = (),
     ) -> dict[int, float]:
-        """Visit every column once, and return each one's deviance."""
+        """Visit every column once, and return each one's deviance.
+
+        A model that is `kept` between sweeps has no new fit, so its deviance is that of its draws.
+        """
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
         waiting = list(sheet.balances)
-        predictive_once = cache(predictive)
+        predictive_once = cache(predictive) if sheet.weighing else predictive
         for visit in [*(each for each in links if not each.outcome), None]:
             depth = np.inf if visit is None else sheet.logic.depths[visit.target]
             for balance in [each for each in waiting if each.depth < depth]:
@@ -140,8 +146,9 @@ class Chain:
                     (predictive_once(each), self._completed(each, links[each]))
                     for each in sheet.weighing.get(visit, ())
                 ]
-                self._fill(visit, drawn := predictive(visit), Weigher(self, visit.target, outcomes))
-                deviances[visit.target] = deviances.get(visit.target, 0.0) + drawn.deviance
+                filled = self._fill(visit, drawn := predictive(visit), outcomes)
+                deviance = _deviance(drawn, *filled) if filled and visit in kept else drawn.deviance
+                deviances[visit.target] = deviances.get(visit.target, 0.0) + deviance
                 if not (visit.without or visit.blind) or visit.target not in latest:
                     latest[visit.target] = drawn
         self._fresh = False
@@ -163,7 +170,10 @@ class Chain:
             values = link.known
         return values if learned is None else np.where(np.isnan(learned), values, learned)
 
-    def _fill(self, visit: Visit, drawn: Predictive, weigher: Weigher) -> None:
+    def _fill(
+        self, visit: Visit, drawn: Predictive, outcomes: Sequence[tuple[Predictive, Floats]]
+    ) -> tuple[Cases, Floats] | None:
+        """Returns the rows that it filled, as they were, and their new values."""
         stop_if_cancelled()
         sheet, target = self.sheet, visit.target
         rows, allowed, ruled = sheet.visits[visit], None, target in sheet.logic.tracked
@@ -173,31 +183,28 @@ class Chain:
             for balance in () if self._fresh else sheet.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
-                return
+                return None
         for column in set(visit.without).intersection(self._states):
             self._states[column][rows] = self._forgotten(column, rows)
         if target in self._states:
             allowed = sheet.rules.allowed(target, self._states, rows)
             allowed |= ~allowed.any(axis=0)
         restrictor = Restrictor(sheet.logic, self.values, target) if ruled else None
-        restriction = Restriction(allowed)
+        cases, weigher = self.cases.take(rows), Weigher(self, target, outcomes)
 
-        def propose(cases: Cases, part: slice, at: Ints) -> Floats:
-            some = restriction if allowed is None else restriction.take(at + part.start)
+        def propose(part: slice, at: Ints) -> Floats:
+            some = None if allowed is None else allowed[:, part][:, at]
+            tried = cases.between(part).take(at)
             if restrictor is None:
-                return drawn.values(cases.take(at), some, self.rng)
-            return restrictor.draw(drawn, self.cases, rows[part][at], some.allowed, self.rng)
+                return drawn.values(tried, Restriction(some), self.rng)
+            return restrictor.draw(drawn, self.cases, tried, rows[part][at], some, self.rng)
 
-        if not weigher.outcomes and restrictor is not None:
-            values = restrictor.draw(drawn, self.cases, rows, allowed, self.rng)
-        elif not weigher.outcomes:
-            values = drawn.values(self.cases.take(rows), restriction, self.rng)
-        elif (
-            not ruled
-            and sheet.table.columns[target].categorical
-            and (chances := drawn.chances(cases := self.cases.take(rows))) is not None
-        ):
-            odds = weigher.odds(rows, len(chances)) * (1 if allowed is None else allowed)
+        if not outcomes and restrictor is not None:
+            values = restrictor.draw(drawn, self.cases, cases, rows, allowed, self.rng)
+        elif not outcomes:
+            values = drawn.values(cases, Restriction(allowed), self.rng)
+        elif not ruled and (chances := drawn.chances(cases)) is not None:
+            odds = weigher.odds(cases, rows, len(chances)) * (1 if allowed is None else allowed)
             values = drawn.values(cases, Restriction(odds), self.rng)
         else:
             present = self.cells[sheet.places[visit][free]]
@@ -207,20 +214,20 @@ class Chain:
                 lapsed |= ~allowed[states, np.arange(len(rows))]
             if restrictor is not None:
                 lapsed |= restrictor.refuses(rows, present)
-            first = visit not in self.tries
-            if first:
-                self.tries[visit] = np.full(len(sheet.visits[visit]), TRIAL_TRIES)
+            tries = self.tries.setdefault(visit, np.full(len(sheet.visits[visit]), TRIAL_TRIES))
             # With no present value to fall back on, only many tries come near the posterior.
-            tries = np.where(lapsed, MANY_TRIES, self.tries[visit][free])
+            used = np.maximum(tries[free], MANY_TRIES * lapsed)
             present = np.where(lapsed | self._fresh, np.nan, present)
-            values, needed = weigher.step(rows, present, tries, propose)
-            if first:
-                self.tries[visit][free] = needed
+            values, needed = weigher.step(cases, rows, present, used, propose)
+            if visit not in sheet.tries:
+                # Only many tries can show how many are needed, which may be more still.
+                tries[free] = np.where(used >= TRIAL_TRIES, needed, used)
         if ruled:
             self.write(target, rows, values)
         else:
             self.cells[sheet.places[visit]] = values
             self._store(target, rows, values)
+        return cases, values
 
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""
@@ -280,6 +287,12 @@ class Chain:
             layout.refresh(self._view(rows), (column,))
         if column in self._states:
             self._states[column][rows] = self.sheet.rules.states(column, values)
+
+
+def _deviance(drawn: Predictive, cases: Cases, values: Floats) -> float:
+    with np.errstate(all="ignore"):
+        logs = drawn.log_density(cases, values)
+    return -2 * float(logs.sum(where=np.isfinite(logs)))
 
 
 def starting_cells(table: Table, source: Table, rng: np.random.Generator) -> Floats:

@@ -7,6 +7,7 @@ standard errors, while a needless one costs a little width. So some enter withou
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -114,38 +115,47 @@ class _Search:
             predictors[source] = predictors[members].all()
         averaged = self.draft.layout.averaged
         predictors[len(predictors) - len(averaged) :] = predictors[list(averaged)]
+        # A complete column's terms matter only to the gaps among their factors.
+        fit = partial(
+            self._fit, with_gaps=not self.own_shares[column] and column not in self.draft.along
+        )
         levels = len(problem.table.columns[column].levels)
         if not problem.table.columns[column].has_order:
             common = np.argsort(-np.bincount(values[~np.isnan(values)].astype(int)), kind="stable")
             tried = common[:_NOMINAL_LEVELS_TRIED]
-            each = [self._fit((values == k) + 0 * values, predictors, True) for k in tried]
-            return _merged(each) if each else self._fit(values, predictors, True)
+            each = [fit((values == k) + 0 * values, predictors, True) for k in tried]
+            return _merged(each) if each else fit(values, predictors, True)
         if levels:
-            return self._fit(values / (levels - 1), predictors, True)
+            return fit(values / (levels - 1), predictors, True)
         if (spike := problem.spikes.get(column)) is not None:
-            gate = self._fit((values == spike) + 0 * values, predictors, True)
+            gate = fit((values == spike) + 0 * values, predictors, True)
             values = np.where(values == spike, np.nan, values)
         scales, coding = self.draft.scales, self.draft.layout.codings[column]
         if rescale and problem.models[column] == "matching" and column not in self.draft.told:
             scales.pop(column, None)
-            found = self._fit(coding.standardise(values), predictors, False)
+            found = fit(coding.standardise(values), predictors, False)
             every = problem.table.values[:, column]
             if scale := skewed_scale(found.design, values, every[every != spike]):
                 scales[column] = scale
-                found = self._fit(scale.forward(values), predictors, False)
+                found = fit(scale.forward(values), predictors, False)
         else:
             scaled = (
                 scales[column].forward(values) if column in scales else coding.standardise(values)
             )
-            found = self._fit(
+            found = fit(
                 np.log(values + 0.5) if problem.models[column] == "poisson" else scaled,
                 predictors,
                 False,
             )
         return found if spike is None else _merged([found, gate])
 
-    def _fit(self, response: Floats, predictors: Bools, shares: bool) -> Needs:
-        return self.screen.needs(response, predictors, shares=shares, budget=_MOST_UNTESTED)
+    def _fit(
+        self, response: Floats, predictors: Bools, shares: bool, with_gaps: bool = False
+    ) -> Needs:
+        budget = _MOST_UNTESTED
+        return self.screen.needs(
+            response, predictors, shares=shares, budget=budget, with_gaps=with_gaps
+        )
 
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
         others = others_than(self.screen, time, event)

@@ -9,7 +9,7 @@ from pyimpute.chained.reach import common_step
 from pyimpute.data.table import Table
 
 _MOST_CODES, _ROWS_A_CODE = 120, 3
-_MARGIN = 0.5
+_MARGIN, _MARGIN_A_GAP = 0.5, 3.0
 
 
 def product_factors(table: Table, layout: Layout, features: Singles) -> list[Factor]:
@@ -23,7 +23,10 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             layout.names[source],
             layout.places[source].start,
         )
-        bases = {}
+        bases, margin = {}, _MARGIN
+        if source < count and coding.basis is None:
+            # Gaps may have emptied the tails.
+            margin += _MARGIN_A_GAP * min(len(table.gap_rows[source]) / len(table.values), 0.5)
         if coding.basis is None:
             tame = coding.curves is None and source not in weights[:-1]
             bases[tame] = np.ones((1, 1))
@@ -37,7 +40,7 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
         for tame, basis in bases.items():
             place = slice(first, first + basis.shape[1])
             seen = basis @ features[place]
-            limits = float(seen.min() - _MARGIN), float(seen.max() + _MARGIN)
+            limits = float(seen.min() - margin), float(seen.max() + margin)
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))
     return factors
 

@@ -18,7 +18,7 @@ from pyimpute.chained.links import Predictive
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
 from pyimpute.chained.skips import audit
-from pyimpute.chained.system import System, build_system, drawn_cells, needed_visits
+from pyimpute.chained.system import LONGEST_KEPT, System, build_system, drawn_cells, needed_visits
 from pyimpute.chained.ties import Visit, schedule
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
@@ -28,8 +28,10 @@ from pyimpute.sampling.spreading import advance_chains
 # Multiples of 4, since the effective size takes each half-chain's lags in pairs.
 _CHECKPOINTS = (8, 12, 16, 24, 32, 48, 64, 100)
 
-# A chain's cells, traces and stream. Workers and checkpoints get it, so it holds plain values.
-State = tuple[Floats, Floats, np.random.Generator]
+# A chain's cells and stream at the last sweep in which all its parameters were drawn.
+Anchor = tuple[Floats, np.random.Generator] | None
+# Its cells, traces, stream and anchor. Workers and checkpoints get it, so it holds plain values.
+State = tuple[Floats, Floats, np.random.Generator, Anchor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Chains:
     cells: Floats
     traces: Floats
     streams: list[np.random.Generator]
+    anchors: list[Anchor]
 
     def sample(self, iterations: int | None) -> Sampled:
         """Go on for so many more sweeps, or until the chains have mixed."""
@@ -67,7 +70,7 @@ class Chains:
         cells = self.cells.copy()
         states = advance_chains(
             _Sweeps(system),
-            list(zip(cells, self.traces, copy.deepcopy(self.streams), strict=True)),
+            list(zip(cells, self.traces, copy.deepcopy(self.streams), self.anchors, strict=True)),
             range(done, done + count),
             run,
             last=last,
@@ -77,7 +80,7 @@ class Chains:
         for each, state in enumerate(states):
             cells[each] = state[0]
         traces = np.array([state[1][: done + count] for state in states])
-        return Chains(system, run, cells, traces, [state[2] for state in states])
+        return Chains(system, run, cells, traces, [x[2] for x in states], [x[3] for x in states])
 
     def frozen(self) -> "Frozen":
         """Every link with one more draw of its parameters, from the first chain."""
@@ -94,20 +97,35 @@ class _Sweeps:
     system: System
 
     def __call__(self, state: State, count: int, progress: Progress) -> State:
-        system, (cells, before, rng) = self.system, state
-        incomplete, links = system.problem.incomplete, system.used
+        system, (cells, before, rng, anchor) = self.system, state
+        stop, reported = len(before) + count, len(before)
+        if anchor is not None:
+            # Kept parameters are not stored, so the sweeps since their draw are taken again.
+            before = before[: len(before) - len(before) % LONGEST_KEPT]
+            (cells, rng), anchor = copy.deepcopy(anchor), None
+        incomplete, links, kept = system.problem.incomplete, system.used, system.kept
         chain = Chain(system.sheet, cells, rng, fresh=not len(before))
-        # Random starting values would mislead the first fits, so the pilot's models go first.
-        if system.problem.needs_chain and not len(before):
-            chain.warm_up(links)
         ends = np.array([system.sheet.table.gap_slices[each].stop for each in incomplete], int)
-        traces = np.zeros((count, *before.shape[1:]))
-        for trace in traces:
-            deviances = chain.sweep(links, lambda visit: chain.draw(visit, links[visit]))
-            moments(chain.cells, ends, trace)
+        traces, drawn = np.zeros((stop - len(before), *before.shape[1:])), dict[Visit, Predictive]()
+
+        def predictive(visit: Visit) -> Predictive:
+            if visit not in kept:
+                return chain.draw(visit, links[visit])
+            if sweep % kept[visit] == 0:
+                drawn[visit] = chain.draw(visit, links[visit])
+            return drawn[visit]
+
+        for sweep, trace in enumerate(traces, len(before)):
+            if kept and sweep == stop - stop % LONGEST_KEPT:
+                anchor = cells.copy(), copy.deepcopy(rng)
+            # Random starting values would mislead the first fits, so the pilot's models go first.
+            if system.problem.needs_chain and not sweep:
+                chain.warm_up(links)
+            deviances = chain.sweep(links, predictive, kept)
+            moments(cells, ends, trace)
             trace[:, 2] = [deviances.get(column, 0.0) for column in incomplete]
-            progress.advance()
-        return cells, np.concatenate([before, traces]), rng
+            progress.advance(int(sweep >= reported))
+        return cells, np.concatenate([before, traces]), rng, anchor
 
 
 def start_chains(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> Chains:
@@ -116,7 +134,7 @@ def start_chains(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     streams = [run.stream(each) for each in range(run.m)]
     cells = np.array([starting_cells(problem.table, problem.table, rng) for rng in streams])
     traces = np.zeros((run.m, 0, len(problem.incomplete), len(STATISTICS)))
-    return Chains(system, run, cells, traces, streams)
+    return Chains(system, run, cells, traces, streams, [None] * run.m)
 
 
 @dataclass(frozen=True, eq=False)

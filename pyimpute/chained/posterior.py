@@ -147,13 +147,13 @@ class Likelihood:
         return Information(slopes, mixed, effects, _SINGLE_ROUNDING if single else _ROUNDING)
 
     def diagonal_information(
-        self, features: Singles, response: Singles, coefficients: Floats
+        self, features: Singles, response: Singles, coefficients: Floats, step: int
     ) -> Floats:
         """(channels, features): the second derivative for every term, in the model or not."""
         diagonal = np.zeros((len(self.family.roles), len(features)))
-        for x, _, answers, linear in self._chunks(features, response, coefficients):
+        for x, _, answers, linear in self._chunks(features, response, coefficients, step):
             diagonal += self.family.own_curvature(linear, answers).astype(x.dtype) @ np.square(x).T
-        return diagonal.clip(min=0)
+        return diagonal.clip(min=0) * step
 
     def _chunks(
         self, features: Singles, response: Singles, coefficients: Floats, step: int = 1

@@ -26,7 +26,7 @@ _STALE, _STALE_DISPERSION = 0.005, 0.02
 _SETTLED_LOG_VARIANCE = 0.25
 # From so many coefficients, a round of tuning factors the information only once.
 _COSTLY_ROOT = 250
-_TUNING_ROWS, _TUNING_ROWS_EACH = 6000, 10
+_TUNING_ROWS, _TUNING_ROWS_EACH = 4000, 10
 _FEW_ROWS = 200
 _NOTABLE_LEVERAGE, _NOTABLE_DOUBT = 0.02, 0.05
 _HALVINGS, _MOVES_EACH = 4, 4
@@ -146,7 +146,7 @@ class Regression:
     def _step(self) -> int:
         """One row in so many shows the curvature well enough to tune by."""
         step = self.rows // max(_TUNING_ROWS, _TUNING_ROWS_EACH * len(self.mode))
-        return step if step > 2 and not self.likelihood.exact else 1
+        return step if step > 1 and not self.likelihood.exact else 1
 
     @property
     def _overfitting(self) -> float:
@@ -239,7 +239,9 @@ class Regression:
         gradient = np.zeros(self.groups.of.shape)
         scores = everything.split(everything.score(features, response, coefficients)[1])[0]
         gradient[everything.terms.channels, everything.terms.features] = scores
-        information = self.likelihood.diagonal_information(features, response, self.mode)
+        information = self.likelihood.diagonal_information(
+            features, response, self.mode, self._step
+        )
         if not self.groups.admit(gradient / self.dispersion, information / self.dispersion):
             return False
         self.likelihood, self.mode = self._with_terms(self.groups.active)

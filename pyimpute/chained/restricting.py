@@ -68,19 +68,16 @@ class Restrictor:
     def draw(
         self,
         drawn: Predictive,
+        every: Cases,
         cases: Cases,
         rows: Ints,
         allowed: Bools | None,
         rng: np.random.Generator,
     ) -> Floats:
+        """`cases` are those `rows` of `every` row."""
         interval = self.logic.limits.interval(self.values, self.target, rows)
         silent = self.asked and not self.logic.answered(self.target, rows).all()
-        rates = self._response_rates(drawn, cases, rows, rng) if silent else None
-        if (rows[1:] > rows[:-1]).all():
-            cases = cases.take(rows)
-        else:
-            distinct, at = np.unique(rows, return_inverse=True)
-            cases = cases.take(distinct).take(at)
+        rates = self._response_rates(drawn, every, rows, rng) if silent else None
         if self.column.categorical:
             odds: Bools | Floats = self._level_odds(rows, interval, self.demands(rows), allowed)
             if rates is not None:

@@ -5,6 +5,7 @@ where its factors were observed: elsewhere that filling has left it out.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -79,13 +80,25 @@ class Screen:
         )
         self._side_sources = np.array([f.source for f in self._factors], int)[self._owners]
         self._sides_seen = self.seen[self._side_sources]
+        self._incomplete = ~self._sides_seen.all(axis=1)
         self._tame = np.array([f.tame for f in self._factors], bool)[self._owners]
         self._levels = np.array([len(c.levels) for c in table.columns] + [0] * len(self.seen))
         self._nominal = [j for j in ordered if not table.columns[j].has_order]
         self._weights = [f.source for f in self._factors if f.source >= len(table.columns)]
 
-    def needs(self, response: Floats, predictors: Bools, *, shares: bool, budget: int) -> Needs:
-        """`response` is NaN in rows to leave out. One of `shares` is fitted on the logit scale."""
+    def needs(
+        self,
+        response: Floats,
+        predictors: Bools,
+        *,
+        shares: bool,
+        budget: int,
+        with_gaps: bool = False,
+    ) -> Needs:
+        """`response` is NaN in rows to leave out. One of `shares` is fitted on the logit scale.
+
+        `with_gaps` gives up unless a product with an incomplete factor shows some promise.
+        """
         rows = np.flatnonzero(~np.isnan(response))
         y = response[rows]
         if len(rows) < _FEWEST_ROWS or not np.ptp(y):
@@ -96,9 +109,11 @@ class Screen:
         x *= roots
         basis = np.linalg.inv(np.linalg.cholesky(x @ x.T + 1e-2 * np.eye(len(x)))) @ x
         residuals = residuals - (basis @ residuals) @ basis
-        fit = WorkingFit(basis, roots, residuals, self._sides, self._sides_seen, rows)
         found = Needs(strengths, x, rows, residuals)
-        admitted = self._products(found, fit, predictors, budget)
+        sides, sizes = self._strongest(strengths, predictors)
+        seen = self._sides_seen[sides].take(rows, axis=1)
+        fit = WorkingFit(basis, roots, residuals, take_cells(self._sides, sides, rows), seen)
+        admitted = self._products(found, fit, sides, sizes, budget, with_gaps)
         self._unordered(found, fit, [each for each in self._codes if predictors[each.source]])
         return replace(found, design=np.vstack([basis, *admitted]), residuals=fit.residuals)
 
@@ -128,29 +143,43 @@ class Screen:
         totals = np.bincount(self.sources[used[1:]], squares[1:], len(predictors))
         return used[np.argsort(-squares, kind="stable")[:most]], np.sqrt(totals)
 
-    def _products(
-        self, found: Needs, fit: WorkingFit, predictors: Bools, budget: int
-    ) -> list[Floats]:
-        """Forward selection, in which a product that enters offers its own products too."""
-        strengths = found.strengths + 1
+    def _strongest(self, strengths: Floats, predictors: Bools) -> tuple[Ints, Floats]:
+        """The sides that may enter products, by the size of their main effects, and those sizes."""
+        strengths = strengths + 1
         strengths[self._weights] = strengths[self._weights].clip(_WEIGHT_STRENGTH)
         sizes = strengths[self._side_sources] * np.where(self._tame, 1, 0.7)
         sides = np.flatnonzero(predictors[self._side_sources])
         sides = sides[np.argsort(-sizes[sides], kind="stable")[:_MOST_FACTORS]]
-        first, second = np.triu_indices(len(sides))
+        return sides, sizes[sides]
+
+    def _products(
+        self,
+        found: Needs,
+        fit: WorkingFit,
+        sides: Ints,
+        sizes: Floats,
+        budget: int,
+        with_gaps: bool,
+    ) -> list[Floats]:
+        """Forward selection, in which a product that enters offers its own products too."""
+        combines = self._combines[sides][:, sides]
+        first, second = np.triu(combines).nonzero()
+        order = np.argsort(-sizes[first] * sizes[second], kind="stable")
+        first, second, prices = first[order], second[order], 2 * np.log(np.arange(len(order)) + 1)
         a, b = sides[first], sides[second]
-        order = np.argsort(-sizes[a] * sizes[b], kind="stable")
-        order = order[self._combine(a, b)[order]]
-        first, second, a, b = first[order], second[order], a[order], b[order]
-        prices = 2 * np.log(np.arange(len(a)) + 1)
+        if with_gaps and (incomplete := self._incomplete[sides]).sum() < len(sides) / 2:
+            rough = np.zeros(combines.shape)
+            rough[incomplete] = fit.rough(incomplete.nonzero()[0])
+            if (np.maximum(rough, rough.T)[first, second] < prices + LEAST_EVIDENCE).all():
+                return []
         # An ordered column's levels have their own departures from a line.
         untested = (
             self._tame[a] & self._tame[b] & ((a != b) | (self._levels[self._side_sources[a]] == 0))
         )
-        likely = [self._product(pair) for pair in np.column_stack([a, b])[untested][: 4 * budget]]
-        rough = fit.rough(sides)[first, second] - prices
+        likely = [self._product(pair) for pair in np.column_stack([a, b])[untested][: 2 * budget]]
+        rough = fit.rough(np.arange(len(sides)))[first, second] - prices
         listed: dict[tuple[int, ...], float] = {
-            (int(a[i]), int(b[i])): prices[i] for i in np.argsort(-rough)[:_SHORTLIST]
+            (int(first[i]), int(second[i])): prices[i] for i in np.argsort(-rough)[:_SHORTLIST]
         }
         terms = fit.terms(list(listed))
         admitted: list[Floats] = []
@@ -161,16 +190,15 @@ class Screen:
                 break
             key = list(listed)[best]
             real = fit.survives_filling(key, terms[best], squares[best])
-            before = found.evidence.get(term := self._product(key), (0.0, 0.0))
+            before = found.evidence.get(term := self._product(sides[list(key)]), (0.0, 0.0))
             found.evidence[term] = before[0] + squares[best], before[1] + excess[best] * real
             admitted.append(fit.admit(terms, best))
             if len(key) == 2:
-                rough = fit.rough(sides, key) * self._combine(sides, key[0])
-                rough *= self._combine(sides, key[1])
+                rough = fit.rough_with(key) * combines[key[0]] * combines[key[1]]
                 more: dict[tuple[int, ...], float] = {
-                    (*key, int(sides[i])): 2 * np.log(2 * (i + 1))
+                    (*key, int(i)): 2 * np.log(2 * (i + 1))
                     for i in np.argsort(-rough)[:_EXTENSIONS]
-                    if rough[i] and self._product((*key, sides[i])).size <= _MOST_FEATURES
+                    if rough[i] and self._product(sides[[*key, i]]).size <= _MOST_FEATURES
                 }
                 listed |= more
                 terms = np.vstack([terms, fit.terms(list(more))])
@@ -186,21 +214,22 @@ class Screen:
         found.likely.extend(term for term in ranked if term not in found.evidence)
         return admitted
 
-    def _combine(self, a: Ints, b: Ints | int) -> Bools:
+    @cached_property
+    def _combines(self) -> Bools:
         """Which sides may be multiplied: those of two sources, or one that has a square."""
-        source, other = self._side_sources[a], self._side_sources[b]
-        widths = np.bincount(self._owners)[self._owners]
-        squares = (a == b) & (self._levels[source] != 2) & ~np.isin(source, self._nominal)
-        return ((source != other) | squares) & (widths[a] * widths[b] <= _MOST_FEATURES)
+        sources, widths = self._side_sources, np.bincount(self._owners)[self._owners]
+        squares = np.diag((self._levels[sources] != 2) & ~np.isin(sources, self._nominal))
+        apart = sources[:, None] != sources
+        return (apart | squares) & (np.outer(widths, widths) <= _MOST_FEATURES)
 
-    def _product(self, sides: "tuple[int, ...] | Ints") -> Product:
-        return Product(tuple(self._factors[i] for i in sorted(self._owners[list(sides)])))
+    def _product(self, sides: Ints) -> Product:
+        return Product(tuple(self._factors[i] for i in sorted(self._owners[sides].tolist())))
 
     def _unordered(self, found: Needs, fit: WorkingFit, candidates: list[Codes]) -> None:
         """An analysis of variance, made one degree of freedom by Wilson and Hilferty's root."""
         for codes in candidates:
-            seen = self.seen[codes.source, fit.rows]
-            levels = self._codes[codes][fit.rows[seen]]
+            seen = self.seen[codes.source, found.rows]
+            levels = self._codes[codes][found.rows[seen]]
             scores = (fit.residuals * fit.roots)[seen]
             weights = np.bincount(levels, fit.roots[seen] ** 2)
             if not 2 < (df := np.count_nonzero(weights)) <= len(levels) / 2:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -31,10 +31,11 @@ from pyimpute.sampling.streams import PILOT, SCREENING
 
 _FIRST_ROUNDS = 2
 _MOST_PILOT_SWEEPS, _FEWEST_WEIGHED_SWEEPS = 30, 4
-# By then the outcomes' fits are near enough to show how many tries each row needs.
-_TRIAL_SWEEP = 1
 _PILOT_FALL_PER_CELL = 2e-3
 _FINAL_ROUNDS, _UNPILOTED_ROUNDS = 3, 10
+
+LONGEST_KEPT = 4
+_ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 1000, 0.35, 0.15
 
 # Roughly, for each of a table's features in each row. Small work stays on the caller's thread.
 _SECONDS_A_CELL = 1e-8
@@ -55,6 +56,22 @@ class System:
         """The links that have gaps to fill in this table, and their outcomes'."""
         needed = needed_visits(self.sheet)
         return {visit: each for visit, each in self.links.items() if visit in needed}
+
+    @cached_property
+    def kept(self) -> dict[Visit, int]:
+        """The sweeps that one draw of a link's parameters serves, where that is more than one.
+
+        Parameters give about gaps / rows of the variance between imputations, and what a chain has
+        imputed moves them by a part of that. So the fewer the gaps, the less a refit can change.
+        """
+        found = {}
+        for visit, link in self.used.items() if self.problem.needs_chain else ():
+            if link.regressions and not (link.learns_from_all or len(link.censored)):
+                rows = link.regressions[0].rows
+                share = len(self.sheet.visits[visit]) / rows
+                if rows >= _ROWS_TO_KEEP and share <= _SHARE_KEPT_ONCE:
+                    found[visit] = LONGEST_KEPT if share <= _SHARE_KEPT_LONGEST else 2
+        return found
 
     @property
     def seconds_each(self) -> float:
@@ -197,7 +214,8 @@ def _tune(system: System, run: Run) -> None:
             if before - loss < _PILOT_FALL_PER_CELL * cells and done >= fewest:
                 break
             before = loss
-            if done == _TRIAL_SWEEP:
+            if not done:
+                # Only now are the outcomes' fits near enough to show what tries each row needs.
                 pilot.tries.clear()
             pilot.warm_up(used)
         system.sheet.tries.update(pilot.tries)

@@ -23,14 +23,15 @@ from pyimpute.chained.links import Predictive
 if TYPE_CHECKING:
     from pyimpute.chained.chain import Chain
 
-# A row's tries: the fewest, in the trial that finds how many it needs, and the most.
-FEW_TRIES, TRIAL_TRIES, MANY_TRIES = 2, 16, 60
+# A row's tries: in the trial that finds how many it needs, and when it has no value to keep.
+TRIAL_TRIES, MANY_TRIES = 16, 60
+_FEWEST_TRIES, _MOST_TRIES = 2, 400
 # More tries for each unit of the weights' relative variance: the row then moves 3 times in 4.
 _TRIES_A_VARIANCE = 3
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
-# Given some rows' cases and their places among all, draws for the positions `at` among them.
-Proposer = Callable[[Cases, slice, Ints], Floats]
+# Draws for the positions `at` within a stretch of the rows.
+Proposer = Callable[[slice, Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +42,24 @@ class Weigher:
     target: int
     outcomes: Sequence[tuple[Predictive, Floats]]
 
-    def odds(self, rows: Ints, levels: int) -> Floats:
+    def odds(self, cases: Cases, rows: Ints, levels: int) -> Floats:
         """The likelihood of (levels, rows), relative to each row's best."""
         parts = []
         for part in self._parts(np.full(len(rows), levels)):
-            base = self.chain.cases.take(some := rows[part])
+            base, some = cases.between(part), rows[part]
             codes, at = np.indices((levels, len(some))).reshape(2, -1)
             parts.append(self._log_likelihood(base, some, at, 1.0 * codes).reshape(levels, -1))
         logs = np.fmax(np.hstack(parts), -1e30)
         return np.exp(np.maximum(logs - logs.max(axis=0), -200))
 
     def step(
-        self, rows: Ints, present: Floats, tries: Ints, propose: Proposer
+        self, cases: Cases, rows: Ints, present: Floats, tries: Ints, propose: Proposer
     ) -> tuple[Floats, Ints]:
         """The rows' next values, and the tries that they seem to need. NaN cannot stay."""
         values, variances = np.empty((2, len(rows)))
         for part in self._parts(tries + 1):
-            base, own = self.chain.cases.take(rows[part]), np.arange(len(rows[part]))
-            proposed = propose(base, part, at := own.repeat(tries[part]))
+            base, own = cases.between(part), np.arange(len(rows[part]))
+            proposed = propose(part, at := own.repeat(tries[part]))
             lapsed = np.isnan(present[part])
             candidates = np.concatenate([np.where(lapsed, proposed[0], present[part]), proposed])
             logs = self._log_likelihood(base, rows[part], np.concatenate([own, at]), candidates)
@@ -66,7 +67,9 @@ class Weigher:
             values[part] = candidates[
                 challenge(logs, tries[part], lapsed, uniforms, variances[part])
             ]
-        return values, np.minimum(FEW_TRIES + _TRIES_A_VARIANCE * variances, MANY_TRIES).astype(int)
+        return values, np.minimum(
+            _FEWEST_TRIES + _TRIES_A_VARIANCE * variances, _MOST_TRIES
+        ).astype(int)
 
     def _parts(self, counts: Ints) -> Iterator[slice]:
         """Stretches of rows whose candidates fit the cache."""

@@ -6,59 +6,59 @@ from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.kernels.features import chi_squares
 
 RIDGE = 1.0
-_FILLING_SWEEPS = 8
+_FILLING_SWEEPS, _NEWTON_STEPS, _SETTLED = 8, 6, 0.2
 _CONFIRMING_Z, _CONFIRMING_SHARE = 2.5, 0.2
 
 
 class WorkingFit:
-    """A weighted least-squares fit on an orthonormal `basis`, and tests of terms beside it."""
+    """A weighted least-squares fit on an orthonormal `basis`, and tests of terms beside it.
+
+    A term is a key of places among the (sides, rows) `sides`, which were `seen` or else filled.
+    """
 
     def __init__(
-        self,
-        basis: Floats,
-        roots: Floats,
-        residuals: Floats,
-        sides: Singles,
-        seen: Bools,
-        rows: Ints,
+        self, basis: Floats, roots: Floats, residuals: Floats, sides: Singles, seen: Bools
     ) -> None:
-        self.basis, self.roots, self.residuals, self.rows = basis, roots, residuals, rows
-        self._sides, self._seen = sides, seen
-        self._admitted: list[Floats] = []
+        self.basis, self.roots, self.residuals = basis, roots, residuals
+        self._sides, self._seen, self._admitted = sides, seen, list[Floats]()
+        self._observed = sides * seen
+        self._squares = np.square(self._observed)
+        self._weights = np.square(roots).astype(np.float32)
 
-    def rough(self, sides: Ints, times: tuple[int, ...] = ()) -> Floats:
-        """Chi-squares, not adjusted for the fit, of each pair of sides or of each with a term."""
-        left = self._observed(sides)
-        right = self._observed(list(times)).prod(axis=0) if times else left
-        scores = (left * (self.residuals * self.roots).astype(np.float32)) @ right.T
-        variances = (left**2 * (self.roots**2).astype(np.float32)) @ (right**2).T
-        return scores**2 / (variances * self.residuals.var() + 1e-9)
+    def rough(self, some: Ints) -> Floats:
+        """Chi-squares, not adjusted for the fit, of `some` sides' products with every side."""
+        return self._rough(self._observed[some])
 
-    def _observed(self, sides: Ints | list[int]) -> Singles:
-        return (self._sides[sides] * self._seen[sides]).take(self.rows, axis=1)
+    def rough_with(self, key: tuple[int, ...]) -> Floats:
+        return self._rough(self._observed[list(key)].prod(axis=0, keepdims=True))[0]
+
+    def _rough(self, left: Singles) -> Floats:
+        scores = (left * (self.residuals * self.roots).astype(np.float32)) @ self._observed.T
+        variances = (left * left * self._weights) @ self._squares.T
+        return scores**2 / (variances * (self.residuals @ self.residuals / len(self.roots)) + 1e-9)
 
     def terms(self, keys: list[tuple[int, ...]]) -> Floats:
         """What the fit leaves of each product, and 0 where a factor was not observed."""
-        terms = np.empty((len(keys), len(self.rows)))
-        for term, key in zip(terms, keys, strict=True):
-            term[:] = self._sides[list(key)].prod(axis=0)[self.rows] * self.roots
+        if not keys:
+            return np.empty((0, len(self.roots)))
+        factors = np.array(keys).T
+        terms = self._sides[factors].prod(axis=0) * self.roots
         terms -= (terms @ self.basis.T) @ self.basis
-        for term, key in zip(terms, keys, strict=True):
-            term *= self._seen[list(key)].all(axis=0)[self.rows]
+        terms *= self._seen[factors].all(axis=0)
         for unit in self._admitted:
             terms -= np.outer(terms @ unit, unit)
         return terms
 
     def chi_squares(self, terms: Floats) -> Floats:
         """Robust ones (MacKinnon and White 1985)."""
-        return chi_squares(terms, self.residuals, len(self.rows) - len(self.basis))
+        return chi_squares(terms, self.residuals, len(self.roots) - len(self.basis))
 
     def survives_filling(self, key: tuple[int, ...], term: Floats, chi_square: float) -> bool:
         """Whether a product also shows among all the rows, filled as if there were none.
 
         Gaps that depend on the response bend its regression among the observed rows alone.
         """
-        whole = self._sides[list(key)].prod(axis=0)[self.rows] * self.roots
+        whole = self._sides[list(key)].prod(axis=0) * self.roots
         whole -= (self.basis @ whole) @ self.basis
         scores = whole * self.residuals * np.sign(term @ self.residuals)
         z = scores.sum() / np.sqrt(scores @ scores + 1e-9)
@@ -93,11 +93,12 @@ def logistic_residuals(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     slopes = np.zeros(len(x))
     slopes[0] = np.log(y.mean() / (1 - y.mean()))
     prior = np.append(0, np.full(len(x) - 1, RIDGE))
-    for step in range(6):
+    for _ in range(_NEWTON_STEPS):
         chances = 1 / (1 + np.exp(-(slopes @ x).clip(-8, 8)))
-        weights = chances * (1 - chances)
-        if step < 5:
-            information = (x * weights) @ x.T + np.diag(prior)
-            move = np.linalg.solve(information, x @ (y - chances) - prior * slopes)
-            slopes += move / max(np.std(move @ x) / 1.5, 1)
-    return np.sqrt(weights), (y - chances) / np.sqrt(weights)
+        roots = np.sqrt(chances * (1 - chances))
+        score, weighted = x @ (y - chances) - prior * slopes, x * roots
+        move = np.linalg.solve(weighted @ weighted.T + np.diag(prior), score)
+        if move @ score < _SETTLED:
+            break
+        slopes += move / max(np.std(move @ x) / 1.5, 1)
+    return roots, (y - chances) / roots

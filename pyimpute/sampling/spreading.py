@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pyimpute._support.cluster import Cluster
 
 # The most that a kill or a lost worker costs each running chain.
-_SWEEPS_A_PIECE = 10
+_SWEEPS_A_PIECE = 8
 
 
 @dataclass(frozen=True)

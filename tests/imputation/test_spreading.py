@@ -255,7 +255,7 @@ def test_a_cluster_resumes_a_local_run_and_redoes_a_damaged_piece(client, tmp_pa
     redone = saves(monkeypatch)
     resumed = pi.impute(ITEMS, m=3, iterations=25, checkpoint=tmp_path, scheduler=client)
     assert_same(resumed, pi.impute(ITEMS, m=3, iterations=25, seed=resumed.seed))
-    assert len(redone) == 6
+    assert len(redone) == 9
 
 
 def test_another_runs_checkpoint_is_refused(tmp_path):
