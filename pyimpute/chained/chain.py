@@ -18,7 +18,7 @@ from pyimpute.chained.logic import Logic
 from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN, SkipRules
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import MANY_TRIES, TRIAL_TRIES, Weigher
+from pyimpute.chained.weighing import FIRST_TRIES, MANY_TRIES, Weigher, adapted
 from pyimpute.data.table import Table
 
 _WARM_UP_SWEEPS = 2
@@ -39,7 +39,7 @@ class Sheet:
     visits: Mapping[Visit, Ints]
     logic: Logic
     weighing: Mapping[Visit, Sequence[Visit]]
-    tries: dict[Visit, Ints] = field(default_factory=dict)
+    tries: dict[Visit, Floats] = field(default_factory=dict)
     fitted: bool = True
 
     @cached_property
@@ -134,7 +134,8 @@ class Chain:
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
-        waiting = list(sheet.balances)
+        visited = {visit.target for visit in links}
+        waiting = [each for each in sheet.balances if all(map(visited.issuperset, each.pairs))]
         predictive_once = cache(predictive) if sheet.weighing else predictive
         for visit in [*(each for each in links if not each.outcome), None]:
             depth = np.inf if visit is None else sheet.logic.depths[visit.target]
@@ -154,13 +155,13 @@ class Chain:
         self._fresh = False
         return deviances
 
-    def warm_up(self, links: Mapping[Visit, Link]) -> None:
+    def warm_up(self, links: Mapping[Visit, Link], sweeps: int = _WARM_UP_SWEEPS) -> None:
         """Sweep with the tuned parameters, which costs no fit."""
 
         def estimate(visit: Visit) -> Predictive:
             return links[visit].estimate(self.cases, self.learned(visit, links[visit]), self.rng)
 
-        for _ in range(_WARM_UP_SWEEPS):
+        for _ in range(sweeps):
             self.sweep(links, estimate)
 
     def _completed(self, visit: Visit, link: Link) -> Floats:
@@ -214,14 +215,16 @@ class Chain:
                 lapsed |= ~allowed[states, np.arange(len(rows))]
             if restrictor is not None:
                 lapsed |= restrictor.refuses(rows, present)
-            tries = self.tries.setdefault(visit, np.full(len(sheet.visits[visit]), TRIAL_TRIES))
+            if learning := visit not in sheet.tries:
+                self.tries.setdefault(visit, np.full(len(sheet.visits[visit]), FIRST_TRIES))
             # With no present value to fall back on, only many tries come near the posterior.
-            used = np.maximum(tries[free], MANY_TRIES * lapsed)
-            present = np.where(lapsed | self._fresh, np.nan, present)
-            values, needed = weigher.step(cases, rows, present, used, propose)
-            if visit not in sheet.tries:
-                # Only many tries can show how many are needed, which may be more still.
-                tries[free] = np.where(used >= TRIAL_TRIES, needed, used)
+            tries = np.maximum(
+                self.tries[visit][free].round().astype(np.int64), MANY_TRIES * lapsed
+            )
+            present = np.where(lapsed | (self._fresh and learning), np.nan, present)
+            values, stays = weigher.step(cases, rows, present, tries, propose)
+            if learning and not self._fresh:
+                self.tries[visit][free] = adapted(self.tries[visit][free], stays)
         if ruled:
             self.write(target, rows, values)
         else:

@@ -84,7 +84,8 @@ class Equation(Link):
         return sum(r.refit(cases.features, y) / r.dispersion for r, y in self._parts(learn))
 
     def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        return self._drawn(cases, learn, [each.estimate() for each in self.regressions], rng)
+        parameters = [each.estimate() for each in self.regressions]
+        return self._drawn(cases, learn, parameters, rng, parameters[0].sd)
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         parameters = [
@@ -112,6 +113,7 @@ class Equation(Link):
         learn: Floats | None,
         parameters: list[Parameters],
         rng: np.random.Generator,
+        tuned_sd: float | None = None,
     ) -> Predictive:
         if self.model == "poisson":
             return Counts.of(self, parameters[0], cases, self.with_learned(learn))
@@ -130,8 +132,9 @@ class Equation(Link):
         reach = self.reach
         if self.model == "pmm":
             reach = replace(reach, limits=(reach.answers[0], reach.answers[-1]))
-        kind = Lenders if self.lends else Donors
-        return Drawn(self, parameters, kind(*donors, self.scale, reach))
+        if self.lends:
+            return Drawn(self, parameters, Lenders(*donors, self.scale, reach, tuned_sd))
+        return Drawn(self, parameters, Donors(*donors, self.scale, reach))
 
     def _donating(self, values: Floats) -> Ints:
         there = ~np.isnan(values)

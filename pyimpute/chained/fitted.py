@@ -15,6 +15,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.chain import Chain, Sheet, starting_cells
 from pyimpute.chained.kernels.draws import moments
 from pyimpute.chained.links import Predictive
+from pyimpute.chained.pilot import Pilot
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
 from pyimpute.chained.skips import audit
@@ -131,8 +132,9 @@ class _Sweeps:
 def start_chains(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> Chains:
     """`every_column` also fits the links that only other rows could need."""
     system = build_system(problem, run, every_column=every_column)
-    streams = [run.stream(each) for each in range(run.m)]
-    cells = np.array([starting_cells(problem.table, problem.table, rng) for rng in streams])
+    (pilot := Pilot(system, run)).tune()
+    streams = run.streams()
+    cells = np.array([pilot.start(rng) for rng in streams])
     traces = np.zeros((run.m, 0, len(problem.incomplete), len(STATISTICS)))
     return Chains(system, run, cells, traces, streams, [None] * run.m)
 

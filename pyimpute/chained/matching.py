@@ -84,11 +84,15 @@ def line_up(
     return keys, read_keys(keys, rows, values, masses), masses
 
 
+@dataclass(frozen=True, eq=False)
 class Lenders(Donors):
     """Each recipient adds to its prediction a residual from a wide neighbourhood.
 
-    A handful of donors would leave an outcome's likelihood too little to choose among.
+    A handful of donors would leave an outcome's likelihood too little to choose among. While a
+    chain warms up, the residuals' `tuned_sd` stands in for that of its starting values.
     """
+
+    tuned_sd: float | None = None
 
     def match(self, wanted: Floats, fitted: Floats, rng: np.random.Generator) -> Floats:
         assert self.scale is not None and self.reach is not None
@@ -106,7 +110,8 @@ class Lenders(Donors):
         """Every donor's residual, their drawn standard deviation, and normal noise's share of it.
 
         The blur lets a tail grow past the last answer. Gaps may have emptied the tails, so
-        residuals that look normal are taken to be so. Both allowances fade as the rows grow.
+        residuals that look normal are taken to be so. Both allowances fade as the rows grow, the
+        second only once a warm-up has filled the tails.
         """
         assert self.reach is not None
         every, count = self._residuals(slice(None)), len(self.predictions)
@@ -120,9 +125,10 @@ class Lenders(Donors):
         halves = squares[: count // 2].sum() / variance / count - 0.5
         # Jarque and Bera's (1987) statistic, and a term for unequal variances.
         chi_square = count * (skew**2 / 6 + kurtosis**2 / 24 + 2 * halves**2)
-        unlike = chi_square / (_NORMAL_CHI_SQUARE + min(count, _MOST_EXCUSED) * _NORMAL_SKEW**2 / 6)
+        excused = count if self.tuned_sd else min(count, _MOST_EXCUSED)
+        unlike = chi_square / (_NORMAL_CHI_SQUARE + excused * _NORMAL_SKEW**2 / 6)
         blur = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5 + _MORE_BLUR * np.exp(
             -(unlike**2)
         )
-        spread = float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
+        spread = self.tuned_sd or float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
         return every, spread, 1.0 if unlike < _AS_NORMAL else float(blur / np.hypot(1, blur))

@@ -9,6 +9,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.kernels.descent import inverse_roots
+from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.regression import Parameters
@@ -66,16 +67,16 @@ class Mixed(Equation):
     ) -> tuple[Parameters, list[Floats]]:
         """Each part's effects are drawn with the slopes, which would otherwise mix slowly."""
         y = self.scale.forward(self.with_learned(learn))
-        cases, y = cases.take(np.flatnonzero(~np.isnan(y))), y[~np.isnan(y)]
-        x = cases.features[self._features].T.astype(float)
+        fitted = np.flatnonzero(~np.isnan(y))
+        x, y = take_cells(cases.features, self._features, fitted).T.astype(float, "C"), y[fitted]
         gram, parts = x.T @ x, []
         for place, count in self._parts_at:
-            groups, z = _varying(cases, place)
+            groups, z = (each[fitted] for each in _varying(cases, place))
             cells = (groups[:, None] * z.shape[1] + np.arange(z.shape[1])).ravel()
             rows = np.arange(len(y)).repeat(z.shape[1])
             design = csr_array((z.ravel(), (cells, rows)), (count * z.shape[1], len(y)))
-            products = (design @ np.hstack([z, x])).reshape(count, z.shape[1], -1)
-            parts.append((design, design.T.tocsr(), *np.split(products, [z.shape[1]], axis=2)))
+            products = ((design @ each).reshape(count, z.shape[1], -1) for each in (z, x))
+            parts.append((design, design.T, *products))
         variance, variances = self._variance, list(self._variances)
         effects, shifts = [np.empty(0)] * len(parts), np.zeros((len(parts), len(y)))
         for _ in range(steps):

@@ -11,6 +11,8 @@ from pyimpute.data.identities import digits_of
 # Of more distinct answers than this, an even spread is kept.
 MOST_ANSWERS = 50_000
 _PILE = 3
+# In ranges of the answers: on a log scale, one wild prediction would know no bounds.
+_FURTHEST = 10
 # The outermost 2% of normal values span about one standard deviation, and of uniform ones 0.07.
 _TAIL_SHARE, _SHARP_SPAN = 0.02, 0.2
 
@@ -54,7 +56,7 @@ class Reach:
                 # No sign is invented, and no zero either, which would have no logarithm.
                 limits.append(way * min(step or abs(end) / 100, abs(end)))
             else:
-                limits.append(1.0 if 0 <= other < end <= 1 else -way * np.inf)
+                limits.append(1.0 if 0 <= other < end <= 1 else end + _FURTHEST * (end - other))
         kept = np.append(answers[: -1 : len(answers) // MOST_ANSWERS + 1], answers[-1])
         return cls(kept, (limits[0], limits[1]), step, digits_of(answers))
 

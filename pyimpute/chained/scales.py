@@ -14,6 +14,7 @@ _LEAST_GAIN = 2.0
 _HEAVY_SKEW, _FEWEST_SKEWED, _LEAST_GAIN_A_ROW = 1.0, 30, 0.08
 # How far beyond the last answer a logarithm's origin may lie, in distances to the median.
 _ORIGINS = 2.0 ** np.arange(-11, 3)
+_LARGEST_LOG = np.log(np.finfo(float).max) - 1
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
@@ -46,8 +47,9 @@ class Scale:
         values = self.centre + self.spread * scaled
         if self.power == 1:
             return values
-        distances = np.maximum(values, 0) ** (1 / self.power) if self.power else np.exp(values)
-        return self.origin + self.way * distances
+        if not self.power:
+            return self.origin + self.way * np.exp(np.minimum(values, _LARGEST_LOG))
+        return self.origin + self.way * np.maximum(values, 0) ** (1 / self.power)
 
     def log_slope(self, values: Floats) -> Floats:
         """The log of `forward`'s derivative, which turns a density into one of the values."""

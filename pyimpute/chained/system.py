@@ -1,18 +1,16 @@
-"""A problem's links, tuned on one pilot chain."""
+"""A problem's links, in the order of their visits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Ints
 from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
-from pyimpute._support.progress import SILENT, track
-from pyimpute._support.workers import run_each
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.chain import Chain, Sheet, starting_cells
+from pyimpute.chained.chain import Sheet
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
@@ -27,12 +25,7 @@ from pyimpute.chained.ties import Block, Visit, choose_blocks, derived_pairs, sc
 from pyimpute.conditionals.conditional import Conditional
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
-from pyimpute.sampling.streams import PILOT, SCREENING
-
-_FIRST_ROUNDS = 2
-_MOST_PILOT_SWEEPS, _FEWEST_WEIGHED_SWEEPS = 30, 4
-_PILOT_FALL_PER_CELL = 2e-3
-_FINAL_ROUNDS, _UNPILOTED_ROUNDS = 3, 10
+from pyimpute.sampling.streams import SCREENING
 
 LONGEST_KEPT = 4
 _ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 1000, 0.35, 0.15
@@ -43,7 +36,7 @@ _SECONDS_A_CELL = 1e-8
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """A problem's tuned links, in the order of their visits."""
+    """The links, and what their chains share. They are tuned before any chain starts."""
 
     problem: ChainedProblem
     sheet: Sheet
@@ -139,15 +132,13 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
         "the models",
         f"Give shorter lists in {option('predictors')}.",
     )
-    system = System(
+    return System(
         problem,
         Sheet(table, layout, problem.rules, cases, visits, logic, weighing),
         blocks,
         links,
         every_column,
     )
-    _tune(system, run)
-    return system
 
 
 def _with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit, Ints]:
@@ -167,56 +158,3 @@ def drawn_cells(table: Table, logic: Logic) -> Bools:
     gaps = np.isnan(table.values.T) if table.wanted is None else table.wanted.T.copy()
     gaps[list(logic.identities)] = False
     return gaps
-
-
-def _tune(system: System, run: Run) -> None:
-    """Links are tuned side by side, on a pilot chain that moves between the rounds."""
-    table, rng = system.problem.table, run.shared(PILOT)
-    pilot = Chain(system.sheet, starting_cells(table, table, rng), rng, fresh=True)
-    used, each = (
-        system.used,
-        partial(run_each, workers=run.workers, seconds_each=system.seconds_each),
-    )
-    # A lone pass needs no pilot, unless its column predicts in the links for other rows.
-    piloted = used if system.problem.needs_chain or len(system.links) > len(used) else {}
-
-    seeds = dict(zip(system.links, rng.integers(2**62, size=len(system.links)), strict=True))
-
-    def tune(visit: Visit, rounds: int) -> None:
-        system.links[visit].tune(pilot.cases, pilot.learned(visit, system.links[visit]), rounds)
-
-    def refit(visit: Visit, *, first: bool) -> float:
-        # The spread of an outcome's regression shapes the very draws that it is fitted to.
-        if first or (used[visit].learns_from_all and not used[visit].column.categorical):
-            tune(visit, 1)
-        return used[visit].refit(pilot.cases, pilot.learned(visit, used[visit]))
-
-    def finish(visit: Visit) -> None:
-        tune(visit, _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS)
-        link = system.links[visit]
-        link.settle(pilot.cases, pilot.learned(visit, link), np.random.default_rng(seeds[visit]))
-
-    total = 2 * len(piloted) + len(system.links)
-    with track("Fitting the models", total, run.progress) as progress:
-        if piloted:
-            begin = partial(tune, rounds=_FIRST_ROUNDS)
-            each(begin, list(used), progress=progress)
-            pilot.warm_up(used)
-        # Go on until the imputed predictors stop improving the fit.
-        cells, before = (
-            sum(np.count_nonzero(~np.isnan(link.known)) for link in used.values()),
-            np.inf,
-        )
-        fewest = _FEWEST_WEIGHED_SWEEPS if system.sheet.weighing else 0
-        for done in range(_MOST_PILOT_SWEEPS if piloted else 0):
-            follow, shown = partial(refit, first=not done), SILENT if done else progress
-            loss = sum(each(follow, list(used), progress=shown))
-            if before - loss < _PILOT_FALL_PER_CELL * cells and done >= fewest:
-                break
-            before = loss
-            if not done:
-                # Only now are the outcomes' fits near enough to show what tries each row needs.
-                pilot.tries.clear()
-            pilot.warm_up(used)
-        system.sheet.tries.update(pilot.tries)
-        each(finish, list(system.links), progress=progress)

@@ -23,11 +23,10 @@ from pyimpute.chained.links import Predictive
 if TYPE_CHECKING:
     from pyimpute.chained.chain import Chain
 
-# A row's tries: in the trial that finds how many it needs, and when it has no value to keep.
-TRIAL_TRIES, MANY_TRIES = 16, 60
-_FEWEST_TRIES, _MOST_TRIES = 2, 400
-# More tries for each unit of the weights' relative variance: the row then moves 3 times in 4.
-_TRIES_A_VARIANCE = 3
+# A row's tries: at first, and when it has no value to keep.
+FIRST_TRIES, MANY_TRIES = 6.0, 60
+# The pilot moves them within these limits, until the row stays put about this often.
+_FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
 # Draws for the positions `at` within a stretch of the rows.
@@ -54,9 +53,9 @@ class Weigher:
 
     def step(
         self, cases: Cases, rows: Ints, present: Floats, tries: Ints, propose: Proposer
-    ) -> tuple[Floats, Ints]:
-        """The rows' next values, and the tries that they seem to need. NaN cannot stay."""
-        values, variances = np.empty((2, len(rows)))
+    ) -> tuple[Floats, Floats]:
+        """The rows' next values, and their chances of having stayed. NaN cannot stay."""
+        values, stays = np.empty((2, len(rows)))
         for part in self._parts(tries + 1):
             base, own = cases.between(part), np.arange(len(rows[part]))
             proposed = propose(part, at := own.repeat(tries[part]))
@@ -64,12 +63,8 @@ class Weigher:
             candidates = np.concatenate([np.where(lapsed, proposed[0], present[part]), proposed])
             logs = self._log_likelihood(base, rows[part], np.concatenate([own, at]), candidates)
             uniforms = self.chain.rng.random((2, len(own)))
-            values[part] = candidates[
-                challenge(logs, tries[part], lapsed, uniforms, variances[part])
-            ]
-        return values, np.minimum(
-            _FEWEST_TRIES + _TRIES_A_VARIANCE * variances, _MOST_TRIES
-        ).astype(int)
+            values[part] = candidates[challenge(logs, tries[part], lapsed, uniforms, stays[part])]
+        return values, stays
 
     def _parts(self, counts: Ints) -> Iterator[slice]:
         """Stretches of rows whose candidates fit the cache."""
@@ -105,3 +100,8 @@ class Weigher:
                 logs = drawn.log_density(cases, answers)
             total += np.where(blank[at], 0, logs) if blank.any() else logs
         return total
+
+
+def adapted(tries: Floats, stays: Floats) -> Floats:
+    """A step of Robbins and Monro's (1951) search."""
+    return (tries * np.exp(_GAIN * (stays - _STAYING))).clip(_FEWEST_TRIES, _MOST_TRIES)

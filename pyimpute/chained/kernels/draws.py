@@ -144,29 +144,27 @@ def pick_lenders(
 
 
 @kernel
-def challenge(
-    logs: Floats, tries: Ints, lapsed: Bools, uniforms: Floats, variances: Floats
-) -> Ints:
+def challenge(logs: Floats, tries: Ints, lapsed: Bools, uniforms: Floats, stays: Floats) -> Ints:
     """Each row's winner among `logs`, which holds the present values' and then each row's `tries`.
 
-    Writes the relative variance of the tries' weights to `variances`.
+    Writes each present value's chance of staying to `stays`.
     """
     winners, first = np.empty(len(tries), np.int64), len(tries)
     for row in range(len(tries)):
-        weights, best, total, squares = logs[first : first + tries[row]], -1e30, 0.0, 0.0
+        weights, best, total = logs[first : first + tries[row]], -1e30, 0.0
         for i in range(len(weights)):
             best = weights[i] if weights[i] > best else best
         for i in range(len(weights)):
             weights[i] = small_exp(np.float32(weights[i] - best))
-            total, squares = total + weights[i], squares + weights[i] ** 2
+            total += weights[i]
         point, place, passed = uniforms[0, row] * total, 0, 0.0
         for i in range(len(weights) - 1):
             passed += weights[i]
             place += passed < point
         held = 0.0 if lapsed[row] else np.exp(logs[row] - best)
-        stays = uniforms[1, row] * (total - weights[place] + held) > total
-        winners[row] = row if stays else first + place
-        variances[row], first = squares * len(weights) / total**2 - 1, first + len(weights)
+        stays[row] = 1 - total / max(total - weights[place] + held, total)
+        winners[row] = row if uniforms[1, row] < stays[row] else first + place
+        first += len(weights)
     return winners
 
 

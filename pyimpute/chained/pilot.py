@@ -1,0 +1,105 @@
+"""Tuning a system's links, side by side, on one pilot chain that moves between the rounds."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from pyimpute._support.arrays import Floats
+from pyimpute._support.progress import SILENT, Progress, track
+from pyimpute._support.workers import run_each
+from pyimpute.chained.chain import Chain, starting_cells
+from pyimpute.chained.links import Link
+from pyimpute.chained.system import System
+from pyimpute.chained.ties import Visit
+from pyimpute.sampling.job import Run
+from pyimpute.sampling.streams import PILOT
+
+_FIRST_ROUNDS, _FINAL_ROUNDS, _UNPILOTED_ROUNDS = 2, 3, 10
+_MOST_SWEEPS, _FALL_PER_CELL = 30, 2e-3
+# Weighed columns have settled once half the sweeps have moved them by so few standard errors.
+_FEWEST_WEIGHED_SWEEPS, _SETTLED = 5, 1.5
+
+
+class Pilot:
+    def __init__(self, system: System, run: Run) -> None:
+        self.system, self.run, table = system, run, system.problem.table
+        self.rng = run.shared(PILOT)
+        self.chain = Chain(
+            system.sheet, starting_cells(table, table, self.rng), self.rng, fresh=True
+        )
+        self._each = partial(run_each, workers=run.workers, seconds_each=system.seconds_each)
+
+    def tune(self) -> None:
+        links, used = self.system.links, self.system.used
+        # A lone pass needs no pilot, unless its column predicts in the links for other rows.
+        piloted = used if self.system.problem.needs_chain or len(links) > len(used) else {}
+        seeds = dict(zip(links, self.rng.integers(2**62, size=len(links)), strict=True))
+
+        def finish(visit: Visit) -> None:
+            self._tune(visit, _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS)
+            learned = self.chain.learned(visit, links[visit])
+            links[visit].settle(self.chain.cases, learned, np.random.default_rng(seeds[visit]))
+
+        with track("Fitting the models", 2 * len(piloted) + len(links), self.run.progress) as bar:
+            if piloted:
+                self._each(partial(self._tune, rounds=_FIRST_ROUNDS), list(used), progress=bar)
+                self._improve(used, bar)
+                self._settle_weighed(used)
+            self._each(finish, list(links), progress=bar)
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        """A chain's first cells. Weighed ones are the pilot's, since some take long to find."""
+        sheet = self.system.sheet
+        cells = starting_cells(sheet.table, sheet.table, rng)
+        for visit in sheet.tries:
+            settled = self.chain.cells[places := sheet.places[visit]]
+            cells[places] = np.where(np.isnan(settled), cells[places], settled)
+        return cells
+
+    def _improve(self, used: Mapping[Visit, Link], progress: Progress) -> None:
+        """Go on until the imputed predictors stop improving the fit."""
+        cells = sum(np.count_nonzero(~np.isnan(link.known)) for link in used.values())
+        before = np.inf
+        for done in range(_MOST_SWEEPS):
+            self.chain.warm_up(used)
+            refit = partial(self._refit, first=not done)
+            loss = sum(self._each(refit, list(used), progress=SILENT if done else progress))
+            if before - loss < _FALL_PER_CELL * cells:
+                return
+            before = loss
+
+    def _settle_weighed(self, used: Mapping[Visit, Link]) -> None:
+        """These columns' models learn from their own draws, and so may drift for long."""
+        sheet, chain = self.system.sheet, self.chain
+        links = {
+            visit: link for visit, link in used.items() if visit.outcome or visit in sheet.weighing
+        }
+        places = [sheet.places[visit] for visit in links if not visit.outcome]
+        history: list[Floats] = []
+        for done in range(_MOST_SWEEPS if places else 0):
+            chain.warm_up(links, 1)
+            self._each(self._refit, list(links))
+            history.append(np.array([_moments(chain.cells[each]) for each in places]))
+            moved = np.abs(history[-1] - history[done // 2])[:, :2] / history[-1][:, 2:]
+            if done >= _FEWEST_WEIGHED_SWEEPS and moved.max() < _SETTLED + np.log(len(places)):
+                break
+        sheet.tries.update(chain.tries)
+
+    def _tune(self, visit: Visit, rounds: int) -> None:
+        link = self.system.links[visit]
+        link.tune(self.chain.cases, self.chain.learned(visit, link), rounds)
+
+    def _refit(self, visit: Visit, *, first: bool = False) -> float:
+        link = self.system.links[visit]
+        # The spread of an outcome's regression shapes the very draws that it is fitted to.
+        if first or (link.learns_from_all and not link.column.categorical):
+            self._tune(visit, 1)
+        return link.refit(self.chain.cases, self.chain.learned(visit, link))
+
+
+def _moments(cells: Floats) -> tuple[float, float, float]:
+    """Their mean and standard deviation, and the mean's standard error."""
+    if not len(cells := cells[~np.isnan(cells)]):
+        return 0, 0, 1
+    return cells.mean(), (sd := cells.std()), sd / len(cells) ** 0.5 or 1
