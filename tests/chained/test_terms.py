@@ -9,8 +9,8 @@ from scipy.special import expit
 import pyimpute
 from pyimpute import InputError, files
 from pyimpute.chained.reach import Reach
+from validation.terms.populations import product
 from validation.terms.study import SCENARIOS
-from validation.terms.tuned import product
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::pyimpute.ConvergenceWarning", "ignore::pyimpute.ImputationWarning"

@@ -11,7 +11,7 @@ from scipy.special import expit
 import pyimpute
 from rbridge import session
 from validation.agreement.case import Case, Margin, Values, independent_mean, is_native
-from validation.terms.tuned import coin, normals, survival
+from validation.terms.populations import coin, normals, survival
 
 _ROWS, _M, _M_IN_R, _ITERATIONS = 1000, 40, 20, 8
 # In standard errors of the complete data. Leaving out a term costs three or more.

@@ -5,113 +5,125 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
+from validation.terms.populations import adults, coin, normals, product, pupils, survival, u_shape
 from validation.terms.scenario import Gaps, Scenario, among
-from validation.terms.tuned import (
-    IN_BOTH,
-    IN_X,
-    IN_Y,
-    additive,
-    adults,
-    coin,
-    normals,
-    pupils,
-    survival,
-)
+from validation.terms.tuned import IN_BOTH, IN_X, IN_Y
 
 
-def _three_groups(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    group = np.searchsorted([-0.5, 0.6], z)
-    y = np.array([0.8, 0.3, -0.2])[group] * x + 0.3 * group + noise
-    return pd.DataFrame({"y": y, "x": x, "z": np.array(["a", "b", "c"])[group]})
-
-
-def _logistic_curve(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z = rng.uniform(-2, 2, rows), rng.standard_normal(rows)
-    return pd.DataFrame(
-        {"y": coin(rng, expit(0.5 * z + 0.4 * x - 0.7 * x**2 + 0.5)), "x": x, "z": z}
-    )
-
-
-def _ordinal_product(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    latent = 0.7 * x + 0.4 * z - 0.6 * x * z + rng.logistic(size=rows)
-    y = pd.Categorical.from_codes(np.searchsorted([-1, 0, 1.5], latent), [*"abcd"], ordered=True)
-    return pd.DataFrame({"y": y, "x": x, "z": z, "high": 1.0 * (z + rng.standard_normal(rows) > 0)})
-
-
-def _skewed_factor(rng: Generator, rows: int) -> pd.DataFrame:
+def _additive_amount(rng: Generator, rows: int) -> pd.DataFrame:
     z, noise = rng.standard_normal((2, rows))
-    x = rng.gamma(3, 0.5, rows)
-    return pd.DataFrame({"y": 0.6 * x + 0.5 * x * z + noise, "x": x, "z": z})
+    x = rng.gamma(4, 0.5, rows) + 0.3 * z
+    return pd.DataFrame({"y": 0.4 * x + 0.6 * z + noise, "x": x, "z": z})
 
 
-def _two_outcomes(rng: Generator, rows: int) -> pd.DataFrame:
+def _by_item(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, noise = normals(rng, rows)
-    v = 0.4 * (x + x**2) + rng.standard_normal(rows)
-    return pd.DataFrame({"y": 0.4 * (x + z - x * z) + noise, "v": v, "x": x, "z": z})
+    item = np.searchsorted([-1, -0.3, 0.4, 1.1], z) - 2.0
+    return pd.DataFrame({"y": 0.5 * x + 0.2 * item + 0.25 * x * item + noise, "x": x, "z": item})
+
+
+def _threshold(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    return pd.DataFrame({"y": 0.8 * x.clip(0) + 0.4 * z + noise, "x": x, "z": z})
+
+
+def _logistic_product(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    z = 1.0 * (z > 0.3)
+    return pd.DataFrame({"y": coin(rng, expit(x - 0.8 * x * z + 0.4 * z - 0.7)), "x": x, "z": z})
 
 
 def _treated(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
-    spells = survival(rng, 0.8 * x - 0.5 * z - 0.5 * x * z)
-    return pd.DataFrame({"time": spells["t"], "died": spells["d"], "x": x, "z": z})
+    x = rng.standard_normal(rows)
+    z = coin(rng, expit(x / 2))
+    spells = survival(rng, 0.6 * x - 0.6 * z + 0.4 * x * z)
+    return pd.DataFrame({"months": 12 * spells["t"], "relapsed": spells["d"], "x": x, "z": z})
 
 
-def _diabetes(frame: pd.DataFrame) -> pd.DataFrame:
-    known = frame.assign(diabetes=frame["Diabetes"].map({"No": 0, "Yes": 1}).astype(float))
-    return adults(known, "diabetes", "BMI", "DirectChol")
+def _curved_counts(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    y = rng.poisson(np.exp(1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z))
+    return pd.DataFrame({"y": y, "x": x, "z": z})
 
 
-def _urine(frame: pd.DataFrame) -> pd.DataFrame:
-    kept = adults(frame, "UrineFlow1", "UrineVol1", "Weight")
-    return kept[(kept["UrineFlow1"] > 0) & (kept["UrineVol1"] > 0)]
+def _three_way(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    b = coin(rng, np.full(rows, 0.4))
+    return pd.DataFrame({"y": 0.4 * (x + z + b) + 0.5 * x * z * b + noise, "x": x, "z": z, "b": b})
 
 
-def _bodies(frame: pd.DataFrame) -> pd.DataFrame:
-    return pupils(frame, "height_m", "weight_kg")
+def _second_outcome(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    v = 0.5 * x - 0.4 * x * z + rng.standard_normal(rows)
+    return pd.DataFrame({"y": 0.3 * (x - x**2) + 0.3 * z + noise, "v": v, "x": x, "z": z})
+
+
+def _lipids(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "DirectChol", "BMI")
+
+
+def _diastolic(frame: pd.DataFrame) -> pd.DataFrame:
+    kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
+    return kept[kept["BPDiaAve"] > 0]
+
+
+def _weights(frame: pd.DataFrame) -> pd.DataFrame:
+    return pupils(frame, "weight_kg", "Q44")
 
 
 HELD_OUT = {
-    "additive among 60; gaps in y": Scenario(
-        among(60, additive), "y ~ x + z", {"x": 0.5, "z": 0.5}, IN_Y, additive=True
+    "additive, skewed x; gaps in both": Scenario(
+        _additive_amount, "y ~ x + z", {"x": 0.4, "z": 0.6}, IN_BOTH, additive=True
     ),
-    "slopes by three groups": Scenario(
-        _three_groups, "y ~ x * z", {"x": 0.8, "x:z[T.c]": -1}, IN_X
+    "product of two gaps": Scenario(
+        product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, {"x": Gaps("y", 0.3), "z": Gaps("y", 0.3, -1)}
     ),
-    "logistic curve": Scenario(_logistic_curve, "y ~ x + I(x^2) + z", {"I(x^2)": -0.7}, IN_X),
-    "ordinal product; gaps in both": Scenario(
-        _ordinal_product, "y ~ x * z", {"x": 0.7, "x:z": -0.6}, IN_BOTH
+    "slope by an ordered item": Scenario(
+        _by_item, "y ~ x * z", {"z": 0.2, "x:z": 0.25}, {"z": Gaps("y")}
     ),
-    "product with a skewed factor": Scenario(
-        _skewed_factor, "y ~ x * z", {"x": 0.6, "x:z": 0.5}, IN_X
+    "threshold; gaps in y": Scenario(
+        _threshold, "y ~ x + pmax(x, 0) + z", {"pmax(x, 0)": 0.8}, IN_Y
     ),
-    "two outcomes": Scenario(_two_outcomes, "y ~ x * z", {"x": 0.4, "x:z": -0.4}, {"x": Gaps("v")}),
-    "Cox product": Scenario(
-        _treated,
-        "Surv(time, died) ~ x * z",
-        {"x": 0.8, "x:z": -0.5},
-        {"x": Gaps("died", slope=0.5)},
+    "logistic product; gaps in both": Scenario(
+        _logistic_product, "y ~ x * z", {"x": 1, "x:z": -0.8}, IN_BOTH
     ),
-    "NHANES diabetes by weight and age": Scenario(
-        _diabetes,
-        "diabetes ~ BMI * age",
-        {"BMI": None, "BMI:age": None},
-        {"BMI": Gaps("age")},
+    "Cox product; gaps in treatment": Scenario(
+        _treated, "Surv(months, relapsed) ~ x * z", {"z": -0.6, "x:z": 0.4}, {"z": Gaps("x")}
+    ),
+    "curved counts; gaps in y": Scenario(
+        _curved_counts,
+        "y ~ x + I(x^2) + z",
+        {"I(x^2)": -0.2},
+        IN_Y,
+        "poisson",
+        told={"models": {"y": "poisson"}},
+    ),
+    "U-shape among 20; gaps in y": Scenario(
+        among(20, u_shape), "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_Y
+    ),
+    "three-way product; gaps in y": Scenario(_three_way, "y ~ x * z * b", {"x:z:b": 0.5}, IN_Y),
+    "curve beside a second outcome": Scenario(
+        _second_outcome, "y ~ x + I(x^2) + z", {"x": 0.3, "I(x^2)": -0.3}, IN_X
+    ),
+    "NHANES lipids by weight and sex": Scenario(
+        _lipids,
+        "DirectChol ~ BMI * male",
+        {"BMI": None, "BMI:male": None},
+        {"BMI": Gaps("DirectChol")},
         survey="nhanes",
     ),
-    "NHANES urine, log on log": Scenario(
-        _urine,
-        "log(UrineFlow1) ~ log(UrineVol1) + age",
-        {"log(UrineVol1)": None},
-        {"UrineFlow1": Gaps("age")},
+    "NHANES diastolic curve": Scenario(
+        _diastolic,
+        "BPDiaAve ~ age + I(age^2)",
+        {"I(age^2)": None},
+        {"BPDiaAve": Gaps("BPSysAve")},
         survey="nhanes",
     ),
-    "YRBS growth by sex": Scenario(
-        _bodies,
-        "height_m ~ age * male",
+    "YRBS weight by age and sex": Scenario(
+        _weights,
+        "weight_kg ~ age * male",
         {"age:male": None},
-        {"height_m": Gaps("weight_kg", 0.3), "age": Gaps("smoked", 0.2)},
+        {"weight_kg": Gaps("age", 0.3), "male": Gaps("smoked", 0.2)},
         survey="yrbs",
     ),
 }
