@@ -1,73 +1,23 @@
 """One chain's state: the imputed cells, and the features that they imply."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
-from pyimpute.chained.balancing import Balance, balances
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.coding import Layout
 from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.features import put_rows
 from pyimpute.chained.links import Link, Predictive, Restriction
-from pyimpute.chained.logic import Logic
 from pyimpute.chained.restricting import Restrictor
-from pyimpute.chained.skips import UNKNOWN, SkipRules
+from pyimpute.chained.sheet import Sheet
+from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.ties import Visit
 from pyimpute.chained.weighing import FIRST_TRIES, MANY_TRIES, Weigher, adapted
-from pyimpute.data.table import Table
 
 _WARM_UP_SWEEPS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """What the chains on one table share: its observed features, and each visit's rows.
-
-    `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
-    each of its rows needs, once known. The links were `fitted` to this table, unless it is new.
-    """
-
-    table: Table
-    layout: Layout
-    rules: SkipRules
-    cases: Cases
-    visits: Mapping[Visit, Ints]
-    logic: Logic
-    weighing: Mapping[Visit, Sequence[Visit]]
-    tries: dict[Visit, Floats] = field(default_factory=dict)
-    fitted: bool = True
-
-    @cached_property
-    def places(self) -> dict[Visit, Ints]:
-        """Each visit's place among all the gaps."""
-        return {
-            visit: self.table.gap_slices[visit.target].start
-            + self.table.gap_rows[visit.target].searchsorted(rows)
-            for visit, rows in self.visits.items()
-        }
-
-    @cached_property
-    def stale(self) -> dict[Visit, Bools]:
-        """For a weighed visit, its rows in which a tied column has just been drawn without it."""
-        return {
-            visit: np.isin(
-                rows,
-                np.concatenate(
-                    [rows[:0], *(r for v, r in self.visits.items() if visit.target in v.without)]
-                ),
-            )
-            for visit, rows in self.visits.items()
-            if visit in self.weighing
-        }
-
-    @cached_property
-    def balances(self) -> list[Balance]:
-        return balances(self.logic)
 
 
 class Chain:
@@ -296,13 +246,3 @@ def _deviance(drawn: Predictive, cases: Cases, values: Floats) -> float:
     with np.errstate(all="ignore"):
         logs = drawn.log_density(cases, values)
     return -2 * float(logs.sum(where=np.isfinite(logs)))
-
-
-def starting_cells(table: Table, source: Table, rng: np.random.Generator) -> Floats:
-    """For each gap of `table`, one of that column's observed values in `source`."""
-    return np.concatenate(
-        [
-            rng.choice(values[~np.isnan(values)], len(rows)) if len(rows) else []
-            for values, rows in zip(source.values.T, table.gap_rows, strict=True)
-        ]
-    )

@@ -1,4 +1,4 @@
-"""Choosing each model's terms and scale, and the outcomes that predictors are drawn against.
+"""Choosing each model's terms and scale.
 
 A term left out biases its coefficient by about its chi-square's root times the share of gaps, in
 standard errors, while a needless one costs a little width. So some enter without a test.
@@ -11,29 +11,26 @@ from functools import partial
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Floats, Ints, Singles
+from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import balances
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
 from pyimpute.chained.extras import Extra, Product
+from pyimpute.chained.outcomes import WORTH_AN_OUTCOME, Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.scales import skewed_scale
-from pyimpute.chained.screening import Needs, Screen
+from pyimpute.chained.screening import FIRM_MAIN, MOST_UNTESTED, Needs, Screen
 from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
 from pyimpute.chained.varying_slopes import varying_slope
 
-_ROWS_A_TERM, _MOST_UNTESTED = 25, 15
-# In standard errors: the bias that is worth a term, and that which is worth an outcome.
-_WORTH_A_TERM, _WORTH_AN_OUTCOME = 0.15, 0.25
+_ROWS_A_TERM = 25
+# The bias, in standard errors, that is worth a term.
+_WORTH_A_TERM = 0.15
 # The size, in standard errors, that a term without evidence is feared to have.
 _UNSEEN_SIZE = 2.5
-_OUTCOME_EVIDENCE, _MOST_OUTCOMES, _MOST_EACH = 0.5, 8, 3
-_MOST_TRIED, _MIRRORED, _LEVELS_DISCOUNT = 16, 0.7, 0.9
-# Beside its main effect: the size of a power, and of a product's effect on the factor's spread.
-_BENT_ENOUGH, _UNEQUAL_ENOUGH = 0.33, 0.2
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
-_NOMINAL_LEVELS_TRIED, _STRONG_MAIN, _FIRM_MAIN = 4, 2.0, 2.5
+_NOMINAL_LEVELS_TRIED, _STRONG_MAIN = 4, 2.0
 _ASSUMED_SHARE = 0.1
 
 
@@ -87,7 +84,9 @@ class _Search:
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:
                 self._keep(outcome, needs[outcome], self._outcome_share(outcome), untested=False)
-        strong = self._outcomes(needs)
+        outcomes = Outcomes(draft, needs, self.weighable, self.shares * self.growth)
+        for j, found in outcomes.choose(self.free, self._needs):
+            self._keep(j, found, self._outcome_share(j), untested=j not in draft.told)
         if len(clusters) and not draft.random:
             self._slopes(needs, clusters, rng)
         for j in self.modelled:
@@ -98,7 +97,7 @@ class _Search:
             told = j in draft.told
             self._keep(j, found, self.own_shares[j], untested=not told)
             # Given an outcome, whatever predicts it depends on its other terms too.
-            for outcome, terms in strong.items():
+            for outcome, terms in outcomes.strong.items():
                 if self.own_shares[j] and found.strengths[outcome] > _STRONG_MAIN:
                     for term, size in terms.items():
                         self._offer(
@@ -117,7 +116,8 @@ class _Search:
         predictors[len(predictors) - len(averaged) :] = predictors[list(averaged)]
         # A complete column's terms matter only to the gaps among their factors.
         fit = partial(
-            self._fit, with_gaps=not self.own_shares[column] and column not in self.draft.along
+            self.screen.needs,
+            with_gaps=not self.own_shares[column] and column not in self.draft.along,
         )
         levels = len(problem.table.columns[column].levels)
         if not problem.table.columns[column].has_order:
@@ -149,98 +149,15 @@ class _Search:
             )
         return found if spike is None else _merged([found, gate])
 
-    def _fit(
-        self, response: Floats, predictors: Bools, shares: bool, with_gaps: bool = False
-    ) -> Needs:
-        budget = _MOST_UNTESTED
-        return self.screen.needs(
-            response, predictors, shares=shares, budget=budget, with_gaps=with_gaps
-        )
-
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
         others = others_than(self.screen, time, event)
         residuals = martingale_residuals(self.screen, time, event)
-        found = _merged([self._fit(each, others, False) for each in residuals])
+        found = _merged([self.screen.needs(each, others, False) for each in residuals])
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > _STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
         declare_pair(self.draft, time, event, drawn, rng)
         self._keep(time, replace(found, likely=[]), self._outcome_share(time), untested=False)
-
-    def _outcomes(self, needs: dict[int, Needs]) -> dict[int, dict[Extra, float]]:
-        """The column that most needs a term comes first, and then leaves the others' models.
-
-        Without that, a product in one regression would show as products in all the others. One
-        that weighs no draws stays in them, and only explains such mirror images away.
-        """
-        draft = self.draft
-        chosen: dict[int, dict[Extra, float]] = {}
-
-        def price(column: int, term: Extra) -> float:
-            """It falls for the few columns that a factor clearly predicts."""
-            ranks = [
-                sum(each.strengths[j] >= needs[column].strengths[j] for each in needs.values()) + 2
-                for j in draft.drawn_for(term.sources)
-                if needs[column].strengths[j] > _FIRM_MAIN
-            ]
-            return 3 * np.log(min([len(needs), *ranks])) + _OUTCOME_EVIDENCE
-
-        def strong(column: int) -> dict[Extra, float]:
-            return {
-                term: size**0.5
-                for term, (size, excess) in waiting[column][0].evidence.items()
-                if excess > price(column, term)
-                and _mirrored(chosen, column, term) < _MIRRORED * size**0.5
-            }
-
-        def gain(column: int) -> float:
-            size = max(strong(column).values(), default=0)
-            return size * (_LEVELS_DISCOUNT if columns[column].categorical else 1)
-
-        waiting, columns = {j: (needs[j], 0) for j in self.free}, self.problem.table.columns
-        while len(draft.along) < _MOST_OUTCOMES + len(draft.told) and len(chosen) < _MOST_TRIED:
-            gone = {j for along in draft.along.values() for j in along}
-            told = [j for j in draft.along if j in waiting and j not in draft.hazards]
-            best = next(iter(told), None)
-            if best is None:
-                best = max(set(waiting) - gone, key=gain, default=None)
-                if best is None or not gain(best):
-                    break
-                if waiting[best][1] < len(gone):
-                    waiting[best] = self._needs(best, gone), len(gone)
-                    continue
-            chosen[best], found = strong(best), waiting.pop(best)[0]
-            drawn = {
-                j
-                for term, size in chosen[best].items()
-                for j in draft.drawn_for(term.sources) & self.weighable
-                if self._needs_weighing(j, term, size, found)
-                and len(draft.outcomes.get(j, ())) < _MOST_EACH
-                and self.problem.predicts[j, best]
-                # Among levels alone, the same products serve in either direction.
-                and not (columns[j].categorical and columns[best].categorical)
-            }
-            if drawn or told:
-                draft.add_outcome(best, [], drawn)
-                self._keep(best, found, self._outcome_share(best), untested=not told)
-        return chosen
-
-    def _needs_weighing(self, column: int, term: Extra, size: float, found: Needs) -> bool:
-        """Whether a term of that `size` changes the spread of a factor, given the outcome.
-
-        The factor's own regression can follow any change in its mean, and does so more safely:
-        weighing leans on the shapes of both models, in proportion to the main effect.
-        """
-        main, rows = found.strengths[column], len(found.rows)
-        if size * self.growth * self.shares[column] < _WORTH_AN_OUTCOME:
-            return False
-        if not self.problem.table.columns[column].has_order:
-            return True
-        if not isinstance(term, Product) or sum(f.source == column for f in term.factors) != 1:
-            return size > _BENT_ENOUGH * main
-        # The factor's precision grows with its squared slope, which the product makes vary.
-        spread = size * np.sqrt((2 * main**2 + size**2) / rows) / (1 + (main**2 + size**2) / rows)
-        return bool(spread > _UNEQUAL_ENOUGH * np.hypot(main, size))
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft
@@ -253,7 +170,7 @@ class _Search:
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order]
         if found := varying_slope(self.screen, clusters, normal, ordered):
             outcome, predictor, size = found
-            if size * self.shares[[outcome, predictor]].max() > _WORTH_AN_OUTCOME:
+            if size * self.shares[[outcome, predictor]].max() > WORTH_AN_OUTCOME:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep(outcome, needs[outcome], self._outcome_share(outcome), untested=True)
@@ -265,13 +182,13 @@ class _Search:
     def _keep(self, column: int, found: Needs, share: float, *, untested: bool) -> None:
         for term, (size, _) in found.evidence.items():
             self._offer(term, column, size**0.5 * self.growth * share, firm=True)
-        self.draft.firm[column] |= {*np.flatnonzero(found.strengths > _FIRM_MAIN).tolist()}
+        self.draft.firm[column] |= {*np.flatnonzero(found.strengths > FIRM_MAIN).tolist()}
         rows = np.count_nonzero(self.screen.seen[column]) * self.growth**2
-        room = min(rows // _ROWS_A_TERM, _MOST_UNTESTED) * untested
+        room = min(rows // _ROWS_A_TERM, MOST_UNTESTED) * untested
         for rank, term in enumerate(found.likely):
             if (room := room - term.size) < 0:
                 break
-            self._offer(term, column, _UNSEEN_SIZE * share / (1 + rank / _MOST_UNTESTED))
+            self._offer(term, column, _UNSEEN_SIZE * share / (1 + rank / MOST_UNTESTED))
 
     def _offer(self, term: Extra, column: int, bias: float, *, firm: bool = False) -> None:
         # Parts that move together are judged by two models, which curves would let run away.
@@ -294,17 +211,6 @@ class _Search:
             if term.size <= room:
                 room -= term.size
                 self.draft.add_term(term, self.worth[term])
-
-
-def _mirrored(chosen: dict[int, dict[Extra, float]], column: int, term: Extra) -> float:
-    """The size of a term's largest mirror image, in which a factor and the response swap."""
-    images = (
-        size
-        for j in term.sources
-        for other, size in chosen.get(j, {}).items()
-        if other.sources == term.sources - {j} | {column}
-    )
-    return max(images, default=0.0)
 
 
 def _merged(several: Iterable[Needs]) -> Needs:

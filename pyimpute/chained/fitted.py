@@ -12,12 +12,13 @@ from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
 from pyimpute._support.progress import Progress
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.chain import Chain, Sheet, starting_cells
+from pyimpute.chained.chain import Chain
 from pyimpute.chained.kernels.draws import moments
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.pilot import Pilot
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
+from pyimpute.chained.sheet import Sheet, starting_cells
 from pyimpute.chained.skips import audit
 from pyimpute.chained.system import LONGEST_KEPT, System, build_system, drawn_cells, needed_visits
 from pyimpute.chained.ties import Visit, schedule

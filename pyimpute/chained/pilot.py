@@ -8,8 +8,9 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute._support.progress import SILENT, Progress, track
 from pyimpute._support.workers import run_each
-from pyimpute.chained.chain import Chain, starting_cells
+from pyimpute.chained.chain import Chain
 from pyimpute.chained.links import Link
+from pyimpute.chained.sheet import starting_cells
 from pyimpute.chained.system import System
 from pyimpute.chained.ties import Visit
 from pyimpute.sampling.job import Run

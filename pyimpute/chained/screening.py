@@ -24,8 +24,12 @@ _SHORTLIST, _EXTENSIONS, _MOST_ADMITTED, _MOST_FEATURES = 12, 2, 10, 36
 _FEWEST_ROWS, _BEFORE_BENT, _MOST_BENT = 30, 6, 3
 # What a term's chi-square must reach, beyond twice the log of its rank by main effects.
 LEAST_EVIDENCE = 3.0
+# A main effect of so many standard errors is taken to be real.
+FIRM_MAIN = 2.5
+MOST_UNTESTED = 15
 # A weight matters to an analysis whether or not it predicts.
 _WEIGHT_STRENGTH = 10.0
+# A level's scores may vary so many times more than its weight says.
 _ODD_SPREAD = 2.0
 # Beyond so many, a main effect is adjusted for only if its chi-square is telling.
 _FEWEST_MAINS, _TELLING = 10, 3.0
@@ -87,13 +91,7 @@ class Screen:
         self._weights = [f.source for f in self._factors if f.source >= len(table.columns)]
 
     def needs(
-        self,
-        response: Floats,
-        predictors: Bools,
-        *,
-        shares: bool,
-        budget: int,
-        with_gaps: bool = False,
+        self, response: Floats, predictors: Bools, shares: bool, *, with_gaps: bool = False
     ) -> Needs:
         """`response` is NaN in rows to leave out. One of `shares` is fitted on the logit scale.
 
@@ -113,7 +111,7 @@ class Screen:
         sides, sizes = self._strongest(strengths, predictors)
         seen = self._sides_seen[sides].take(rows, axis=1)
         fit = WorkingFit(basis, roots, residuals, take_cells(self._sides, sides, rows), seen)
-        admitted = self._products(found, fit, sides, sizes, budget, with_gaps)
+        admitted = self._products(found, fit, sides, sizes, with_gaps)
         self._unordered(found, fit, [each for each in self._codes if predictors[each.source]])
         return replace(found, design=np.vstack([basis, *admitted]), residuals=fit.residuals)
 
@@ -153,13 +151,7 @@ class Screen:
         return sides, sizes[sides]
 
     def _products(
-        self,
-        found: Needs,
-        fit: WorkingFit,
-        sides: Ints,
-        sizes: Floats,
-        budget: int,
-        with_gaps: bool,
+        self, found: Needs, fit: WorkingFit, sides: Ints, sizes: Floats, with_gaps: bool
     ) -> list[Floats]:
         """Forward selection, in which a product that enters offers its own products too."""
         combines = self._combines[sides][:, sides]
@@ -176,7 +168,9 @@ class Screen:
         untested = (
             self._tame[a] & self._tame[b] & ((a != b) | (self._levels[self._side_sources[a]] == 0))
         )
-        likely = [self._product(pair) for pair in np.column_stack([a, b])[untested][: 2 * budget]]
+        likely = [
+            self._product(pair) for pair in np.column_stack([a, b])[untested][: 2 * MOST_UNTESTED]
+        ]
         rough = fit.rough(np.arange(len(sides)))[first, second] - prices
         listed: dict[tuple[int, ...], float] = {
             (int(first[i]), int(second[i])): prices[i] for i in np.argsort(-rough)[:_SHORTLIST]

@@ -10,7 +10,6 @@ from pyimpute._support.arrays import Bools, Ints
 from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.chain import Sheet
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
@@ -21,6 +20,7 @@ from pyimpute.chained.logic import Logic
 from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.per_cluster import PerCluster
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.ties import Block, Visit, choose_blocks, derived_pairs, schedule, tight_pairs
 from pyimpute.conditionals.conditional import Conditional
 from pyimpute.data.table import Table

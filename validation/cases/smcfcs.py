@@ -13,7 +13,7 @@ from rbridge import session
 from validation.agreement.case import Case, Margin, Values, independent_mean, is_native
 from validation.terms.populations import coin, normals, survival
 
-_ROWS, _M, _M_IN_R, _ITERATIONS = 1000, 40, 20, 8
+_ROWS, _M, _M_IN_R, _ITERATIONS = 1000, 200, 40, 8
 # In standard errors of the complete data. Leaving out a term costs three or more.
 _ESTIMATES = Margin(units=1.0)
 

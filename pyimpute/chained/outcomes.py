@@ -1,0 +1,122 @@
+"""Which columns become outcomes, whose likelihoods weigh the draws of their predictors.
+
+The column that most needs a term comes first, and then leaves the others' models. Without that, a
+product in one regression would show as products in all the others. One that weighs no draws stays
+in them, and only explains such mirror images away.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+import numpy as np
+
+from pyimpute._support.arrays import Floats
+from pyimpute.chained.declaring import Draft
+from pyimpute.chained.extras import Extra, Product
+from pyimpute.chained.screening import FIRM_MAIN, Needs
+
+# The bias, in standard errors, that is worth an outcome.
+WORTH_AN_OUTCOME = 0.25
+_EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
+# A term is explained by a mirror image this large. Of two that tie, a measurement is the outcome.
+_MIRRORED, _LEVELS_DISCOUNT = 0.7, 0.9
+# Beside its main effect: the size of a power, and of a product's effect on the factor's spread.
+_BENT_ENOUGH, _UNEQUAL_ENOUGH = 0.33, 0.2
+
+
+class Outcomes:
+    """Sizes are in standard errors, and `stakes` has the bias that a unit costs in each column.
+
+    `strong` gathers the sizes of each tried column's strong terms.
+    """
+
+    def __init__(
+        self, draft: Draft, needs: Mapping[int, Needs], weighable: set[int], stakes: Floats
+    ) -> None:
+        self.draft, self.needs, self.weighable, self.stakes = draft, needs, weighable, stakes
+        self.columns = draft.problem.table.columns
+        self.strong: dict[int, dict[Extra, float]] = {}
+
+    def choose(
+        self, free: Collection[int], needs_without: Callable[[int, set[int]], Needs]
+    ) -> Iterator[tuple[int, Needs]]:
+        """Add each outcome to the draft, and yield it with what it needs."""
+        draft, waiting = self.draft, {j: (self.needs[j], 0) for j in free}
+
+        def gain(column: int) -> float:
+            size = max(self._strong(column, waiting[column][0]).values(), default=0)
+            return size * (_LEVELS_DISCOUNT if self.columns[column].categorical else 1)
+
+        while (
+            len(draft.along) < _MOST_OUTCOMES + len(draft.told) and len(self.strong) < _MOST_TRIED
+        ):
+            gone = {j for along in draft.along.values() for j in along}
+            told = [j for j in draft.along if j in waiting and j not in draft.hazards]
+            best = next(iter(told), None)
+            if best is None:
+                best = max(set(waiting) - gone, key=gain, default=None)
+                if best is None or not gain(best):
+                    return
+                if waiting[best][1] < len(gone):
+                    waiting[best] = needs_without(best, gone), len(gone)
+                    continue
+            found = waiting.pop(best)[0]
+            self.strong[best] = self._strong(best, found)
+            if (drawn := self._weighed(best, found)) or told:
+                draft.add_outcome(best, [], drawn)
+                yield best, found
+
+    def _strong(self, column: int, found: Needs) -> dict[Extra, float]:
+        return {
+            term: size**0.5
+            for term, (size, excess) in found.evidence.items()
+            if excess > self._price(column, term)
+            and self._mirrored(column, term) < _MIRRORED * size**0.5
+        }
+
+    def _price(self, column: int, term: Extra) -> float:
+        """Of looking in every column. It falls for the few that a factor clearly predicts."""
+        own, every = self.needs[column].strengths, self.needs.values()
+        ranks = [
+            sum(each.strengths[j] >= own[j] for each in every) + 2
+            for j in self.draft.drawn_for(term.sources)
+            if own[j] > FIRM_MAIN
+        ]
+        return 3 * np.log(min([len(every), *ranks])) + _EVIDENCE
+
+    def _mirrored(self, column: int, term: Extra) -> float:
+        """The size of a term's largest mirror image, in which a factor and the response swap."""
+        images = (
+            size
+            for j in term.sources
+            for other, size in self.strong.get(j, {}).items()
+            if other.sources == term.sources - {j} | {column}
+        )
+        return max(images, default=0.0)
+
+    def _weighed(self, outcome: int, found: Needs) -> set[int]:
+        return {
+            j
+            for term, size in self.strong[outcome].items()
+            for j in self.draft.drawn_for(term.sources) & self.weighable
+            if size * self.stakes[j] >= WORTH_AN_OUTCOME
+            and self._changes_spread(j, term, size, found)
+            and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
+            and self.draft.problem.predicts[j, outcome]
+            # Among levels alone, the same products serve in either direction.
+            and not (self.columns[j].categorical and self.columns[outcome].categorical)
+        }
+
+    def _changes_spread(self, column: int, term: Extra, size: float, found: Needs) -> bool:
+        """Whether a term changes the spread of one of its factors, given the outcome.
+
+        The factor's own regression can follow any change in its mean, and does so more safely:
+        weighing leans on the shapes of both models, in proportion to the main effect.
+        """
+        main, rows = found.strengths[column], len(found.rows)
+        if not self.columns[column].has_order:
+            return True
+        if not isinstance(term, Product) or sum(f.source == column for f in term.factors) != 1:
+            return size > _BENT_ENOUGH * main
+        # The factor's precision grows with its squared slope, which the product makes vary.
+        spread = size * np.sqrt((2 * main**2 + size**2) / rows) / (1 + (main**2 + size**2) / rows)
+        return bool(spread > _UNEQUAL_ENOUGH * np.hypot(main, size))

@@ -1,0 +1,72 @@
+"""What the chains on one table share, and where they start."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute.chained.balancing import Balance, balances
+from pyimpute.chained.cases import Cases
+from pyimpute.chained.coding import Layout
+from pyimpute.chained.logic import Logic
+from pyimpute.chained.skips import SkipRules
+from pyimpute.chained.ties import Visit
+from pyimpute.data.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """What the chains on one table share: its observed features, and each visit's rows.
+
+    `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
+    each of its rows needs, once known. The links were `fitted` to this table, unless it is new.
+    """
+
+    table: Table
+    layout: Layout
+    rules: SkipRules
+    cases: Cases
+    visits: Mapping[Visit, Ints]
+    logic: Logic
+    weighing: Mapping[Visit, Sequence[Visit]]
+    tries: dict[Visit, Floats] = field(default_factory=dict)
+    fitted: bool = True
+
+    @cached_property
+    def places(self) -> dict[Visit, Ints]:
+        """Each visit's place among all the gaps."""
+        return {
+            visit: self.table.gap_slices[visit.target].start
+            + self.table.gap_rows[visit.target].searchsorted(rows)
+            for visit, rows in self.visits.items()
+        }
+
+    @cached_property
+    def stale(self) -> dict[Visit, Bools]:
+        """For a weighed visit, its rows in which a tied column has just been drawn without it."""
+        return {
+            visit: np.isin(
+                rows,
+                np.concatenate(
+                    [rows[:0], *(r for v, r in self.visits.items() if visit.target in v.without)]
+                ),
+            )
+            for visit, rows in self.visits.items()
+            if visit in self.weighing
+        }
+
+    @cached_property
+    def balances(self) -> list[Balance]:
+        return balances(self.logic)
+
+
+def starting_cells(table: Table, source: Table, rng: np.random.Generator) -> Floats:
+    """For each gap of `table`, one of that column's observed values in `source`."""
+    return np.concatenate(
+        [
+            rng.choice(values[~np.isnan(values)], len(rows)) if len(rows) else []
+            for values, rows in zip(source.values.T, table.gap_rows, strict=True)
+        ]
+    )
