@@ -281,3 +281,27 @@ def test_r_says_what_mice_cannot_do(tyrbs):
         assert said in notes(imputations)
     with pytest.raises(InputError, match="mice has no skip rules"):
         rbridge.impute(data, skips=[({"Q12": 1}, {"Q30": 1})])
+
+
+@pytest.mark.filterwarnings("ignore::pyimpute.ConvergenceWarning")
+@pytest.mark.parametrize("first", [1, 4, 6])
+def test_parameters_that_serve_several_sweeps_resume_exactly(first):
+    data = with_gaps(normal_data(1500, 3), 0.1)
+    whole, short = (pyimpute.impute(data, m=2, seed=1, iterations=n) for n in (11, first))
+    resumed = short.resume(1).resume(10 - first)
+    pd.testing.assert_frame_equal(resumed.long(), whole.long(), check_exact=True)
+    np.testing.assert_array_equal(resumed.traces.values, whole.traces.values)
+
+
+def test_kept_parameters_still_give_the_variance_between_imputations():
+    rng, rows, gaps = np.random.default_rng(1), 1200, 150
+    x, y = rng.standard_normal((2, rows))
+    data = pd.DataFrame({"x": np.sort(x), "y": y})
+    # At one end, the slope's error adds as much to the gaps' mean as the residuals do.
+    data.loc[: gaps - 1, "y"] = data.loc[gaps::100, "x"] = np.nan
+    options = {"models": {"x": "norm", "y": "norm"}, "find_terms": False, "find_rules": False}
+    with pytest.warns(ConvergenceWarning):
+        imps = pyimpute.impute(data, m=300, seed=1, iterations=3, **options)
+    far = (data["x"][:gaps].mean() - data["x"][gaps:].mean()) ** 2 / data["x"][gaps:].var()
+    wanted = data["y"].var() * (1 / gaps + (1 + far) / (rows - gaps))
+    assert imps.fills["y"].draws.mean(axis=1).var() == pytest.approx(wanted, rel=0.25)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 import pyimpute
 from pyimpute import InputError, files
+from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.reach import Reach
 from validation.terms.populations import product
 from validation.terms.study import SCENARIOS
@@ -69,6 +70,47 @@ def test_a_formula_brings_its_own_likelihood(name):
 
 def test_a_survival_pair_is_found_without_names():
     assert impute(sample("Cox covariate", 1000)[1]).settings["outcomes"] == {"x": ["t", "d"]}
+
+
+@pytest.mark.parametrize("name", ["NHANES cholesterol curve", "NHANES urine, log on log"])
+def test_a_measurement_and_sex_are_no_survival_pair(name, nhanes):
+    scenario = SCENARIOS[name]
+    data = scenario.hide(scenario.make(nhanes), np.random.default_rng(1))
+    assert not any("Cox" in note for note in impute(data, m=1, iterations=1).notes)
+
+
+@pytest.mark.parametrize("name", ["skewed amounts", "gaps at one end"])
+def test_a_curve_that_only_rises_needs_no_outcome(name):
+    assert impute(sample(name, 5000)[1]).settings["outcomes"] == {}
+
+
+def test_a_challenge_leaves_the_posterior_as_it_is():
+    # N(0, 1) proposals weighed by exp(x - x²/2) give N(1/2, 1/2), with any number of tries.
+    rng = np.random.default_rng(1)
+    tries = rng.integers(1, 6, 200_000)
+    present = 0.5 + 0.5**0.5 * rng.standard_normal(len(tries))
+    x, stays = np.append(present, rng.standard_normal(tries.sum())), np.empty(len(tries))
+    lapsed, uniforms = np.zeros(len(tries), bool), rng.random((2, len(tries)))
+    drawn = x[challenge(x - x**2 / 2, tries, lapsed, uniforms, stays)]
+    assert (drawn.mean(), drawn.var()) == pytest.approx((0.5, 0.5), abs=0.006)
+    assert (drawn == present).mean() == pytest.approx(stays.mean(), abs=0.004)
+    assert stays[tries == 5].mean() < stays[tries == 1].mean() / 2
+
+
+def test_the_tails_that_gaps_emptied_are_filled_before_the_chains_start():
+    complete, data = sample("U-shape; gaps in x", 10_000)
+    spread = impute(data, m=4, iterations=1).long()["x"].std()
+    assert abs(spread - complete["x"].std()) < (complete["x"].std() - data["x"].std()) / 4
+
+
+def test_many_needless_predictors_do_not_weaken_a_slope():
+    scenario, ratios = SCENARIOS["additive among 60; gaps in y"], []
+    for rng in map(np.random.default_rng, range(6)):
+        complete = scenario.make(rng, 200)
+        imps = impute(scenario.hide(complete, rng), m=5, models={"y": "norm"})
+        ratios.append(imps.long()["y"].var() / complete["y"].var())
+    # Under the weak prior alone, 59 slopes from 120 rows add 15% to the variance.
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
 
 
 def test_additive_data_need_no_outcome_and_one_pass():
