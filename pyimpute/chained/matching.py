@@ -118,7 +118,7 @@ class Lenders(Donors):
         centred = every - every.sum() / count
         squares = centred * centred
         variance = squares.sum() / count
-        if len(self.reach.answers) <= _MOST_CODES or not variance:
+        if len(self.reach.answers) <= _MOST_CODES or self.reach.closed or not variance:
             return every, 0.0, 0.0
         skew = squares @ centred / count / variance**1.5
         kurtosis = squares @ squares / count / variance**2 - 3

@@ -60,6 +60,11 @@ class Reach:
         kept = np.append(answers[: -1 : len(answers) // MOST_ANSWERS + 1], answers[-1])
         return cls(kept, (limits[0], limits[1]), step, digits_of(answers))
 
+    @property
+    def closed(self) -> bool:
+        """Whether the answers end abruptly on both sides."""
+        return self.limits == (self.answers[0], self.answers[-1])
+
     def nearest(self, wanted: Floats) -> Floats:
         values = closest(self.answers, wanted)
         if not len(
