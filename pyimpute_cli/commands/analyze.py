@@ -67,7 +67,7 @@ def analyze(
       pyimpute analyze long.csv 'diabetes ~ sex + age' --margins sex --compare ratio
       pyimpute analyze imp_*.dta 'bmi ~ age' --weights weight --strata stratum --cluster psu
     """
-    from pyimpute.analysis.complete_cases import complete_cases
+    from pyimpute.analysis import calls
     from pyimpute.formulas import read_formula
 
     if "~" not in formula:
@@ -84,12 +84,10 @@ def analyze(
     options |= groups.keywords(imps.data) | design.keywords(
         imps.data, imps.design if survey else None
     )
-    run = library(engine).analyze
+    data = calls.unimputed(imps) if unimputed else imps
+    pooled = library(engine).analyze(data, formula, model, **options)
     if unimputed:
-        pooled = complete_cases(imps.data, imps.columns, formula, model, fit=run, **options)
         pooled = replace(pooled, notes=[UNIMPUTED, *pooled.notes])
-    else:
-        pooled = run(imps, formula, model, **options)
     pooled = after.apply(library(engine), pooled, imps.data)
     found = {
         "odds_ratios": pooled.odds_ratios() if odds_ratios else None,

@@ -23,7 +23,7 @@ from pyimpute._support.errors import (
 )
 from pyimpute._support.limits import require_storage
 from pyimpute._support.messages import Message, marked
-from pyimpute.analysis.complete_cases import complete_cases
+from pyimpute.analysis.calls import Unimputed
 from pyimpute.data.codes import categorical
 from pyimpute.data.columns import Names, OrdinalNames, as_frame, column_names, decide_columns
 from pyimpute.data.frames import Frame
@@ -103,9 +103,8 @@ def compare(
     analyses, unfitted = {}, {}
     if formula:
         try:
-            analyses["complete cases"] = complete_cases(
-                frame, columns, formula, design=design
-            ).table
+            unimputed = Unimputed(frame, {}, 1, columns, "none", design=design)
+            analyses["complete cases"] = analyze(unimputed, formula).table
         except (FitError, NoCompleteRowError) as error:
             unfitted["complete cases"] = str(error)
 
