@@ -2,8 +2,8 @@
 
 `parse_expression` reads a condition or a derived column. For a model: `read_formula`, then
 `model_frame`, then the frame's `matrix()`. The matrix is assembled here, so that a model can merge
-identical rows before any dummy column exists. formulaic expands terms and codes contrasts, and
-never sees a user's text.
+identical rows before any dummy column exists. formulaic codes contrasts and `cr`, and never
+sees a user's text.
 """
 
 from pyimpute.formulas.expression import Expression, parse_expression

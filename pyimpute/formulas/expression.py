@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, TypeAlias
@@ -93,11 +94,9 @@ class Expression:
         given = self._read(columns)
         rows = len(next(iter(given.values())) if given else _index(columns, given))
         value = self._single_column(given, rows)
-        try:
+        with suppress(InputError):
             if value.kind == "logical" or value.labelled:
                 return truths(value)[:, 0] == 1
-        except InputError:
-            pass
         raise InputError(
             f"{shortened(self.text)} is not a condition: it must give TRUE or FALSE. Compare it "
             "with a value, as in x == 1."

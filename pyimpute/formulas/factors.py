@@ -19,7 +19,6 @@ from pyimpute.formulas.vectors import (
     recoded,
     relabelled,
     require_one_sorting,
-    shared_text,
     single,
     spelled,
     whole,
@@ -183,10 +182,6 @@ def as_numeric(memory: Memory, /, x: Vector) -> Vector:
 def as_integer(memory: Memory, /, x: Vector) -> Vector:
     values = np.trunc(as_numeric(memory, x).data) + 0.0
     return number(np.where(np.abs(values) < 2**31, values, np.nan))
-
-
-def as_character(x: Vector) -> Vector:
-    return shared_text(x)[0]
 
 
 def contrasts(name: str, /, **options: Any) -> Vector:

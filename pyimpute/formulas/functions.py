@@ -203,7 +203,7 @@ OF_R: dict[str, Function] = {
     "as.logical": _as_logical,
     "as.numeric": factors.as_numeric,
     "as.integer": factors.as_integer,
-    "as.character": factors.as_character,
+    "as.character": lambda x: shared_text(x)[0],
     "as.factor": factors.as_factor,
     "as.ordered": factors.as_ordered,
     "factor": factors.factor,

@@ -1,7 +1,6 @@
 """From the tree of a formula's right side to its terms, by the rules of R's ?formula."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -71,13 +70,8 @@ class Expansion:
     def _power(self, base: Terms, exponent: Node) -> Terms:
         if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value % 1 == 0):
             raise UnreadableError("a power of terms must be 1, 2, 3... For arithmetic, use I().")
-        degree = min(int(exponent.value), len(base))
-        if all(len(term) == 1 for term in base):
-            sizes = (math.comb(len(base), size + 1) for size in range(min(degree, 12)))
-            if sum(sizes) > MAX_COLUMNS:
-                raise UnreadableError(_TOO_MANY)
         terms = base
-        for _ in range(degree - 1):
+        for _ in range(min(int(exponent.value), len(base)) - 1):
             terms = self._product(base, ":", terms)
         return terms
 
@@ -89,19 +83,9 @@ class Expansion:
         self.products += len(left) * len(right)
         if self.products > _MAX_PRODUCTS or len(left) * len(right) > 10 * MAX_COLUMNS:
             raise UnreadableError(_TOO_MANY)
-        both = left + right
-        made = _pattern(len(left), operator, len(right))
-        terms = list(dict.fromkeys(frozenset().union(*(both[at] for at in each)) for each in made))
+        outer = [frozenset().union(*left)] if operator == "/" else left
+        kept = {":": [], "/": left, "*": left + right}[operator]
+        terms = list(dict.fromkeys(kept + [a | b for a in outer for b in right]))
         if len(terms) > MAX_COLUMNS:
             raise UnreadableError(_TOO_MANY)
         return terms
-
-
-@functools.lru_cache(maxsize=64)
-def _pattern(left: int, operator: str, right: int) -> list[list[int]]:
-    """Which of the two sides' terms make each new one. formulaic sees only made-up names."""
-    import formulaic
-
-    names = [f"t{at}" for at in range(left + right)]
-    text = f"({' + '.join(names[:left])}) {operator} ({' + '.join(names[left:])}) - 1"
-    return [[int(each.expr[1:]) for each in term.factors] for term in formulaic.Formula(text)]
