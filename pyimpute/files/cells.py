@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pyimpute.data.unasked import Coded
 from pyimpute.files.gap_reasons import coded_gaps
 from pyimpute.files.grid import Grid
 from pyimpute.files.missing_codes import codes_by_column, mask_codes
-from pyimpute.files.source import ReadOptions
+from pyimpute.files.source import ReadOptions, Source
 
 # Stands for a cell whose answer is empty text. No text file that is read holds it.
 EMPTY_ANSWER = "\0"
@@ -22,22 +22,14 @@ _GAPS_AMONG_NUMBERS = {"NA", "NaN", "nan"}
 _SPACES = " \u00a0\u202f"
 _LARGEST_EXACT = 2**53
 _ROWS_SEEN = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Typed:
-    """`gap` is the mark that the file uses for a gap among numbers."""
-
-    data: pd.DataFrame
-    gap: str
-    notes: list[str]
-    missing: dict[Hashable, Coded]
+# Tells whether the file puts a word in quotes.
+Quoted = Callable[[str], bool]
 
 
 def type_cells(
-    grid: Grid, options: ReadOptions, decimal: str, quoted: Callable[[str], bool] | None = None
-) -> Typed:
-    """`quoted` tells whether the file puts a word in quotes."""
+    path: Path, grid: Grid, options: ReadOptions, decimal: str, quoted: Quoted | None = None
+) -> Source:
+    """The source's `gap` is the mark that the file uses for a gap among numbers."""
     if decimal == options.thousands:
         raise InputError(
             f"{option('decimal')} and {option('thousands')} are both {decimal!r}. Set each to its "
@@ -65,7 +57,8 @@ def type_cells(
             missing[name] = coded_gaps(pd.Series(words[positions], dtype=object).where(held), {})
     data = pd.DataFrame(columns, copy=False)
     answers = [] if options.keep_na else _settle_na(data, grid, gap, quoted)
-    return Typed(data, gap, [*answers, *_text_notes(data, grid)], missing)
+    notes = [*grid.notes, *answers, *_text_notes(data, grid)]
+    return Source(path, data, notes, decimal=decimal, gap=gap, missing=missing)
 
 
 def _renumbered(cells: NDArray) -> tuple[NDArray, NDArray]:
@@ -127,9 +120,7 @@ def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None
     return None if whole else values
 
 
-def _settle_na(
-    data: pd.DataFrame, grid: Grid, gap: str, quoted: Callable[[str], bool] | None
-) -> list[str]:
+def _settle_na(data: pd.DataFrame, grid: Grid, gap: str, quoted: Quoted | None) -> list[str]:
     """In a text column `NA` is R's gap or an answer. Only the file's own habits may decide.
 
     Gaps are made in `data` itself, and the notes are returned.

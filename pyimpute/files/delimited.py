@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,23 +14,13 @@ from numpy.typing import NDArray
 
 from pyimpute._support.errors import InputError, option
 from pyimpute.files import long_text
-from pyimpute.files.cells import EMPTY_ANSWER, Typed, type_cells
-from pyimpute.files.embedding import from_beside
-from pyimpute.files.grid import Grid, Row, arrange
+from pyimpute.files.cells import EMPTY_ANSWER, type_cells
+from pyimpute.files.embedding import beside
+from pyimpute.files.grid import GRID_OPTIONS, Grid, Row, arrange
 from pyimpute.files.long_text import Wanted
 from pyimpute.files.source import ReadOptions, Source
 
-OPTIONS = (
-    "keep_na",
-    "sep",
-    "decimal",
-    "thousands",
-    "skip_rows",
-    "drop_rows",
-    "empty_rows",
-    "encoding",
-)
-
+OPTIONS = (*GRID_OPTIONS, "sep", "encoding")
 KEYS = (".imp", ".id")
 READS_PARTLY = True
 
@@ -55,7 +46,7 @@ def read(path: Path, options: ReadOptions, wanted: Wanted | None = None) -> Sour
     if has_empty_answers:
         text = _QUOTED.sub(lambda cell: EMPTY_ANSWER if cell[0] == '""' else cell[0], text)
     grid = arrange(_rows(text, sep), options)
-    typed = type_cells(grid, options, decimal, quoted=lambda word: f'"{word}"' in text)
+    typed = type_cells(path, grid, options, decimal, quoted=lambda word: f'"{word}"' in text)
     kinds = [dtype.kind for dtype in typed.data.dtypes]
     unsplit = kinds == ["O"] and set(grid.names[0]) & set(_DELIMITERS + " ")
     if unsplit and not options.sep:
@@ -65,26 +56,15 @@ def read(path: Path, options: ReadOptions, wanted: Wanted | None = None) -> Sour
         )
     # Grouped digits beside imputed numbers that have none would only mislead the next reader.
     respelt = options.thousands or has_empty_answers
-    return _source(path, grid, typed, sep, decimal, spelled_as_read=not respelt)
+    return _as_text_file(typed, grid, sep, spelled_as_read=not respelt)
 
 
-def _source(
-    path: Path, grid: Grid, typed: Typed, sep: str, decimal: str, *, spelled_as_read: bool
-) -> Source:
+def _as_text_file(typed: Source, grid: Grid, sep: str, *, spelled_as_read: bool) -> Source:
     spelling: dict[Hashable, Callable[[], NDArray]] = {
         name: partial(grid.words.take, codes)
         for name, codes in zip(grid.names, grid.codes.T, strict=True)
     }
-    return Source(
-        path,
-        typed.data,
-        [*grid.notes, *typed.notes],
-        spelling=spelling if spelled_as_read else {},
-        sep=sep,
-        decimal=decimal,
-        gap=typed.gap,
-        missing=typed.missing,
-    )
+    return replace(typed, spelling=spelling if spelled_as_read else {}, sep=sep)
 
 
 def _read_long(path: Path, options: ReadOptions, wanted: Wanted | None) -> Source | None:
@@ -99,13 +79,13 @@ def _read_long(path: Path, options: ReadOptions, wanted: Wanted | None) -> Sourc
         return None
     if (grid := long_text.split(path, sep, header, wanted)) is None:
         return None
-    typed = type_cells(grid, options, decimal, lambda word: long_text.holds(path, f'"{word}"'))
+    typed = type_cells(
+        path, grid, options, decimal, quoted=lambda word: long_text.holds(path, f'"{word}"')
+    )
     # What NA means among words can rest on the columns that were left out.
     if typed.notes and wanted:
         return None
-    return _source(
-        path, grid, typed, sep, decimal, spelled_as_read=not (options.thousands or wanted)
-    )
+    return _as_text_file(typed, grid, sep, spelled_as_read=not (options.thousands or wanted))
 
 
 def _decode(path: Path, encoding: str) -> str:
@@ -155,4 +135,4 @@ def _rows(text: str, sep: str) -> Iterator[Row]:
 
 
 def description(path: Path, options: ReadOptions) -> str | None:
-    return from_beside(path)
+    return beside(path).read_text("utf-8-sig", "replace") if beside(path).is_file() else None

@@ -1,9 +1,7 @@
 """Where each format keeps a saved result's description: inside the file, or else beside it."""
 
 import struct
-import warnings
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +22,7 @@ def as_lines(text: str, width: int) -> list[str]:
     return [_PREFIX + text[start : start + width] for start in range(0, len(text), width)]
 
 
-def _joined(lines: Iterable[Any]) -> str | None:
+def from_lines(lines: Iterable[Any]) -> str | None:
     ours = [line for line in map(str, lines) if line.startswith(_PREFIX)]
     text = "".join(line.removeprefix(_PREFIX).rstrip() for line in ours)
     return text if text.startswith("{") else None
@@ -34,27 +32,9 @@ def beside(path: Path) -> Path:
     return path.with_name(f"{path.name}.{MARK}.json")
 
 
-def from_beside(path: Path) -> str | None:
-    return beside(path).read_text("utf-8-sig", "replace") if beside(path).is_file() else None
-
-
-def from_parquet(path: Path) -> str | None:
-    metadata = import_extra("pyarrow.parquet", "files").read_schema(path).metadata or {}
-    return metadata.get(MARK.encode(), b"").decode(errors="replace") or None
-
-
-def from_workbook(path: Path) -> str | None:
-    openpyxl = import_extra("openpyxl", "files")
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(path, read_only=True)) as book,
-    ):
-        return _joined(row[0] for row in book[MARK].values if row) if MARK in book else None
-
-
 def from_notes(path: Path, kind: str, encoding: str | None) -> str | None:
     read = getattr(import_extra("pyreadstat", "files"), f"read_{kind}")
-    return _joined(read(path, metadataonly=True, encoding=encoding)[1].notes)
+    return from_lines(read(path, metadataonly=True, encoding=encoding)[1].notes)
 
 
 def add_stata_notes(path: Path, lines: list[str]) -> None:

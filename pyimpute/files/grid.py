@@ -1,6 +1,7 @@
 """Finding the header and the data among the rows of a text file or a sheet."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from pyimpute._support.errors import InputError, listed, option
 from pyimpute.files.source import ROW_NAMES, ReadOptions
 
 Row = tuple[int, Sequence[str]]
+# The options that say how to arrange a grid and type its cells.
+GRID_OPTIONS = ("keep_na", "decimal", "thousands", "skip_rows", "drop_rows", "empty_rows")
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?")
-_CELLS_A_BATCH = 2**12
 _ROWS_SEEN = 200
 _ABOVE = f"If the header is further down, set {option('skip_rows')} to the number of rows above it."
 
@@ -46,8 +48,7 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     numbers: list[int] = []
     # Answers repeat, and a long file repeats whole rows, so each distinct word is held once.
     code_of: dict[str, int] = defaultdict(count().__next__)
-    batches: list[NDArray] = []
-    batch: list[str] = []
+    cells = array("I")
     for number, row in wanted:
         if len(row) != width:
             # In a file of one column, a blank line is all that a gap can be.
@@ -57,17 +58,14 @@ def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
                 raise _ragged(top, header, number, row)
             row = row[:width] or [""]
         numbers.append(number)
-        batch += row
-        if len(batch) >= _CELLS_A_BATCH:
-            batches.append(_coded(batch, code_of))
-            batch = []
-    batches.append(_coded(batch, code_of))
+        cells.extend(map(code_of.__getitem__, row))
+
     words = np.array(list(map(str.strip, code_of)), dtype=object)
     if not any(words):
         raise InputError("The file has no rows of data. It needs a header, then a row per case.")
 
-    codes = np.concatenate(batches).reshape(-1, width)
-    del batches, code_of
+    codes = np.frombuffer(cells, np.int32).reshape(-1, width)
+    del cells, code_of
     filled = words.astype(bool)[codes]
     titles = np.array([name.strip() for name in header], dtype=object)
     columns = np.flatnonzero(titles.astype(bool) | filled.any(axis=0))
@@ -89,10 +87,6 @@ def _like_a_case(titles: NDArray, cells: NDArray) -> bool:
     named = [title for title in titles if title]
     fractions = np.array([bool(re.fullmatch(r"-?\d+[.,]\d+", title)) for title in named])
     return all(map(str.isdecimal, named)) or (recurs | fractions).mean() >= 0.5
-
-
-def _coded(cells: list[str], code_of: dict[str, int]) -> NDArray:
-    return np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
 
 
 def _ragged(top: int, header: Sequence[str], number: int, row: Sequence[str]) -> InputError:

@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -109,11 +110,8 @@ def _outlying_codes(values: np.ndarray) -> list[int]:
     """Usual codes, such as -99 or 9, at either end of the sorted values and apart from the rest."""
     found: list[int] = []
     for ordered in (values[::-1], values):
-        usual = 0
-        while usual < min(_MOST_CODES, len(ordered) - 2) and _USUAL_NUMBER.fullmatch(
-            f"{ordered[usual]:.12g}"
-        ):
-            usual += 1
+        ends = (f"{value:.12g}" for value in ordered[:-2][:_MOST_CODES])
+        usual = len(list(takewhile(_USUAL_NUMBER.fullmatch, ends)))
         for count in range(usual, 0, -1):
             code, rest = ordered[count - 1], ordered[count:]
             step = np.abs(np.diff(rest)).max()

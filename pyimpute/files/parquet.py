@@ -7,7 +7,6 @@ import pandas as pd
 from pyimpute._support.errors import InputError, col, import_extra
 from pyimpute.data.stacks import MARK
 from pyimpute.files.capacity import holds_lists
-from pyimpute.files.embedding import from_parquet
 from pyimpute.files.formats import readable_as
 from pyimpute.files.gap_reasons import without_codes
 from pyimpute.files.output import Output
@@ -34,7 +33,8 @@ def read(path: Path, options: ReadOptions) -> Source:
 
 def description(path: Path, options: ReadOptions) -> str | None:
     with readable_as(path, "Parquet"):
-        return from_parquet(path)
+        metadata = import_extra("pyarrow.parquet", "files").read_schema(path).metadata or {}
+    return metadata.get(MARK.encode(), b"").decode(errors="replace") or None
 
 
 def write(path: Path, output: Output) -> None:

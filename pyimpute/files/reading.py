@@ -144,19 +144,14 @@ def _marked(source: Source) -> Source:
 
 def _merge_accents(source: Source) -> Source:
     """`é` is one character or two, which look the same. Where a column has both, keep the one."""
-    merged, codes = {}, {}
+    data, spelling, codes = source.data.copy(deep=False), dict(source.spelling), {}
     for name, series in source.data.items():
         if (spelt := one_spelling(series)) is series:
             continue
-        merged[name] = spelt
+        data[name] = spelt
+        spelling.pop(name, None)
         if hasattr(series, "cat") and (labels := source.value_labels.get(name)):
             codes[name] = series.astype(object).map({label: code for code, label in labels.items()})
-    if not merged:
-        return source
-    data = source.data.copy()
-    for name, series in merged.items():
-        data[name] = series
-    spelling = {name: cells for name, cells in source.spelling.items() if name not in merged}
     return replace(source, data=data, spelling=spelling, codes=codes)
 
 

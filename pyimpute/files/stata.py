@@ -4,7 +4,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Floats
@@ -62,7 +61,7 @@ def check(frame: pd.DataFrame, rows: int) -> None:
     )
     require_cells(frame, "dta")
     for name, series in frame.items():
-        if series.dtype.kind == "f" and (np.abs(series.astype(float)) > _LARGEST_NUMBER).any():
+        if series.dtype.kind == "f" and (series.astype(float).abs() > _LARGEST_NUMBER).any():
             raise InputError(
                 f"Column {col(name)} holds a number that is infinite, or too large for Stata. Make "
                 "it a gap, or write CSV or Parquet."

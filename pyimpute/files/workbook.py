@@ -17,13 +17,13 @@ from pyimpute._support.errors import InputError, col, import_extra, listed, opti
 from pyimpute.data.stacks import MARK
 from pyimpute.files.capacity import refuse_lists, refuse_lost_levels
 from pyimpute.files.cells import type_cells
-from pyimpute.files.embedding import LONG_LINE, as_lines, from_workbook
+from pyimpute.files.embedding import LONG_LINE, as_lines, from_lines
 from pyimpute.files.formats import readable_as
-from pyimpute.files.grid import arrange
+from pyimpute.files.grid import GRID_OPTIONS, arrange
 from pyimpute.files.output import Output
 from pyimpute.files.source import ReadOptions, Source
 
-OPTIONS = ("keep_na", "decimal", "thousands", "skip_rows", "drop_rows", "empty_rows", "sheet")
+OPTIONS = (*GRID_OPTIONS, "sheet")
 KEYS = (".imp", ".id")
 
 _SHEET = "imputations"
@@ -44,14 +44,14 @@ def read(path: Path, options: ReadOptions) -> Source:
         ),
         options,
     )
-    typed = type_cells(grid, options, decimal)
+    typed = type_cells(path, grid, options, decimal)
     for name, column in zip(grid.names, grid.columns, strict=True):
         cells = pd.Series(values[grid.rows - 1, column], dtype=object).where(
             typed.data[name].notna()
         )
         if dtype := _RESTORED.get(pd.api.types.infer_dtype(cells)):
             typed.data[name] = cells.astype(dtype)
-    return Source(path, typed.data, [*grid.notes, *typed.notes], missing=typed.missing)
+    return Source(path, typed.data, typed.notes, missing=typed.missing)
 
 
 def _values(path: Path, name: str | None) -> np.ndarray:
@@ -97,8 +97,13 @@ def _text(value: Any, decimal: str) -> str:
 def description(path: Path, options: ReadOptions) -> str | None:
     if options.sheet not in (None, _SHEET):
         return None
-    with readable_as(path, "an Excel workbook"):
-        return from_workbook(path)
+    openpyxl = import_extra("openpyxl", "files")
+    with (
+        readable_as(path, "an Excel workbook"),
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True)) as book,
+    ):
+        return from_lines(row[0] for row in book[MARK].values if row) if MARK in book else None
 
 
 def check(frame: pd.DataFrame, rows: int) -> None:
