@@ -18,8 +18,6 @@ from pyimpute.analysis.pooling.pooled import Pooled, combine
 from pyimpute.data.frames import as_matrix
 from pyimpute.formulas import parse_expression
 
-__all__ = ["contrast"]
-
 _OTHER_SCALE = "The terms are contrasted on the scale that they were pooled on, such as Fisher's z."
 _FORMS = "an expression such as \"`x[T.c]` - `x[T.b]`\", or weights such as {'a': 1, 'b': -1}"
 

@@ -12,10 +12,9 @@ from pyimpute._support.engine import NATIVE, Engine
 from pyimpute._support.errors import InputError
 from pyimpute.analysis.completed import Completed
 from pyimpute.analysis.pooling.engine import POOLING
+from pyimpute.data.codes import level_counts
 from pyimpute.data.table import encode_column
 from pyimpute.imputation.result import Imputations
-
-__all__ = ["G2Distance", "g2_distance"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +54,7 @@ def g2_distance(imps: Imputations, column: Hashable, *, engine: Engine = NATIVE)
     data = Completed(imps := imps.without_outsiders())
     counted = data.leveled("column", column)
     columns = [encode_column(imps.data[column], counted), *data.encoded(counted)]
-    counts = np.array([_counts(codes, len(counted.levels)) for codes in columns])
+    counts = np.array([level_counts(codes, len(counted.levels)) for codes in columns], float)
     observed, completed = counts[0], counts[1:]
     shares = {
         "observed": observed / observed.sum(),
@@ -66,7 +65,3 @@ def g2_distance(imps: Imputations, column: Hashable, *, engine: Engine = NATIVE)
         df=int(np.count_nonzero(counts.any(axis=0))) - 1,
         table=pd.DataFrame(shares, index=counted.levels.rename(column)),
     )
-
-
-def _counts(codes: Floats, levels: int) -> Floats:
-    return np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=levels).astype(float)

@@ -18,8 +18,6 @@ from pyimpute.analysis.models.mixed import RESIDUAL
 from pyimpute.analysis.pooling.estimates import Estimates
 from pyimpute.analysis.pooling.pooled import Pooled, combine, within_unit
 
-__all__ = ["icc", "r_squared"]
-
 _KEPT = ["estimate", "std_error", "df", "ci_low", "ci_high", "riv", "fmi"]
 
 

@@ -18,8 +18,6 @@ from pyimpute.analysis.pooled_predictions import bounded, gathered, predicting, 
 from pyimpute.analysis.pooling.estimates import Estimates
 from pyimpute.analysis.pooling.pooled import Pooled, combine
 
-__all__ = ["Margins", "margins"]
-
 Comparison = Literal["difference", "ratio"]
 Variance = Literal["auto", "conditional", "unconditional"]
 

@@ -25,8 +25,6 @@ from pyimpute.data.columns import as_frame
 from pyimpute.data.frames import Frame
 from pyimpute.formulas.departures import require_same_summaries
 
-__all__ = ["predict"]
-
 _MOST_WITH_COVARIANCES = 200
 
 

@@ -23,8 +23,6 @@ from pyimpute.formulas import read_formula
 from pyimpute.formulas.departures import departure_notes
 from pyimpute.survey.design import Design
 
-__all__ = ["analyze"]
-
 _UNORDERED = "{} has no order, so the model is multinomial. If it has one, declare it ordinal."
 
 

@@ -16,8 +16,6 @@ from pyimpute.analysis.regression import analyze
 from pyimpute.analysis.shifting import Shifter, make_shifter
 from pyimpute.imputation.result import Imputations
 
-__all__ = ["TippingPoint", "tipping_point"]
-
 _BISECTIONS = 7
 
 

@@ -18,8 +18,6 @@ from pyimpute.survey.design import Design
 from pyimpute.survey.domains import Domains
 from pyimpute.survey.engine import SURVEY
 
-__all__ = ["means", "shares", "totals"]
-
 
 @remembered
 def shares(

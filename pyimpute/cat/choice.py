@@ -63,10 +63,8 @@ def design_columns(design: DesignArrays | None) -> tuple[dict[Hashable, Ints], l
     """The design as complete columns of codes, and notes on what is and is not modelled."""
     columns: dict[Hashable, Ints] = {}
     notes: list[str] = []
-    if design is None:
-        return columns, notes
     tied = "enter the model, with a two-way term for each incomplete column."
-    if design.weights is not None:
+    if design is not None and design.weights is not None:
         classes = _weight_classes(design.weights)
         if classes.any():
             columns["(weight class)"] = classes

@@ -98,10 +98,8 @@ def ruled_out(
     """The cells that some rule covers. `codes` gives each column's level, broadcast over cells."""
     excluded = np.zeros(shape, dtype=bool)
     for rule in rules:
-        covered = np.ones(shape, dtype=bool)
-        for name, levels in rule.items():
-            covered &= levels[codes[name]]
-        excluded |= covered
+        covered = np.broadcast_arrays(*(levels[codes[name]] for name, levels in rule.items()))
+        excluded |= np.all(covered, axis=0)
     return excluded
 
 

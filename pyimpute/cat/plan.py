@@ -105,8 +105,6 @@ def _given_margins(
     job: Job, margins: NamedMargins, names: Sequence[Hashable]
 ) -> tuple[Margins | None, list[str]]:
     """The caller's terms. Columns that were set aside drop out, and forgotten ones come in."""
-    if isinstance(margins, str) and margins == "saturated":
-        return None, []
     aside = [] if job.frame is None else [name for name in job.frame if name not in names]
     terms = read_margins(margins, [*names, *aside])
     if terms is None:

@@ -102,11 +102,6 @@ def as_categorical(series: pd.Series, column: Column) -> pd.Series:
     return pd.Series(values, series.index, name=series.name)
 
 
-def as_text(series: pd.Series) -> pd.Series:
-    """Text in the dtype that this version of pandas gives it, with NaN for a gap."""
-    return series.astype(object).where(series.notna(), np.nan).infer_objects()
-
-
 def as_factors(frame: pd.DataFrame, columns: Iterable[Column]) -> pd.DataFrame:
     """With codes that were declared nominal, and levels in a given order, as categoricals."""
     frame = frame.copy(deep=False)

@@ -228,14 +228,13 @@ class Imputations(Noted, Printable, Sequence[Frame]):
 
     def _sliced(self, index: slice) -> "Imputations":
         traces = self.traces
-        chain_each = traces is not None and len(traces.values) == self.m
+        if traces is not None and len(traces.values) == self.m:
+            traces = replace(traces, values=traces.values[index])
         return replace(
             self,
             fills={name: replace(f, draws=f.draws[index]) for name, f in self.fills.items()},
             m=len(range(self.m)[index]),
-            traces=replace(traces, values=traces.values[index])
-            if traces and chain_each
-            else traces,
+            traces=traces,
             members=None if self.members is None else self.members[index],
             origins=self.origins[index],
             fitted=None,

@@ -34,8 +34,6 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin  
 from sklearn.utils import Tags  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["Imputer"]
-
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fit chained equations on training rows, and fill the gaps of any rows from those models.

@@ -22,8 +22,6 @@ from pyimpute.reports.result_tables import Beside, joint_tests_table, result_tab
 from pyimpute.reports.table_one import Table1
 from pyimpute.reports.wording import Labels
 
-__all__ = ["Report", "report"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Document):

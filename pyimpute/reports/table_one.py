@@ -21,8 +21,6 @@ from pyimpute.reports.missing import cells_of, incomplete_rows, require_imputati
 from pyimpute.reports.wording import Labels, count_of, counted, level_text, p_value
 from pyimpute.survey.design import Design
 
-__all__ = ["Table1", "table1"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table1(Document):

@@ -15,8 +15,7 @@ class DesignPredictors(NamedTuple):
 
 
 def design_predictors(design: DesignArrays | None) -> DesignPredictors:
-    if design is None:
-        return DesignPredictors({})
+    design = design or DesignArrays()
     groupings = design.strata, design.clusters
     strata, clusters = (codes if codes is not None and codes.any() else None for codes in groupings)
     return DesignPredictors(design.weight_predictors, strata, clusters)

@@ -28,8 +28,6 @@ from pyimpute.analysis.pooling.pooled import Pooled
 from pyimpute.data.columns import Names
 from pyimpute.formulas.parsing import spellings
 
-__all__ = ["JointTest", "d1", "d2", "d3"]
-
 Fits = Iterable[Any] | Pooled
 
 

@@ -20,8 +20,6 @@ from pyimpute.analysis.pooling.engine import POOLING
 from pyimpute.analysis.pooling.estimates import Estimates, read_fits, read_numbers, require_several
 from pyimpute.analysis.rubin import Combined, centred, leaving_each_out
 
-__all__ = ["Pooled", "pool", "pool_estimates"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled(Noted, Printable):

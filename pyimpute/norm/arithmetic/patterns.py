@@ -151,6 +151,4 @@ def aligned_zeros(rows: int, width: int) -> Floats:
 
 
 def _starts(sizes: Ints) -> Ints:
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=starts[1:])
-    return starts
+    return np.concatenate([[0], sizes.cumsum()])

@@ -47,8 +47,6 @@ def _logarithm(offset: float) -> Transform:
 
 def modelled_positions(job: Job, keyword: str, names: Names) -> list[int]:
     """Where an option's columns are. One that holds a single value needs no option."""
-    if names is None:
-        return []
     if (frame := job.frame) is not None:
         given = column_names(keyword, names, frame.columns)
         names = [name for name in given if name in job.table.names or frame[name].nunique() > 1]
