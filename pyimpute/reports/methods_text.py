@@ -15,6 +15,7 @@ from pyimpute.reports.interactions import interaction_sentences
 from pyimpute.reports.missing import cells_of, incomplete_rows, inside
 from pyimpute.reports.why_missing import differences, recorded_reasons
 from pyimpute.reports.wording import Labels, counted, percent, series
+from pyimpute.sampling.job import of_groups
 
 _NO_ORIGINAL = "The incomplete data are absent"
 _SHIFTED = "imputed values shifted by"
@@ -117,7 +118,8 @@ def _variables(imps: Imputations, analyses: Analyses, label: Labels) -> Iterator
 def _software(imps: Imputations) -> str:
     parts = [f"pyimpute {imps.version}"] if imps.version else []
     if imps.settings.get("engine") == "r":
-        package = imps.settings.get("reduced_to") or entry_of(imps.method).r_package or imps.method
+        own = entry_of(imps.method).r_package or imps.method
+        package = next(iter(of_groups(imps.settings, "reduced_to")), own)
         extent = " in part" * bool(imps.settings.get("python_parts"))
         parts.append(f"computed{extent} by the R package {package}")
     if imps.seed is not None:

@@ -111,6 +111,9 @@ def test_the_r_engine_is_credited(people):
     imps = rbridge.impute(people[["age", "bmi"]], "norm", m=2, seed=1, logs="bmi")
     assert "computed by the R package norm" in (text := pi.report(imps).methods)
     assert "bmi on the logarithmic scale" in text and "Rubin" not in text
+    halves = people[["age", "bmi"]].assign(half=[k % 2 for k in range(len(people))])
+    reduced = rbridge.impute(halves, "mix", m=2, seed=1, by="half")
+    assert "computed by the R package norm;" in pi.report(reduced).methods
 
 
 def test_nothing_is_claimed_of_another_programs_imputations(imps):
