@@ -29,7 +29,7 @@ def _threshold(rng: Generator, rows: int) -> pd.DataFrame:
 
 def _logistic_product(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, _ = normals(rng, rows)
-    z = 1.0 * (z > 0.3)
+    z = (z > 0.3).astype(float)
     return pd.DataFrame({"y": coin(rng, expit(x - 0.8 * x * z + 0.4 * z - 0.7)), "x": x, "z": z})
 
 
