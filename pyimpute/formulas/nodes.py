@@ -100,6 +100,15 @@ def walk(node: Node) -> Iterator[Node]:
         waiting += reversed(children(node))
 
 
+def summands(node: Node) -> list[tuple[str, Node]]:
+    """A sum's parts with their signs. A loop, since a thousand terms are a tree a thousand deep."""
+    parts = []
+    while isinstance(node, Binary) and node.operator in ("+", "-"):
+        parts.append((node.operator, node.right))
+        node = node.left
+    return [("+", node), *reversed(parts)]
+
+
 def quote_name(name: Hashable) -> str:
     """A column's name as an expression, in backticks if it needs them."""
     text = str(name)

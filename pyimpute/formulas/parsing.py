@@ -20,6 +20,7 @@ from pyimpute.formulas.nodes import (
     Node,
     Number,
     quote_name,
+    summands,
     to_text,
     walk,
 )
@@ -134,14 +135,10 @@ def _outcome(left: Node) -> dict[str, Node]:
 
 def _without_specials(right: Node) -> tuple[Node, list[Node], list[Binary]]:
     """The sum with its `strata()` and `(terms | group)` taken out; then their contents."""
-    parts = []
-    while isinstance(right, Binary) and right.operator in ("+", "-"):
-        parts.append((right.operator, right.right))
-        right = right.left
     rest: Node = Number(1)
     strata: list[Node] = []
     bars = []
-    for sign, part in [("+", right), *reversed(parts)]:
+    for sign, part in summands(right):
         match sign, part:
             case "+", Call("strata", (_, *_) as arguments, ()):
                 strata += arguments

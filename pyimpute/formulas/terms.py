@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pyimpute._support.limits import MAX_COLUMNS
 from pyimpute.formulas.grammar import MAX_DEPTH, UnreadableError
-from pyimpute.formulas.nodes import Binary, Name, Node, Number, Unary
+from pyimpute.formulas.nodes import Binary, Name, Node, Number, Unary, summands
 
 # A term is a set of variables, each known by its number.
 Terms = list[frozenset[int]]
@@ -53,15 +53,10 @@ class Expansion:
         return [frozenset([self.number(node)])]
 
     def _sum(self, node: Node, depth: int, adding: bool) -> Terms:
-        """A loop, since a sum of a thousand terms is a tree a thousand deep."""
-        parts = []
-        while isinstance(node, Binary) and node.operator in ("+", "-"):
-            parts.append((node.operator == "+", node.right))
-            node = node.left
         total: dict[frozenset[int], None] = {}
-        for plus, part in [(True, node), *reversed(parts)]:
-            for term in self.terms(part, depth, adding == plus):
-                if plus:
+        for sign, part in summands(node):
+            for term in self.terms(part, depth, adding == (sign == "+")):
+                if sign == "+":
                     total[term] = None
                 else:
                     total.pop(term, None)
