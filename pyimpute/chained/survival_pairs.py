@@ -110,8 +110,7 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     x -= x.mean(axis=1, keepdims=True)
     sets, ridge = RiskSets.plain(screen.values[rows, time]), np.full(len(x), RIDGE)
     causes = np.array([ended, 1 - ended])
-    fits = [sets.fit(x.T, each, ridge, 0 * ridge) for each in causes]
-    hazards = np.array([fit[2] for fit in fits])
+    hazards = np.array([sets.fit(x.T, each, ridge, 0 * ridge)[2] for each in causes])
     hazards -= [sets.fit(0 * x.T, each, ridge, 0 * ridge)[2] for each in causes]
     each_event = (hazards - len(x)) / causes.sum(axis=1)
     if each_event.min() > _CENSORING_SHARE * each_event.max():

@@ -108,7 +108,7 @@ class Groups:
         # the more of them may be needless, the smaller each is guessed to be.
         self._relative = np.full(count, np.inf)
         untested = (self.sources >= layout.first_extra) & ~firm & (self.sizes > 0)
-        self._relative[untested] = _NOISE_ALLOWED / max(np.count_nonzero(untested), 1)
+        self._relative[untested] = _NOISE_ALLOWED / max(int(untested.sum()), 1)
         if features > crowded:
             doubtful = (self.sources >= 0) & ~firm & ~untested
             self._relative[doubtful], self._least[doubtful] = _NOISE_ALLOWED / features, 0.0

@@ -47,8 +47,8 @@ class Weigher:
         for part in self._parts(np.full(len(rows), levels)):
             base, some = cases.between(part), rows[part]
             codes, at = np.indices((levels, len(some))).reshape(2, -1)
-            parts.append(self._log_likelihood(base, some, at, 1.0 * codes).reshape(levels, -1))
-        logs = np.fmax(np.hstack(parts), -1e30)
+            parts.append(self._log_likelihood(base, some, at, codes.astype(float)))
+        logs = np.fmax(np.hstack([part.reshape(levels, -1) for part in parts]), -1e30)
         return np.exp(np.maximum(logs - logs.max(axis=0), -200))
 
     def step(

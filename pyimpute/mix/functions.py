@@ -16,6 +16,7 @@ from pyimpute.cat.options import NamedMargins, Zeros
 from pyimpute.cat.problem import CatProblem
 from pyimpute.data.columns import Names, as_frame, column_names, decide_columns
 from pyimpute.data.fills import filled, make_fill
+from pyimpute.data.frames import Frame, kind_of
 from pyimpute.data.table import Table, encode
 from pyimpute.mix.engine import MIX
 from pyimpute.mix.fitting import centre, find_mode
@@ -152,13 +153,13 @@ def loglik(
 
 
 def impute(
-    data: pd.DataFrame,
+    data: Frame,
     parameters: Parameters,
     *,
     categorical: Names = None,
     seed: int | None = None,
     engine: Engine = NATIVE,
-) -> pd.DataFrame:
+) -> Frame:
     """Fill the gaps once, given the parameters. Proper imputations each need a draw from `da`.
 
     Returns:
@@ -175,7 +176,7 @@ def impute(
     allowed = theta.probabilities.reshape(1, *mixed.shape) > 0
     cells.require_possible(allowed, "the parameters give no probability")
     if not table.gap_count:
-        return frame.copy()
+        return kind_of(data).make(frame.copy())
     with mixed.named_in_errors():
         drawn, y = engine[MIX].impute(mixed.sample, MixModel(cells.model), theta, stream)
     values = dict(
@@ -186,7 +187,7 @@ def impute(
         if len(rows):
             own = values[column.name][None, rows]
             fills[column.name] = make_fill(frame[column.name], column, rows, own)
-    return filled(frame.copy(), fills, 0)
+    return kind_of(data).make(filled(frame.copy(), fills, 0))
 
 
 def _or_those_of(parameters: Parameters, categorical: Names) -> Names:

@@ -134,6 +134,8 @@ def test_both_engines_take_and_return_them(pi, data, convert):
     assert pi.norm.impute(table, pi.norm.em(table), seed=1).schema == table.schema
     table = convert(data[["grade", "region"]])
     assert pi.cat.impute(table, pi.cat.em(table).probabilities, seed=1).schema == table.schema
+    table = convert(data[["grade", "x"]])
+    assert pi.mix.impute(table, pi.mix.em(table), seed=1).schema == table.schema
 
 
 CALLS = {
