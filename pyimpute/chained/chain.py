@@ -15,7 +15,7 @@ from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import FIRST_TRIES, MANY_TRIES, Weigher, adapted
+from pyimpute.chained.weighing import FIRST_TRIES, MANY_TRIES, UNKNOWN_TRIES, Weigher, adapted
 
 _WARM_UP_SWEEPS = 2
 
@@ -23,15 +23,22 @@ _WARM_UP_SWEEPS = 2
 class Chain:
     """Works on `cells`, in the table's order of gaps. Fresh cells need not obey the rules.
 
-    `values` holds whole the columns that a questionnaire's rules or a formula read.
+    `values` holds whole the columns that a questionnaire's rules or a formula read. Only the
+    `pilot` adapts the sheet's tries, since a chain that adapts is no longer exact.
     """
 
     def __init__(
-        self, sheet: Sheet, cells: Floats, rng: np.random.Generator, *, fresh: bool
+        self,
+        sheet: Sheet,
+        cells: Floats,
+        rng: np.random.Generator,
+        *,
+        fresh: bool,
+        pilot: bool = False,
     ) -> None:
         self.sheet, self.cells, self.rng, self._fresh = sheet, cells, rng, fresh
         self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
-        self.tries = dict(sheet.tries)
+        self._pilot = pilot
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}
         self._states = sheet.rules.all_states(sheet.table.values)
@@ -165,16 +172,16 @@ class Chain:
                 lapsed |= ~allowed[states, np.arange(len(rows))]
             if restrictor is not None:
                 lapsed |= restrictor.refuses(rows, present)
-            if learning := visit not in sheet.tries:
-                self.tries.setdefault(visit, np.full(len(sheet.visits[visit]), FIRST_TRIES))
+            known, every = visit in sheet.tries, len(sheet.visits[visit])
+            if self._pilot and not known:
+                sheet.tries[visit] = np.full(every, FIRST_TRIES)
+            tries = sheet.tries.get(visit, np.full(every, UNKNOWN_TRIES))
             # With no present value to fall back on, only many tries come near the posterior.
-            tries = np.maximum(
-                self.tries[visit][free].round().astype(np.int64), MANY_TRIES * lapsed
-            )
-            present = np.where(lapsed | (self._fresh and learning), np.nan, present)
-            values, stays = weigher.step(cases, rows, present, tries, propose)
-            if learning and not self._fresh:
-                self.tries[visit][free] = adapted(self.tries[visit][free], stays)
+            used = np.maximum(tries[free].round().astype(np.int64), MANY_TRIES * lapsed)
+            present = np.where(lapsed | (self._fresh and not known), np.nan, present)
+            values, stays = weigher.step(cases, rows, present, used, propose)
+            if self._pilot and not self._fresh:
+                tries[free] = adapted(tries[free], stays)
         if ruled:
             self.write(target, rows, values)
         else:

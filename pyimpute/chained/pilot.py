@@ -26,9 +26,8 @@ class Pilot:
     def __init__(self, system: System, run: Run) -> None:
         self.system, self.run, table = system, run, system.problem.table
         self.rng = run.shared(PILOT)
-        self.chain = Chain(
-            system.sheet, starting_cells(table, table, self.rng), self.rng, fresh=True
-        )
+        cells = starting_cells(table, table, self.rng)
+        self.chain = Chain(system.sheet, cells, self.rng, fresh=True, pilot=True)
         self._each = partial(run_each, workers=run.workers, seconds_each=system.seconds_each)
 
     def tune(self) -> None:
@@ -85,7 +84,6 @@ class Pilot:
             moved = np.abs(history[-1] - history[done // 2])[:, :2] / history[-1][:, 2:]
             if done >= _FEWEST_WEIGHED_SWEEPS and moved.max() < _SETTLED + np.log(len(places)):
                 break
-        sheet.tries.update(chain.tries)
 
     def _tune(self, visit: Visit, rounds: int) -> None:
         link = self.system.links[visit]

@@ -55,7 +55,7 @@ class ChainedProblem:
         )
         return self.structure.weighing(visit, set(followers) - set(results))
 
-    @property
+    @cached_property
     def incomplete(self) -> list[int]:
         return [position for position, rows in enumerate(self.table.gap_rows) if len(rows)]
 
@@ -83,7 +83,7 @@ class ChainedProblem:
         }
         return {column: spike for column, spike in found.items() if spike is not None}
 
-    @property
+    @cached_property
     def needs_chain(self) -> bool:
         """Whether any imputed value can bear on another column's."""
         among = np.ix_(self.incomplete, self.incomplete)

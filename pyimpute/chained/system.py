@@ -59,7 +59,11 @@ class System:
         """
         found = {}
         for visit, link in self.used.items() if self.problem.needs_chain else ():
-            if link.regressions and not (link.learns_from_all or len(link.censored)):
+            if (
+                isinstance(link, Equation)
+                and not (link.learns_from_all or len(link.censored))
+                and link.regressions
+            ):
                 rows = link.regressions[0].rows
                 share = len(self.sheet.visits[visit]) / rows
                 if rows >= _ROWS_TO_KEEP and share <= _SHARE_KEPT_ONCE:

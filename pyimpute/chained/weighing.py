@@ -23,8 +23,8 @@ from pyimpute.chained.links import Predictive
 if TYPE_CHECKING:
     from pyimpute.chained.chain import Chain
 
-# A row's tries: at first, and when it has no value to keep.
-FIRST_TRIES, MANY_TRIES = 6.0, 60
+# A row's tries: at the pilot's start, if the pilot never saw it, and with no value to keep.
+FIRST_TRIES, UNKNOWN_TRIES, MANY_TRIES = 6.0, 20.0, 60
 # The pilot moves them within these limits, until the row stays put about this often.
 _FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
