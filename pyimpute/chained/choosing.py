@@ -24,7 +24,8 @@ from pyimpute.chained.screening import FIRM_MAIN, MOST_UNTESTED, Needs, Screen
 from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
 from pyimpute.chained.varying_slopes import varying_slope
 
-_ROWS_A_TERM = 25
+# A hazard learns no variances, so it affords few terms without evidence.
+_ROWS_A_TERM, _UNTESTED_HAZARDS = 25, 3
 # The bias, in standard errors, that is worth a term.
 _WORTH_A_TERM = 0.15
 # The size, in standard errors, that a term without evidence is feared to have.
@@ -157,7 +158,8 @@ class _Search:
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
         declare_pair(self.draft, time, event, drawn, rng)
-        self._keep(time, replace(found, likely=[]), self._outcome_share(time), untested=False)
+        few = replace(found, likely=found.likely[:_UNTESTED_HAZARDS])
+        self._keep(time, few, self._outcome_share(time), untested=True)
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft

@@ -17,8 +17,10 @@ from pyimpute.chained.screening import FIRM_MAIN, Needs
 # The bias, in standard errors, that is worth an outcome.
 WORTH_AN_OUTCOME = 0.25
 _EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
-# A term is explained by a mirror image this large. Of two that tie, a measurement is the outcome.
-_MIRRORED, _LEVELS_DISCOUNT = 0.7, 0.9
+# A term must be so many times the size of its mirror image, of a fainter one, and of a rival curve.
+_MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5
+# Of two columns that tie, a measurement is the outcome.
+_LEVELS_DISCOUNT = 0.9
 # Beside its main effect: the size of a power, and of a product's effect on the factor's spread.
 _BENT_ENOUGH, _UNEQUAL_ENOUGH = 0.33, 0.2
 
@@ -69,8 +71,7 @@ class Outcomes:
         return {
             term: size**0.5
             for term, (size, excess) in found.evidence.items()
-            if excess > self._price(column, term)
-            and self._mirrored(column, term) < _MIRRORED * size**0.5
+            if excess > self._price(column, term) and self._explained(column, term) < size**0.5
         }
 
     def _price(self, column: int, term: Extra) -> float:
@@ -83,13 +84,16 @@ class Outcomes:
         ]
         return 3 * np.log(min([len(every), *ranks])) + _EVIDENCE
 
-    def _mirrored(self, column: int, term: Extra) -> float:
-        """The size of a term's largest mirror image, in which a factor and the response swap."""
+    def _explained(self, column: int, term: Extra) -> float:
+        """The size up to which a term may only reflect what its factors need of this column.
+
+        In a mirror image, a factor and the response swap. Other terms reflect more faintly.
+        """
         images = (
-            size
+            size * (_MIRRORED if other.sources == term.sources - {j} | {column} else _REFLECTED)
             for j in term.sources
             for other, size in self.strong.get(j, {}).items()
-            if other.sources == term.sources - {j} | {column}
+            if column in other.sources
         )
         return max(images, default=0.0)
 
@@ -100,11 +104,24 @@ class Outcomes:
             for j in self.draft.drawn_for(term.sources) & self.weighable
             if size * self.stakes[j] >= WORTH_AN_OUTCOME
             and self._changes_spread(j, term, size, found)
+            and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
             and self.draft.problem.predicts[j, outcome]
             # Among levels alone, the same products serve in either direction.
             and not (self.columns[j].categorical and self.columns[outcome].categorical)
         }
+
+    def _own_curve(self, column: int, other: int) -> float:
+        """The size of a column's turning curve in another, which it would lose if weighed by it."""
+        found = self.needs[column]
+        curves = (
+            size**0.5
+            for term, (size, excess) in found.evidence.items()
+            if excess
+            and term.sources == {other}
+            and size**0.5 > _BENT_ENOUGH * found.strengths[other]
+        )
+        return max(curves, default=0.0)
 
     def _changes_spread(self, column: int, term: Extra, size: float, found: Needs) -> bool:
         """Whether a term changes the spread of one of its factors, given the outcome.

@@ -200,11 +200,12 @@ class Screen:
         bent = [
             Product(tuple(sorted((*term.factors, factor), key=self._factors.index)))
             for term in found.evidence
-            if isinstance(term, Product) and len(term.factors) == len(term.sources) == 2
+            if isinstance(term, Product) and len(term.factors) == 2
             for factor in term.factors
             if factor.tame and not self._levels[factor.source]
         ]
-        ranked = dict.fromkeys([*likely[:_BEFORE_BENT], *bent[:_MOST_BENT], *likely])
+        bent = list(dict.fromkeys(bent))
+        ranked = dict.fromkeys([*bent[:1], *likely[:_BEFORE_BENT], *bent[:_MOST_BENT], *likely])
         found.likely.extend(term for term in ranked if term not in found.evidence)
         return admitted
 

@@ -84,6 +84,14 @@ def test_a_curve_that_only_rises_needs_no_outcome(name):
     assert impute(sample(name, 5000)[1]).settings["outcomes"] == {}
 
 
+@pytest.mark.parametrize("name", ["U-shape among 20; gaps in y", "curved counts; gaps in y"])
+def test_a_column_keeps_its_own_curve_though_the_reverse_regression_bends_too(name):
+    scenario = SCENARIOS[name]
+    for rng in map(np.random.default_rng, range(12)):
+        imps = impute(scenario.hide(scenario.make(rng, 1000), rng), m=1, iterations=1)
+        assert "x^2" in imps.settings["terms"]["y"]
+
+
 def test_a_challenge_leaves_the_posterior_as_it_is():
     # N(0, 1) proposals weighed by exp(x - x²/2) give N(1/2, 1/2), with any number of tries.
     rng = np.random.default_rng(1)
