@@ -1,11 +1,11 @@
-"""Scenarios that were written after tuning had stopped. Do not tune on them."""
+"""Scenarios that no constant or rule was tuned on. One that is tuned on moves to `tuned`."""
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
-from validation.terms.populations import adults, coin, normals, product, pupils, survival, u_shape
+from validation.terms.populations import adults, coin, normals, product, pupils, survival
 from validation.terms.scenario import Gaps, Scenario, among
 from validation.terms.tuned import IN_BOTH, IN_X, IN_Y
 
@@ -22,28 +22,10 @@ def _by_item(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": 0.5 * x + 0.2 * item + 0.25 * x * item + noise, "x": x, "z": item})
 
 
-def _threshold(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.8 * x.clip(0) + 0.4 * z + noise, "x": x, "z": z})
-
-
 def _logistic_product(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, _ = normals(rng, rows)
     z = (z > 0.3).astype(float)
     return pd.DataFrame({"y": coin(rng, expit(x - 0.8 * x * z + 0.4 * z - 0.7)), "x": x, "z": z})
-
-
-def _treated(rng: Generator, rows: int) -> pd.DataFrame:
-    x = rng.standard_normal(rows)
-    z = coin(rng, expit(x / 2))
-    spells = survival(rng, 0.6 * x - 0.6 * z + 0.4 * x * z)
-    return pd.DataFrame({"months": 12 * spells["t"], "relapsed": spells["d"], "x": x, "z": z})
-
-
-def _curved_counts(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    y = rng.poisson(np.exp(1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z))
-    return pd.DataFrame({"y": y, "x": x, "z": z})
 
 
 def _three_way(rng: Generator, rows: int) -> pd.DataFrame:
@@ -58,72 +40,110 @@ def _second_outcome(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": 0.3 * (x - x**2) + 0.3 * z + noise, "v": v, "x": x, "z": z})
 
 
-def _lipids(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "DirectChol", "BMI")
-
-
-def _diastolic(frame: pd.DataFrame) -> pd.DataFrame:
-    kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
-    return kept[kept["BPDiaAve"] > 0]
-
-
 def _weights(frame: pd.DataFrame) -> pd.DataFrame:
     return pupils(frame, "weight_kg", "Q44")
+
+
+def _hump(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    return pd.DataFrame({"y": 0.4 * x - 0.35 * x**2 + 0.3 * z + noise, "x": x, "z": z})
+
+
+def _by_region(rng: Generator, rows: int) -> pd.DataFrame:
+    x, noise = rng.standard_normal((2, rows))
+    region = rng.integers(4, size=rows)
+    y = np.array([0.2, 0.7, 0.4, -0.2])[region] * x + 0.2 * region + noise
+    return pd.DataFrame({"y": y, "x": x, "z": np.array([*"nesw"])[region]})
+
+
+def _logistic_dip(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    return pd.DataFrame({"y": coin(rng, expit(0.5 * x**2 + 0.5 * z - 1)), "x": x, "z": z})
+
+
+def _dose(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    return pd.DataFrame({"y": 0.6 * x + 0.4 * z + noise, "x": np.exp(x), "z": z})
+
+
+def _hazard_curve(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    spells = survival(rng, 0.4 * x + 0.25 * x**2 + 0.4 * z)
+    return pd.DataFrame({"time": spells["t"], "died": spells["d"], "x": x, "z": z})
+
+
+def _pulse(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "Pulse", "BMI", "Poverty")
+
+
+def _heights(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "Height", "Weight")
+
+
+def _smoking(frame: pd.DataFrame) -> pd.DataFrame:
+    return pupils(frame, "Q39", "Q44")
 
 
 HELD_OUT = {
     "additive, skewed x; gaps in both": Scenario(
         _additive_amount, "y ~ x + z", {"x": 0.4, "z": 0.6}, IN_BOTH, additive=True
     ),
-    "product of two gaps": Scenario(
-        product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, {"x": Gaps("y", 0.3), "z": Gaps("y", 0.3, -1)}
-    ),
     "slope by an ordered item": Scenario(
         _by_item, "y ~ x * z", {"z": 0.2, "x:z": 0.25}, {"z": Gaps("y")}
-    ),
-    "threshold; gaps in y": Scenario(
-        _threshold, "y ~ x + pmax(x, 0) + z", {"pmax(x, 0)": 0.8}, IN_Y
     ),
     "logistic product; gaps in both": Scenario(
         _logistic_product, "y ~ x * z", {"x": 1, "x:z": -0.8}, IN_BOTH
     ),
-    "Cox product; gaps in treatment": Scenario(
-        _treated, "Surv(months, relapsed) ~ x * z", {"z": -0.6, "x:z": 0.4}, {"z": Gaps("x")}
-    ),
-    "curved counts; gaps in y": Scenario(
-        _curved_counts,
-        "y ~ x + I(x^2) + z",
-        {"I(x^2)": -0.2},
-        IN_Y,
-        "poisson",
-        told={"models": {"y": "poisson"}},
-    ),
-    "U-shape among 20; gaps in y": Scenario(
-        among(20, u_shape), "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_Y
-    ),
     "three-way product; gaps in y": Scenario(_three_way, "y ~ x * z * b", {"x:z:b": 0.5}, IN_Y),
     "curve beside a second outcome": Scenario(
         _second_outcome, "y ~ x + I(x^2) + z", {"x": 0.3, "I(x^2)": -0.3}, IN_X
-    ),
-    "NHANES lipids by weight and sex": Scenario(
-        _lipids,
-        "DirectChol ~ BMI * male",
-        {"BMI": None, "BMI:male": None},
-        {"BMI": Gaps("DirectChol")},
-        survey="nhanes",
-    ),
-    "NHANES diastolic curve": Scenario(
-        _diastolic,
-        "BPDiaAve ~ age + I(age^2)",
-        {"I(age^2)": None},
-        {"BPDiaAve": Gaps("BPSysAve")},
-        survey="nhanes",
     ),
     "YRBS weight by age and sex": Scenario(
         _weights,
         "weight_kg ~ age * male",
         {"age:male": None},
         {"weight_kg": Gaps("age", 0.3), "male": Gaps("smoked", 0.2)},
+        survey="yrbs",
+    ),
+    "hump; gaps in both": Scenario(
+        _hump, "y ~ x + I(x^2) + z", {"x": 0.4, "I(x^2)": -0.35}, IN_BOTH
+    ),
+    "slopes by region; gaps in region": Scenario(
+        _by_region, "y ~ x * z", {"x": 0.7, "x:z[T.w]": -0.9}, {"z": Gaps("y")}
+    ),
+    "logistic dip; gaps in y": Scenario(_logistic_dip, "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_Y),
+    "logarithm of a dose": Scenario(_dose, "y ~ log(x) + z", {"log(x)": 0.6}, IN_X),
+    "Cox curve": Scenario(
+        _hazard_curve,
+        "Surv(time, died) ~ x + I(x^2) + z",
+        {"x": 0.4, "I(x^2)": 0.25},
+        {"x": Gaps("z")},
+    ),
+    "product among 20; gaps in y": Scenario(
+        among(20, product), "y ~ x * z", {"x": 0.5, "x:z": 0.5}, IN_Y
+    ),
+    "product; gaps at random": Scenario(
+        product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
+    ),
+    "NHANES pulse by weight and sex": Scenario(
+        _pulse,
+        "Pulse ~ BMI * male + age",
+        {"BMI": None, "BMI:male": None},
+        {"Pulse": Gaps("Poverty")},
+        survey="nhanes",
+    ),
+    "NHANES weight by age": Scenario(
+        _heights,
+        "Weight ~ Height + age + I(age^2)",
+        {"I(age^2)": None},
+        {"age": Gaps("Height")},
+        survey="nhanes",
+    ),
+    "YRBS smoking by age and sex": Scenario(
+        _smoking,
+        "smoked ~ age * male",
+        {"age": None, "age:male": None},
+        {"smoked": Gaps("Q39")},
         survey="yrbs",
     ),
 }

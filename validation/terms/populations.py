@@ -154,3 +154,30 @@ def urine(frame: pd.DataFrame) -> pd.DataFrame:
 
 def bodies(frame: pd.DataFrame) -> pd.DataFrame:
     return pupils(frame, "height_m", "weight_kg")
+
+
+def threshold(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    return pd.DataFrame({"y": 0.8 * x.clip(0) + 0.4 * z + noise, "x": x, "z": z})
+
+
+def treated(rng: Generator, rows: int) -> pd.DataFrame:
+    x = rng.standard_normal(rows)
+    z = coin(rng, expit(x / 2))
+    spells = survival(rng, 0.6 * x - 0.6 * z + 0.4 * x * z)
+    return pd.DataFrame({"months": 12 * spells["t"], "relapsed": spells["d"], "x": x, "z": z})
+
+
+def curved_counts(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    y = rng.poisson(np.exp(1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z))
+    return pd.DataFrame({"y": y, "x": x, "z": z})
+
+
+def lipids(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "DirectChol", "BMI")
+
+
+def diastolic(frame: pd.DataFrame) -> pd.DataFrame:
+    kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
+    return kept[kept["BPDiaAve"] > 0]

@@ -100,4 +100,41 @@ TUNED = {
         {"height_m": Gaps("weight_kg", 0.3), "age": Gaps("smoked", 0.2)},
         survey="yrbs",
     ),
+    "product of two gaps": Scenario(
+        made.product,
+        "y ~ x * z",
+        {"x": 0.5, "x:z": 0.5},
+        {"x": Gaps("y", 0.3), "z": Gaps("y", 0.3, -1)},
+    ),
+    "threshold; gaps in y": Scenario(
+        made.threshold, "y ~ x + pmax(x, 0) + z", {"pmax(x, 0)": 0.8}, IN_Y
+    ),
+    "Cox product; gaps in treatment": Scenario(
+        made.treated, "Surv(months, relapsed) ~ x * z", {"z": -0.6, "x:z": 0.4}, {"z": Gaps("x")}
+    ),
+    "curved counts; gaps in y": Scenario(
+        made.curved_counts,
+        "y ~ x + I(x^2) + z",
+        {"I(x^2)": -0.2},
+        IN_Y,
+        "poisson",
+        told={"models": {"y": "poisson"}},
+    ),
+    "U-shape among 20; gaps in y": Scenario(
+        among(20, made.u_shape), "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_Y
+    ),
+    "NHANES lipids by weight and sex": Scenario(
+        made.lipids,
+        "DirectChol ~ BMI * male",
+        {"BMI": None, "BMI:male": None},
+        {"BMI": Gaps("DirectChol")},
+        survey="nhanes",
+    ),
+    "NHANES diastolic curve": Scenario(
+        made.diastolic,
+        "BPDiaAve ~ age + I(age^2)",
+        {"I(age^2)": None},
+        {"BPDiaAve": Gaps("BPSysAve")},
+        survey="nhanes",
+    ),
 }
