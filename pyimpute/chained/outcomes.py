@@ -23,6 +23,8 @@ _MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5
 _LEVELS_DISCOUNT = 0.9
 # Beside its main effect: the size of a power, and of a product's effect on the factor's spread.
 _BENT_ENOUGH, _UNEQUAL_ENOUGH = 0.33, 0.2
+# Past a main effect this great, a slight misfit of the outcome's model is itself a clear bias.
+_GREAT_MAIN, _BENT_BEYOND = 20, 0.27
 
 
 class Outcomes:
@@ -133,7 +135,7 @@ class Outcomes:
         if not self.columns[column].has_order:
             return True
         if not isinstance(term, Product) or sum(f.source == column for f in term.factors) != 1:
-            return size > _BENT_ENOUGH * main
+            return size > _BENT_ENOUGH * main + _BENT_BEYOND * max(main - _GREAT_MAIN, 0)
         # The factor's precision grows with its squared slope, which the product makes vary.
         spread = size * np.sqrt((2 * main**2 + size**2) / rows) / (1 + (main**2 + size**2) / rows)
         return bool(spread > _UNEQUAL_ENOUGH * np.hypot(main, size))
