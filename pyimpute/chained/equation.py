@@ -58,8 +58,11 @@ class Equation(Link):
             crowded = min(rows / _ROWS_A_FEATURE, rows**0.5 / 3 if self.learns_from_all else np.inf)
             crowded = max(crowded, _FEW_FEATURES)
             parts = layout, make_family(model, response), self.predictors, self.firm, rows
+            levels = self.column.categorical and not self.learns_from_all
             self.regressions.append(
-                Regression(*parts, cases.clusters, crowded if problem.find_terms else np.inf)
+                Regression(
+                    *parts, cases.clusters, crowded if problem.find_terms else np.inf, levels
+                )
             )
 
     def _censored_scale(self, problem: ChainedProblem, layout: Layout, cases: Cases) -> Scale:

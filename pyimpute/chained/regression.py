@@ -59,9 +59,10 @@ class Regression:
         rows: int,
         clusters: Ints,
         crowded: float = np.inf,
+        draws_levels: bool = False,
     ) -> None:
         self.rows, self.dispersion, self.converged = rows, 1.0, False
-        self.groups = Groups(layout, family, predictors, firm, rows, crowded)
+        self.groups = Groups(layout, family, predictors, firm, rows, crowded, draws_levels)
         shape = (0, 0)
         if len(clusters):
             shape = (int(clusters.max()) + 1, int(np.count_nonzero(family.roles == MAIN)))

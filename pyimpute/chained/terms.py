@@ -25,6 +25,8 @@ _SHRUNK_VARIANCE = 0.4**2
 
 # In squared standard errors: the guessed variances of a model's doubtful slopes add up to this.
 _NOISE_ALLOWED = 15.0
+# Noise does not widen a column of levels, so its terms need less shrinking, which costs coverage.
+_LEAST_FOR_LEVELS = 5.0
 
 # Up to these numbers of terms, nothing is left out.
 _MOST_MAIN, _FEW_OPTIONAL = 1000, 200
@@ -76,6 +78,7 @@ class Groups:
         firm: Bools,
         rows: int,
         crowded: float,
+        draws_levels: bool,
     ) -> None:
         shaped = layout.roles == OPTIONAL
         departing = (family.roles == OPTIONAL)[:, None]
@@ -108,7 +111,8 @@ class Groups:
         # the more of them may be needless, the smaller each is guessed to be.
         self._relative = np.full(count, np.inf)
         untested = (self.sources >= layout.first_extra) & ~firm & (self.sizes > 0)
-        self._relative[untested] = _NOISE_ALLOWED / max(int(untested.sum()), 1)
+        each = _NOISE_ALLOWED / max(int(untested.sum()), 1)
+        self._relative[untested] = max(each, _LEAST_FOR_LEVELS) if draws_levels else each
         if features > crowded:
             doubtful = (self.sources >= 0) & ~firm & ~untested
             self._relative[doubtful], self._least[doubtful] = _NOISE_ALLOWED / features, 0.0
