@@ -150,9 +150,9 @@ class Chain:
         restrictor = Restrictor(sheet.logic, self.values, target) if ruled else None
         cases, weigher = self.cases.take(rows), Weigher(self, target, outcomes)
 
-        def propose(part: slice, at: Ints) -> Floats:
+        def propose(base: Cases, part: slice, at: Ints) -> Floats:
             some = None if allowed is None else allowed[:, part][:, at]
-            tried = cases.between(part).take(at)
+            tried = base.take(at)
             if restrictor is None:
                 return drawn.values(tried, Restriction(some), self.rng)
             return restrictor.draw(drawn, self.cases, tried, rows[part][at], some, self.rng)

@@ -29,8 +29,8 @@ FIRST_TRIES, UNKNOWN_TRIES, MANY_TRIES = 6.0, 20.0, 60
 _FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
-# Draws for the positions `at` within a stretch of the rows.
-Proposer = Callable[[slice, Ints], Floats]
+# Given the cases of a stretch of the rows, draws for the positions `at` within it.
+Proposer = Callable[[Cases, slice, Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Weigher:
         values, stays = np.empty((2, len(rows)))
         for part in self._parts(tries + 1):
             base, own = cases.between(part), np.arange(len(rows[part]))
-            proposed = propose(part, at := own.repeat(tries[part]))
+            proposed = propose(base, part, at := own.repeat(tries[part]))
             lapsed = np.isnan(present[part])
             candidates = np.concatenate([np.where(lapsed, proposed[0], present[part]), proposed])
             logs = self._log_likelihood(base, rows[part], np.concatenate([own, at]), candidates)
