@@ -1,5 +1,6 @@
 """Pickling results that hold a user's lambda, or a class that was defined inside a function."""
 
+import io
 import pickle
 from typing import Any, Self
 
@@ -26,10 +27,16 @@ class _ByValue:
         return pickle.loads, (cloudpickle.dumps(self.value),)
 
 
+class _Trial(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A nested result tries its own attributes when its turn comes; only its class counts."""
+        return (type(value), ()) if isinstance(value, Portable) else NotImplemented
+
+
 def _has_names(value: Any) -> bool:
     try:
         # The callback spares the trial from copying arrays.
-        pickle.dumps(value, protocol=5, buffer_callback=lambda _: None)
+        _Trial(io.BytesIO(), protocol=5, buffer_callback=lambda _: None).dump(value)
     except (pickle.PicklingError, AttributeError, TypeError):
         return False
     return True
