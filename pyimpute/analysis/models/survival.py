@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import InputError, listed, option
 from pyimpute._support.limits import require_storage
 from pyimpute.analysis.fit import Fit
@@ -32,15 +32,14 @@ class Hazards(Predictor):
 
     problem: "CoxProblem"
 
-    def rows(self, frame: pd.DataFrame | None = None, usable: Bools | None = None) -> Rows:
-        model = self.cases if frame is None else self.cases.for_new_rows(frame, usable)
-        rows, strata = self.rows_of(model), self._strata_of(model)
+    def rows_of(self, model: ModelFrame) -> Rows:
+        rows, strata = super().rows_of(model), self._strata_of(model)
         return replace(rows, matrix=rows.matrix - self._centres[strata], strata=strata)
 
     @cached_property
     def _centres(self) -> Floats:
         """With no strata, R leaves indicators at zero."""
-        matrix = self.rows_of(self.cases).matrix
+        matrix = super().rows_of(self.cases).matrix
         weights, strata = self.problem.weights, self.problem.strata
         totals = np.bincount(strata, weights)
         means = sum_by(strata, matrix * weights[:, None], len(totals)) / totals[:, None]
