@@ -72,7 +72,6 @@ def write_texts(texts: Mapping[Path, str]) -> None:
 
 def write_text(path: Path, text: str, *, force: bool) -> None:
     """Write one file, which must be new unless `force` is set."""
-    if path.exists() and not force:
-        raise InputError(f"{str(path)!r} exists. Choose another name, or set {option('force')}.")
+    require_replaceable(path, force=force)
     with replacing([path], new=() if force else [path]) as (draft,):
         draft.write_text(text, encoding="utf-8")
