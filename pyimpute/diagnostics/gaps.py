@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pyimpute._support.arrays import Bools, Ints
+from pyimpute._support.arrays import Ints
 from pyimpute._support.display import Part, Printable
+from pyimpute.cat.model import distinct_rows
 from pyimpute.data.columns import Names, OrdinalNames, as_frame, decide_columns, describe_columns
 from pyimpute.data.frames import Frame
 
@@ -90,15 +91,7 @@ def patterns(data: Frame) -> Patterns:
     """
     observed = as_frame(data).notna()
     observed = observed.iloc[:, np.argsort(-observed.sum().to_numpy(), kind="stable")]
-    distinct, pattern_of_row = group_rows(observed.to_numpy())
+    distinct, pattern_of_row = distinct_rows(observed.to_numpy())
     counts = np.bincount(pattern_of_row)
     order = np.lexsort((-distinct.sum(axis=1), -counts))
     return Patterns(pd.DataFrame(distinct[order], columns=observed.columns), counts[order])
-
-
-def group_rows(flags: Bools) -> tuple[Bools, Ints]:
-    """The distinct rows, and which of them each row is."""
-    packed = np.ascontiguousarray(np.packbits(flags, axis=1))
-    keys = packed.view(f"S{packed.shape[1]}").ravel()
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    return flags[first], which

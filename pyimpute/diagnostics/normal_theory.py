@@ -10,11 +10,11 @@ from pyimpute import norm
 from pyimpute._support.display import Part, Printable
 from pyimpute._support.engine import NATIVE, Engine
 from pyimpute._support.errors import InputError
+from pyimpute.cat.model import distinct_rows
 from pyimpute.data.codes import dummies
 from pyimpute.data.columns import Names, as_frame, decide_columns
 from pyimpute.data.frames import Frame
 from pyimpute.data.screening import screen
-from pyimpute.diagnostics.gaps import group_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +51,7 @@ def little_mcar(data: Frame, *, ignore: Names = None, engine: Engine = NATIVE) -
     numbers = _numbers(data, ignore).dropna(how="all")
     fit, ridge = _estimate(numbers, engine)
     mean, cov = np.asarray(fit.mean), np.asarray(fit.cov)
-    observed, pattern_of_row = group_rows(numbers.notna().to_numpy())
+    observed, pattern_of_row = distinct_rows(numbers.notna().to_numpy())
     df = int(observed.sum()) - numbers.shape[1]
     if df <= 0:
         raise InputError(
