@@ -6,14 +6,15 @@ import warnings
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
-from pyimpute._support.errors import ConvergenceWarning, InputError, option, require_count
+from pyimpute._support.errors import ConvergenceWarning, option, require_count
 from pyimpute._support.limits import require_storage
 from pyimpute.cat.borrowing import borrow, rows_to_borrow
 from pyimpute.cat.engine import CAT
 from pyimpute.cat.method_options import CatOptions
-from pyimpute.cat.model import impossible_row, tabulate
-from pyimpute.cat.options import describe_row, name_margins
+from pyimpute.cat.model import tabulate
+from pyimpute.cat.options import name_margins
 from pyimpute.cat.plan import Plan, make_plan
+from pyimpute.cat.problem import CatProblem
 from pyimpute.cat.simulation import centre
 from pyimpute.data.overlap import pairs_never_together, require_overlap
 from pyimpute.data.table import Table
@@ -29,7 +30,8 @@ def sample(job: Job, options: CatOptions) -> Draws:
         require_count("steps", options.steps)
     plan = make_plan(job, options.margins, options.prior, options.structural_zeros)
     if options.structural_zeros is not None:
-        _require_possible(plan)
+        problem = CatProblem(plan.levels, tabulate(plan.codes, plan.model.prior.shape), plan.model)
+        problem.require_possible(plan.model.free, "is a structural zero")
     names, margins = list(plan.levels), plan.model.margins
     settings = {"margins": name_margins(margins, names) or "saturated", "prior": plan.prior}
     plan.notes.extend(_overlap_notes(job.table, plan, options))
@@ -74,13 +76,6 @@ def _overlap_notes(table: Table, plan: Plan, options: CatOptions) -> list[str]:
     return require_overlap(
         pairs, f"{option('margins')} that keep them apart, or {option('prior')}", assumed=assumed
     )
-
-
-def _require_possible(plan: Plan) -> None:
-    codes = impossible_row(tabulate(plan.codes, plan.model.prior.shape), plan.model.free)
-    if codes is not None:
-        row = describe_row([*plan.model.patterns[codes[0]], *codes[1:]], plan.levels)
-        raise InputError(f"A row has {row}, which is a structural zero. Correct one or the other.")
 
 
 def chain_length(rate: float, asked: int | None) -> tuple[int, list[str]]:

@@ -41,7 +41,7 @@ _MOST_ROWS = 2**31 - 1
 
 @dataclass(frozen=True, eq=False)
 class CatProblem:
-    """Tables here have a first axis of length 1, as a model that conditions on nothing has."""
+    """A caller's tables gain a first axis of length 1: their model conditions on nothing."""
 
     levels: Levels
     counts: Counts
@@ -85,10 +85,8 @@ class CatProblem:
 
     def require_possible(self, allowed: Bools, cause: str) -> None:
         if (codes := impossible_row(self.counts, allowed)) is not None:
-            raise InputError(
-                f"A row has {describe_row(codes[1:], self.levels)}, which {cause}. "
-                "Correct one or the other."
-            )
+            row = describe_row([*self.model.patterns[codes[0]], *codes[1:]], self.levels)
+            raise InputError(f"A row has {row}, which {cause}. Correct one or the other.")
 
     def require_mode(self) -> None:
         if np.nanmin(self.model.prior) < 1 and self._least_total(-1) < 0:
