@@ -19,7 +19,7 @@ from pyimpute.data.finding.orders import find_orders
 from pyimpute.data.finding.recodes import find_recodes
 from pyimpute.data.finding.weights import find_weights
 from pyimpute.data.rules import Finding, Rules, operands
-from pyimpute.data.table import encode, encode_column
+from pyimpute.data.table import Table, encode, encode_column
 from pyimpute.formulas import parse_expression
 
 
@@ -32,6 +32,7 @@ def find_rules(
     unasked: Mapping[Hashable, Bools],
     typed: Collection[Hashable],
     context: Collection[Hashable],
+    table: Table | None = None,
 ) -> list[Finding]:
     """The rules that the data show and `declared` does not settle. None is circular.
 
@@ -43,8 +44,9 @@ def find_rules(
         unasked: The blank cells that a file's codes say were not asked.
         typed: The columns whose type the user gave.
         context: Ignored columns that conditions may still name.
+        table: The columns as numbers, if they have been encoded already.
     """
-    table = encode(frame, columns)
+    table = table or encode(frame, columns)
     pairs = zip(table.columns, table.values.T, strict=True)
     items = [Item(column, values, unasked.get(column.name)) for column, values in pairs]
     items = [each for each in items if each.answers]

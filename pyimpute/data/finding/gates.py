@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.data.finding import kernels
-from pyimpute.data.finding.items import DOZENS, Item, thinned
+from pyimpute.data.finding.items import DOZENS, Item, uneven_steps
 from pyimpute.data.finding.zones import Zone, find_zone
 
 # Nobody is asked in the rows that lie in all of these zones.
@@ -17,8 +18,25 @@ Exclusion = tuple[Zone, ...]
 
 _BINS = 128
 _PAIRED_GATES = 3
+_TALLIED_ROWS = 6000
 # A flag of nonresponse and a sampling unit mark gaps, and not who was asked.
 _NO_GATE = re.compile(r"(?i)(^|[\W_])(miss|missing|isna|refused|imputed|cluster)([\W_]|$)|psu$")
+
+
+class Leads(NamedTuple):
+    """What a sample of rows shows of each gate.
+
+    Attributes:
+        sizes: (gates, bins) rows.
+        promising: Whether it may have a zone of its own.
+        scores, ends: (gates, 3): its greatest lack of answers in one bin, up to one and from one;
+            and those bins.
+    """
+
+    sizes: Ints
+    promising: Bools
+    scores: Floats
+    ends: Ints
 
 
 class Gates:
@@ -34,7 +52,7 @@ class Gates:
         for place, gate in enumerate(self.items):
             count = len(gate.distinct)
             width = min(count, _BINS)
-            firsts = -(np.arange(1, width) * count // -width)
+            firsts = np.arange(count + width - 1, count * width, count) // width
             self.bins[:, place] = gate.places(gate.distinct[firsts], 1 if count == 1 else _BINS)
 
     def exclusions(self, target: Item, usable: Callable[[Zone], bool]) -> list[Exclusion]:
@@ -42,13 +60,13 @@ class Gates:
         found: list[Exclusion] = []
         live, answered = np.ones(len(target.seen), dtype=bool), target.seen
         while np.count_nonzero(live & ~answered) >= DOZENS:
-            rows = live.nonzero()[0]
-            counts = self._tally(rows, answered)
-            single = self._single(rows, answered, usable, counts)
+            if not (leads := self._leads(rows := live.nonzero()[0], answered)):
+                break
+            single = self._single(rows, answered, usable, leads)
             best: Exclusion = (single,) if single else ()
             # A gate that many who answered lack may only stand in for two others.
             if not single or single.gate.seen[live & answered].mean() < 0.75:
-                pair = self._pair(rows, answered, usable, counts)
+                pair = self._pair(rows, answered, usable, leads)
                 if pair and (not single or (live & excluded(pair)).sum() >= single.size):
                     best, single = pair, None
             if not best:
@@ -60,22 +78,23 @@ class Gates:
                 live &= ~unknown | (answered[unknown].mean() > single.rate / 10)
         return found
 
-    def _tally(self, rows: Ints, answered: Bools) -> tuple[Ints, Ints]:
-        """(gates, bins): rows and answers, in a sample of the blanks and one of the answers."""
-        sizes, hits = np.zeros((2, len(self.items), _BINS + 1), dtype=np.int64)
-        hit = answered if len(rows) == len(answered) else answered[rows]
-        kernels.tally(self.bins, thinned(rows.compress(hit), 6000), hits)
-        sizes[:] = hits
-        kernels.tally(self.bins, thinned(rows.compress(~hit), 6000), sizes)
-        return sizes, hits
+    def _leads(self, rows: Ints, answered: Bools) -> Leads | None:
+        """None if no gate is worth a closer look."""
+        count = len(self.items)
+        leads = Leads(
+            np.zeros((count, _BINS + 1), np.int64),
+            np.empty(count, bool),
+            np.empty((count, 3)),
+            np.empty((count, 3), np.int64),
+        )
+        gates = self.bins, self.widths, self.unordered, uneven_steps(_TALLIED_ROWS)
+        return leads if kernels.scan(*gates, rows, answered, *leads) else None
 
     def _single(
-        self, rows: Ints, answered: Bools, usable: Callable[[Zone], bool], counts: tuple[Ints, Ints]
+        self, rows: Ints, answered: Bools, usable: Callable[[Zone], bool], leads: Leads | None
     ) -> Zone | None:
-        promise, reach = weights = np.empty((2, len(self.items)))
-        kernels.weigh_gates(*counts, self.widths, self.unordered, np.empty(_BINS), weights)
         best: Zone | None = None
-        for place in ((promise > 4) & (reach > DOZENS / 2)).nonzero()[0]:
+        for place in leads.promising.nonzero()[0] if leads else ():
             zone = find_zone(
                 self.items[place], rows, answered, self.needed, best.size if best else 0
             )
@@ -84,12 +103,12 @@ class Gates:
         return best
 
     def _pair(
-        self, rows: Ints, answered: Bools, usable: Callable[[Zone], bool], counts: tuple[Ints, Ints]
+        self, rows: Ints, answered: Bools, usable: Callable[[Zone], bool], leads: Leads
     ) -> Exclusion:
         """A zone within part of another gate, whose edge is then as sharp within the zone."""
-        for gate, part in self._lacking(*counts):
+        for gate, part in self._lacking(leads):
             within = rows[part[self.bins[rows, gate]]]
-            second = self._single(within, answered, usable, self._tally(within, answered))
+            second = self._single(within, answered, usable, self._leads(within, answered))
             if not second or second.gate is self.items[gate]:
                 continue
             first = find_zone(self.items[gate], rows[second.rows[rows]], answered, self.needed)
@@ -100,14 +119,12 @@ class Gates:
                 return first, second
         return ()
 
-    def _lacking(self, sizes: Ints, hits: Ints) -> list[tuple[int, Bools]]:
+    def _lacking(self, leads: Leads) -> list[tuple[int, Bools]]:
         """The few gates that are most short of answers at a level or an end, and those bins."""
-        scores, ends = np.empty((len(sizes), 3)), np.empty((len(sizes), 3), dtype=np.int64)
-        kernels.shortfalls(sizes, hits, self.widths, scores, ends)
-        lacking = []
+        (sizes, _, scores, ends), lacking = leads, []
         for gate in (-scores.max(axis=1)).argsort(kind="stable")[:_PAIRED_GATES]:
             way = int(scores[gate].argmax())
-            if scores[gate, way] < 4:
+            if scores[gate, way] < kernels.SHORT:
                 break
             end, counts = ends[gate, way], sizes[gate, :-1]
             bins = np.arange(_BINS + 1)

@@ -19,6 +19,7 @@ DOZENS = 24
 SEARCHED_ROWS = 20_000
 MOST_BANDS = 256
 _MOST_DECIMALS = 6
+_BAND_POWERS = np.linspace(1, -1, MOST_BANDS)
 
 
 class Bands(NamedTuple):
@@ -63,7 +64,8 @@ class Item:
     @cached_property
     def distinct(self) -> Floats:
         rising = np.sort(self.values)[: self.answers]
-        return np.concatenate([rising[:1], rising[1:][rising[1:] != rising[:-1]]])
+        fresh = rising[1:] != rising[:-1]
+        return rising if fresh.all() else np.concatenate([rising[:1], rising[1:][fresh]])
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -80,9 +82,10 @@ class Item:
     @cached_property
     def numeric(self) -> bool:
         """Whether its order is that of its numbers, so that arithmetic and `<` mean something."""
+        if self.column.kind != "ordinal":
+            return not self.column.categorical
         levels = self.column.levels
-        rising = self.column.kind == "ordinal" and levels.is_monotonic_increasing
-        return not self.column.categorical or (rising and levels.inferred_type in NUMBERS)
+        return levels.is_monotonic_increasing and levels.inferred_type in NUMBERS
 
     @cached_property
     def amounts(self) -> Floats:
@@ -94,9 +97,9 @@ class Item:
         """They are narrowest in the tails, where the last values stand alone."""
         if (count := len(self.distinct)) <= MOST_BANDS:
             return Bands(self.ranks, self.amounts, self.amounts)
-        logits = np.linspace(-math.log(count), math.log(count), MOST_BANDS)
-        firsts = np.unique((count / (1 + np.exp(-logits))).astype(int))
-        lasts = np.append(firsts[1:], count) - 1
+        starts = (count / (1 + float(count) ** _BAND_POWERS)).astype(int)
+        lasts = np.append(starts[1:], count) - 1
+        firsts, lasts = starts[starts <= lasts], lasts[starts <= lasts]
         ranks = self.places(self.distinct[firsts[1:]], len(firsts))
         return Bands(ranks, self.amounts[firsts], self.amounts[lasts])
 
@@ -177,14 +180,22 @@ def but_for(strays: int) -> str:
     return f" (but for {strays:,}, kept as answered)" if strays else ""
 
 
+def sampled_numbers(items: Sequence[Item], most: int = SEARCHED_ROWS) -> Floats:
+    """(items, rows): their numbers in at most so many of the rows."""
+    if (total := len(items[0].values)) <= most:
+        return np.array([each.numbers for each in items])
+    rows = (uneven_steps(most) * (total / most)).astype(int)
+    return np.array([each.numbers.take(rows) for each in items])
+
+
 def thinned(rows: Ints, most: int = SEARCHED_ROWS) -> Ints:
     """At most so many of the rows, spread evenly and in step with no period of the file."""
     if len(rows) <= most:
         return rows
-    return rows[(_uneven_steps(most) * (len(rows) / most)).astype(int)]
+    return rows[(uneven_steps(most) * (len(rows) / most)).astype(int)]
 
 
 @cache
-def _uneven_steps(count: int) -> Floats:
+def uneven_steps(count: int) -> Floats:
     steps = np.arange(count)
     return steps + steps * 0.6180339887 % 1

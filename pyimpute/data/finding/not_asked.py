@@ -44,7 +44,8 @@ def find_not_asked(
         if exclusions := search.exclusions(target, partial(_usable, target, needs)):
             found[target.name] = target, exclusions
             needs.add(target.name, [zone.gate.name for each in exclusions for zone in each])
-    return [_written(*found[name], absent) for name in needs.order() if name in found]
+    order = needs.order() if found else ()
+    return [_written(*found[name], absent) for name in order if name in found]
 
 
 def _usable(target: Item, needs: Needs, zone: Zone) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
+from pyimpute.data.finding import kernels
 from pyimpute.data.finding.copula import normal_scores, thresholds
 from pyimpute.data.finding.items import (
     DOZENS,
@@ -14,6 +15,7 @@ from pyimpute.data.finding.items import (
     Item,
     but_for,
     independent,
+    sampled_numbers,
     strays_allowed,
     thinned,
 )
@@ -30,14 +32,11 @@ def find_orders(
     items = [each for each in items if each.numeric]
     if len(items) < 2:
         return []
-    rows = thinned(np.arange(len(items[0].values)), _SCREENED_ROWS)
-    sample = np.array([each.numbers[rows] for each in items])
-    pairs = [
-        (low, items[place])
-        for low, held in zip(items, sample, strict=True)
-        for place in np.flatnonzero((held > sample).sum(axis=1, dtype=np.int16) <= len(rows) // 200)
-        if _worth_testing(low, items[place])
-    ]
+    sample, counts = sampled_numbers(items, _SCREENED_ROWS), np.empty((len(items),) * 2, np.int64)
+    kernels.exceedances(sample, counts)
+    lows, highs = (places.tolist() for places in (counts <= sample.shape[1] // 200).nonzero())
+    pairs = [(items[low], items[high]) for low, high in zip(lows, highs, strict=True)]
+    pairs = [pair for pair in pairs if _worth_testing(*pair)]
     needed = 7 + math.log(len(pairs) + 1)
     orders = [
         (*pair, *tested) for pair in pairs if (tested := _test(*independent(pair, shared), needed))
@@ -76,6 +75,8 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
     def falls_short(expected: float) -> bool:
         return expected < needed or strays > strays_allowed(2 * expected)
 
+    if falls_short(2 * _most_exceeding(low, high, sample) * len(rows) / len(sample)):
+        return None
     if falls_short(_LEEWAY * _banded_share(low, high, sample) * len(rows)):
         return None
     under, over = (_Margin(each.ranks, each.amounts, sample) for each in (low, high))
@@ -85,6 +86,13 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
         f"{low.name} never exceeds {high.name} in {len(rows):,} rows{but_for(strays)}, where "
         f"their correlation alone would have it do so in {expected:,.0f}."
     )
+
+
+def _most_exceeding(low: Item, high: Item, rows: Ints) -> int:
+    """Under any dependence: such a row has the first above a given number, or the second below."""
+    under, over = np.sort(low.numbers.take(rows))[::-1], np.sort(high.numbers.take(rows))
+    above = np.arange(0, len(rows), len(rows) // 500 + 1)[:100]
+    return int((above + over.searchsorted(under[above])).min())
 
 
 def _banded_share(low: Item, high: Item, rows: Ints) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats
-from pyimpute.data.finding.items import Item, thinned
+from pyimpute.data.finding.items import Item, sampled_numbers, thinned
 
 SPARE_ROWS = 15
 _MOST_PARTS = 60
@@ -18,18 +18,21 @@ class Relations:
     """Proposes sets from a sample of the rows. Whether they hold is for the caller to check."""
 
     def __init__(self, items: Sequence[Item], *, logs: bool) -> None:
-        self.items, self.logs = items, logs
-        rows = thinned(np.arange(len(items[0].values)))
-        self.values = np.array([each.numbers.take(rows) for each in items])
+        self.items, self.numbers = items, sampled_numbers(items)
         if logs:
-            self.values[self.values <= 0] = np.nan
-            np.log(self.values, out=self.values)
-        self.seen = ~(blank := np.isnan(self.values))
-        np.putmask(self.values, blank, 0)
-        counts = np.maximum(np.count_nonzero(self.seen, axis=1, keepdims=True), 1)
-        self.values -= self.values.sum(axis=1, keepdims=True) / counts
-        self.values *= self.seen
+            self.numbers[self.numbers <= 0] = np.nan
+            np.log(self.numbers, out=self.numbers)
+        self.seen = self.numbers == self.numbers
         self.free = np.ones(len(items), dtype=bool)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Centred, with 0 for a blank."""
+        values = np.where(self.seen, self.numbers, 0)
+        counts = np.maximum(np.count_nonzero(self.seen, axis=1, keepdims=True), 1)
+        values -= values.sum(axis=1, keepdims=True) / counts
+        values *= self.seen
+        return values
 
     @cached_property
     def bits(self) -> list[int]:
@@ -52,13 +55,13 @@ class Relations:
 
     def _suspects(self) -> Bools:
         """With enough complete rows, one inverse clears the columns that nothing determines."""
-        complete = self.values.compress(self.seen.all(axis=0), axis=1)
+        complete = self.numbers.compress(self.seen.all(axis=0), axis=1)
         if complete.shape[1] < 2 * len(complete) + SPARE_ROWS:
             return self.free.copy()
         gram = _correlations(complete)
         constant = gram.diagonal() < 0.5
-        inverse = np.linalg.inv(gram + 1e-9 * np.eye(len(gram)))
-        return constant | (inverse.diagonal() > 1 / _MOST_UNEXPLAINED)
+        gram.ravel()[:: len(gram) + 1] += 1e-9
+        return constant | (np.linalg.inv(gram).diagonal() > 1 / _MOST_UNEXPLAINED)
 
     def _parts(self, target: int, ranked: np.ndarray) -> list[int]:
         # Rows are bits, since every column is tried against every other.
@@ -81,9 +84,10 @@ class Relations:
 def _correlations(values: Floats) -> Floats:
     """A constant column gets zeros."""
     centred = values - values[:, :1]
-    centred -= centred.mean(axis=1, keepdims=True)
-    centred /= np.sqrt((centred**2).sum(axis=1, keepdims=True)) + 1e-300
-    return centred @ centred.T
+    centred -= centred.sum(axis=1, keepdims=True) / values.shape[1]
+    products = centred @ centred.T
+    lengths = np.sqrt(products.diagonal()) + 1e-300
+    return products / lengths / lengths[:, None]
 
 
 def _select(gram: Floats, rows: int) -> list[int]:

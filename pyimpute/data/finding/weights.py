@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyimpute.data.finding.items import Item, thinned
+from pyimpute.data.finding.items import Item, sampled_numbers
 from pyimpute.data.rules import Finding
 
 _WEIGHT = r"(weights?|wgts?|wght|wts?)"
@@ -61,8 +61,7 @@ def _are_replicates(members: Sequence[Item]) -> bool:
     """Each is one weight times a few factors; or they are named so, and unlike a body's."""
     if min(len(each.distinct) for each in members) <= 12:
         return False
-    rows = thinned(np.arange(len(members[0].values)), 500)
-    values = np.array([each.numbers[rows] for each in members])
+    values = sampled_numbers(members, 500)
     totals = values.sum(axis=1)
     if totals.std() > 0.2 * totals.mean():
         return False
@@ -70,7 +69,7 @@ def _are_replicates(members: Sequence[Item]) -> bool:
         factors = values / values.max(axis=0)
     factors = factors[factors > 0]
     commonest = np.sort(np.unique(factors.round(4), return_counts=True)[1])[-8:]
-    if commonest.sum() > 0.9 * len(factors) > 2 * len(rows):
+    if commonest.sum() > 0.9 * len(factors) > 2 * values.shape[1]:
         return True
     typical = np.median(values, axis=0)
     bodily = values.min() > 0 and typical.std() < 0.5 * typical.mean()
