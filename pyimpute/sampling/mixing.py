@@ -44,16 +44,12 @@ def r_hat(draws: Floats) -> Floats:
 
 def effective_size(draws: Floats) -> Floats:
     """The number of independent draws that would estimate the mean as well."""
-    halves = _halves(draws)
-    within, pooled = _variances(halves)
-    autocovariance = lagged_products(halves - halves.mean(axis=1, keepdims=True))
-    correlation = 1 - (within - autocovariance) / np.where(pooled > 0, pooled, 1)
-    correlation[0] = 1
-    pairs = correlation[: len(correlation) // 2 * 2].reshape(-1, 2, draws.shape[2]).sum(axis=1)
-    # Geyer's initial monotone sequence: past the first negative pair there is only noise.
-    steps_per_draw = 2 * np.minimum.accumulate(pairs, axis=0).clip(min=0).sum(axis=0) - 1
-    total = draws.shape[0] * draws.shape[1]
-    return np.where(_moves(draws), total / steps_per_draw.clip(min=1), total)
+    from pyimpute.sampling.kernels import effective_sizes
+
+    chains, length, count = draws.shape
+    sizes, halves = np.empty(count), np.empty((2 * chains, length // 2))
+    effective_sizes(np.array(draws.transpose(2, 0, 1), float, order="C"), halves, sizes)
+    return sizes
 
 
 def have_mixed(traces: Floats) -> bool:
