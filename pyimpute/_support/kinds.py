@@ -51,10 +51,10 @@ def stored_kind(series: pd.Series) -> tuple[Kind, str]:
 def _infer_numeric_kind(series: pd.Series) -> tuple[Kind, str]:
     values = series.to_numpy(dtype=float, na_value=np.nan)
     # The first rows settle most continuous columns without a pass over all of them.
-    for seen in (values[:200], values):
-        seen = seen[~np.isnan(seen)]
-        if (np.floor(seen) < seen).any():
-            return "continuous", "fractions"
+    if any(value % 1 > 0 for value in values[:20].tolist()):
+        return "continuous", "fractions"
+    if (np.floor(seen := values[~np.isnan(values)]) < seen).any():
+        return "continuous", "fractions"
     if len(pd.unique(seen)) <= MOST_ORDINAL_VALUES:
         return "ordinal", f"at most {MOST_ORDINAL_VALUES} whole numbers"
     return "continuous", f"over {MOST_ORDINAL_VALUES} distinct numbers"

@@ -19,7 +19,7 @@ def remember_code_order(frame: pd.DataFrame, labelled: Iterable[Hashable]) -> No
 
 def kinds_of_codes(frame: pd.DataFrame) -> dict[Hashable, tuple[Kind, str]]:
     """As for bare whole numbers, only a few pass for a scale. An order given since is believed."""
-    known = json.loads(frame.attrs.get(_BY_CODE, "{}"))
+    known = json.loads(frame.attrs[_BY_CODE]) if _BY_CODE in frame.attrs else {}
     kinds: dict[Hashable, tuple[Kind, str]] = {}
     for name, dtype in frame.dtypes.items() if known else ():
         if not getattr(dtype, "ordered", False) or str(name) not in known:

@@ -48,11 +48,12 @@ class Column:
         return np.arange(1.0, len(self.levels) + 1)
 
 
-def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
+def as_frame(data: Any, *, stacked: bool = False, borrowed: bool = False) -> pd.DataFrame:
     """The caller's data as a pandas frame that later edits on either side cannot reach.
 
     Its rows must be cases, unless it may be `stacked` imputations. Those are large, and are only
-    read, so their cells are not copied: keep no view of them.
+    read, so their cells are not copied: keep no view of them. A `borrowed` frame may be the
+    caller's very own: it is for a call that only reads it, and never after returning.
     """
     shared, data = not (stacked or is_foreign(data)), as_pandas(data)
     if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping | list):
@@ -62,8 +63,11 @@ def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
         )
     if isinstance(data, Mapping):
         data = {name: as_pandas(values) for name, values in data.items()}
-    # Before pandas 3, a shallow copy shows every later edit of the original.
-    frame = data.copy(shared) if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=True)
+    if isinstance(data, pd.DataFrame):
+        # Before pandas 3, a shallow copy shows every later edit of the original.
+        frame = data if borrowed else data.copy(shared)
+    else:
+        frame = pd.DataFrame(data, copy=True)
     if frame.empty:
         raise InputError(f"The data are empty: {len(frame)} rows by {frame.shape[1]} columns.")
     if frame.columns.has_duplicates:
@@ -71,14 +75,14 @@ def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
         raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
     if not stacked:
         refuse_stack(data if isinstance(data, pd.Series) else frame)
-    for place, dtype in enumerate(frame.dtypes.to_numpy()):
-        if isinstance(dtype, pd.SparseDtype):
-            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+    for place, dtype in enumerate(frame.dtypes.values):
         coded = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
-        if dtype.kind in "OU" and not coded:
-            name = frame.columns[place]
-            if (merged := one_spelling(series := frame[name])) is not series:
-                frame[name] = merged
+        if (sparse := isinstance(dtype, pd.SparseDtype)) or (dtype.kind in "OU" and not coded):
+            series = frame[frame.columns[place]]
+            tidy = series.sparse.to_dense() if sparse else series
+            if (tidy := one_spelling(tidy)) is not series:
+                frame = frame.copy(deep=False) if frame is data else frame
+                frame.isetitem(place, tidy)
     return frame
 
 
@@ -88,7 +92,7 @@ def column_names(keyword: str, names: Names, available: Iterable[Hashable]) -> l
         return []
     names = as_pandas(names)
     chosen = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    available = list(available)
+    available = list(available) if chosen else []
     for name in chosen:
         require_choice(f"column in {option(keyword)}:", name, available)
     return chosen

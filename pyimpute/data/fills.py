@@ -77,7 +77,8 @@ def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> F
         return Fill(
             rows, np.where(np.isnan(draws), -1, nearest), _as_dtype(series.cat.categories, series)
         )
-    stored = np.dtype(getattr(series.dtype, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
+    if not isinstance(stored := series.dtype, np.dtype):
+        stored = np.dtype(getattr(stored, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
     if stored.kind in "iu" and np.isnan(draws).any():
         return Fill(rows, draws.round())
     if stored.kind in "iu":
@@ -127,5 +128,6 @@ def varying_rows(series: pd.Series, completed: Ints, reference: Ints) -> Ints:
 
 def _as_dtype(levels: pd.Index, series: pd.Series) -> ExtensionArray:
     if isinstance(dtype := series.dtype, pd.CategoricalDtype):
-        return pd.Categorical.from_codes(dtype.categories.get_indexer(levels), dtype=dtype)
+        codes = dtype.categories.get_indexer(levels)
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
     return levels.astype(dtype).array

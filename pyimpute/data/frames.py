@@ -16,6 +16,8 @@ Frame: TypeAlias = pd.DataFrame | Any
 # Where a table keeps what pandas has in `attrs`: in Arrow's metadata, or on a polars object.
 _MARK = f"_{MARK}_frame"
 _LIBRARIES = ("polars", "pyarrow")
+_PANDAS = (pd.DataFrame, pd.Series, pd.Index)
+_PLAIN = frozenset([type(None), str, int, list, dict, pd.DataFrame])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class FrameKind:
 
 def is_foreign(value: Any) -> bool:
     """Whether it is a table or a column of polars or Arrow, or offers itself as Arrow's."""
-    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+    if type(value) in _PLAIN or isinstance(value, _PANDAS):
         return False
     kind = type(value)
     offered = hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")

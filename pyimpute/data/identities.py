@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from pyimpute._support.arrays import Bools, Floats
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col
 from pyimpute.formulas import Expression, parse_expression
 from pyimpute.formulas.nodes import Binary, Call, Name, Node, Number, Unary, to_text, walk
@@ -68,10 +69,9 @@ class Identity:
         held = operands[self.name]
         if self.numeric:
             return np.abs(self.expression.numbers(operands) - as_floats(held)) > self.tolerance
-        left, right = (np.asarray(each, dtype=object) for each in (self.values(operands), held))
-        there = ~(pd.isna(left) | pd.isna(right))
-        there[there] = left[there].astype(str) != right[there].astype(str)
-        return there
+        (left, ours), (right, theirs) = map(_factorised, (self.values(operands), held))
+        places = np.append(np.unique(np.append(ours, theirs), return_inverse=True)[1], -1)
+        return (left >= 0) & (right >= 0) & (places[left] != places[right + len(ours)])
 
     @cached_property
     def solutions(self) -> dict[str, Expression]:
@@ -89,6 +89,12 @@ class Identity:
             return exact
         rounded = exact.round(digits) + 0.0
         return np.where(self.broken({**operands, part: rounded}) & bool(digits), exact, rounded)
+
+
+def _factorised(operand: Any) -> tuple[Ints, NDArray[np.str_]]:
+    """Each row's code, with -1 for a gap, and each code's label as text."""
+    codes, labels = pd.factorize(operand)
+    return codes, np.asarray(labels, dtype=object).astype(str)
 
 
 def learn_identity(name: str, text: str, operands: Operands) -> Identity:

@@ -47,7 +47,7 @@ def named_columns(rules: Rules, columns: Sequence[Column]) -> list[Column]:
     read = [name for owner in owners for name in rules.needs(owner)]
     read += [name for each in limits for name in limiting_columns(each)]
     names = set(map(str, [*owners, *read]))
-    return [column for column in columns if str(column.name) in names]
+    return [column for column in columns if str(column.name) in names] if names else []
 
 
 def read_questionnaire(
@@ -104,6 +104,8 @@ def deduce(
     frame: pd.DataFrame, columns: Sequence[Column], known: Questionnaire, clusters: Ints | None
 ) -> pd.DataFrame:
     """The frame with the gaps filled that the rules leave no doubt about."""
+    if not (known.identities or known.rules.cluster_level):
+        return frame
     frame, named = frame.copy(deep=False), {c.name: c for c in named_columns(known.rules, columns)}
     values, spelled = operands(frame, named.values()), {str(name): name for name in named}
 

@@ -86,6 +86,8 @@ class Rules:
 
     def order(self, names: Sequence[Hashable]) -> list[Hashable]:
         """The columns with each after those that it needs. Circular rules are refused."""
+        if not (self.applies or self.derived):
+            return list(names)
         spelled = {str(name): name for name in names}
         graph = {name: [spelled[str(each)] for each in self.needs(name)] for name in names}
         try:
@@ -111,7 +113,9 @@ def read_rules(given: Mapping[str, Any], names: Sequence[Hashable]) -> Rules:
     }
     parts: dict[str, Any] = {}
     for keyword, example in examples.items():
-        if not isinstance(entries := given.get(keyword) or {}, Mapping):
+        if not (entries := given.get(keyword)):
+            continue
+        if not isinstance(entries, Mapping):
             raise InputError(f"{option(keyword)} takes an entry for each column, as in {example}.")
         column_names(keyword, list(entries), names)
         check = _limits if keyword in ("bounds", "censored") else _expression

@@ -1,5 +1,6 @@
 """Setting aside what no model can learn from: empty columns, constant columns, unchosen levels."""
 
+import math
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 
@@ -32,10 +33,16 @@ def screen(
 
     Those in `latent` are known through priors on their cells, and so may be empty.
     """
+    return screen_table(encode(frame, columns), keep_levels, latent)
+
+
+def screen_table(
+    table: Table, keep_levels: Collection[Hashable], latent: Collection[Hashable]
+) -> Screened:
+    """As `screen`. The table is used up, since its level codes are changed in place."""
     notes: list[str] = []
-    table = encode(frame, columns)
-    lowest, highest = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
-    unseen = [name for name, low in zip(table.names, lowest, strict=True) if np.isnan(low)]
+    lowest, highest = table.extremes
+    unseen = [name for name, low in zip(table.names, lowest, strict=True) if math.isnan(low)]
     if empty := [name for name in unseen if name not in latent]:
         raise InputError(
             f"Column {cols(empty)} has no observed value, so nothing can be learned about it. Drop "
@@ -67,12 +74,6 @@ def screen(
             notes.append(f"{column.name}: holds one value; not modelled.")
     table = Table(tuple(screened), table.values)
     return Screened(table.select(varying), table.select(constant), notes)
-
-
-def unscreened(frame: pd.DataFrame, columns: Iterable[Column]) -> Screened:
-    """Every column and level as it is, for a method that has its own rules for them."""
-    table = encode(frame, columns)
-    return Screened(table, table.select([]), [])
 
 
 def _chosen(codes: Floats, levels: int) -> Ints:

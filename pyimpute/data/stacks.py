@@ -31,15 +31,16 @@ MARK = "pyimpute"
 
 
 def read_mark(data: pd.DataFrame | pd.Series) -> dict[str, Any]:
-    return json.loads(data.attrs.get(MARK, "{}"))
+    return json.loads(data.attrs[MARK]) if MARK in data.attrs else {}
 
 
 def stacking_key(frame: pd.DataFrame) -> Hashable | None:
     """The column or index level that numbers several imputations, if one does."""
+    levels, columns = frame.index.names, frame.columns
     for key in IMPUTATION_KEYS:
-        if key in frame.index.names and frame.index.get_level_values(key).nunique() > 1:
+        if key in levels and frame.index.get_level_values(key).nunique() > 1:
             return key
-        numbers_several = key in frame.columns and frame[key].nunique() > 1
+        numbers_several = key in columns and frame[key].nunique() > 1
         if numbers_several and (key not in _PLAIN_WORDS or _repeats_cases(frame, key)):
             return key
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,13 @@ class Table:
     @cached_property
     def gap_slices(self) -> list[slice]:
         """For each column, its gaps' place among all the gaps."""
-        ends = np.cumsum([len(rows) for rows in self.gap_rows]).tolist()
+        ends = accumulate(map(len, self.gap_rows))
         return [slice(end - len(rows), end) for rows, end in zip(self.gap_rows, ends, strict=True)]
+
+    @cached_property
+    def extremes(self) -> tuple[list[float], list[float]]:
+        """Each column's lowest value, and each one's highest; NaN where it has none."""
+        return np.fmin.reduce(self.values).tolist(), np.fmax.reduce(self.values).tolist()
 
     @property
     def gap_count(self) -> int:
@@ -87,9 +93,13 @@ def encode_column(series: pd.Series, column: Column) -> Floats:
         return as_numbers(series)
     if column.levels.dtype.kind == "f":
         as_numbers(series)
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return np.append(_codes(series.dtype.categories, column), np.nan).take(series.array.codes)
-    return _codes(series, column)
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        return _codes(series, column)
+    places = np.arange(len(categories := series.dtype.categories) + 1.0)
+    if categories is not column.levels:
+        places[:-1] = _codes(categories, column)
+    places[-1] = np.nan
+    return places.take(series.array.codes)
 
 
 def as_categorical(series: pd.Series, column: Column) -> pd.Series:

@@ -66,18 +66,19 @@ def assemble(prepared: Prepared, draws: Sequence[Draws], m: int) -> Assembled:
         data = cut_columns(data, {name: cuts})
         if drawn is not False:
             fills[name] = make_fill(data[name], column, fills[name].rows, cut_codes(drawn, cuts))
-    ordered = {name: fills[name] for name in data if name in fills}
+    ordered = {name: fills[name] for name in data.columns.tolist() if name in fills}
     return Assembled(data, list(columns.values()), ordered, notes)
 
 
 def _drawn(group: Group, draws: Draws) -> Iterator[tuple[Column, Ints, Floats]]:
     table, constant = group.screened.varying, group.screened.constant
+    finite, undrawn = np.isfinite(draws.cells).all(), [*draws.left, *group.known.identities]
     for column, rows, gaps in zip(table.columns, table.gap_rows, table.gap_slices, strict=True):
-        if not len(rows) or column.name in [*draws.left, *group.known.identities]:
+        if not len(rows) or column.name in undrawn:
             continue
         cells = draws.cells[:, gaps]
         blanks = draws.blanks or column.name in group.known.varying
-        if (np.isinf(cells) if blanks else ~np.isfinite(cells)).any():
+        if not finite and (np.isinf(cells) if blanks else ~np.isfinite(cells)).any():
             raise FitError(
                 f"The model gave no finite value for column {col(column.name)}. Check it for "
                 "extreme values, or try another method."
@@ -93,7 +94,9 @@ def _drawn(group: Group, draws: Draws) -> Iterator[tuple[Column, Ints, Floats]]:
 def _wanted(prepared: Prepared, name: Hashable, pieces: Sequence[Piece]) -> Piece:
     """In the order of the rows, without those that stay blank."""
     rows, cells = pieces[0] if len(pieces) == 1 else _merged(pieces)
-    kept = ~np.all(np.isnan(cells), axis=0)
+    # Only a cell that the first imputation left blank can be blank in all.
+    if not (kept := cells[0] == cells[0]).all():
+        kept = ~np.isnan(cells).all(axis=0)
     if name in prepared.where:
         kept &= prepared.where[name][rows]
     if name in prepared.known.blank:
@@ -147,8 +150,9 @@ def _breach_notes(
     m: int,
 ) -> Iterator[str]:
     """Observed cells that break a rule are kept, and may leave an imputed one no way to obey."""
-    named = named_columns(prepared.known.rules, columns)
-    frame = data[[column.name for column in named]] if named else data
+    if not (named := named_columns(prepared.known.rules, columns)):
+        return
+    frame = data[[column.name for column in named]]
 
     def broken(frame: pd.DataFrame, *, completed: bool = True) -> list[tuple[Hashable, str, Any]]:
         return list(breaches(frame, named, prepared.known, prepared.clusters, completed=completed))

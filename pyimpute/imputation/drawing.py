@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ def draw_groups(
         and not (method.chains and (checkpoint or len(groups) < cluster.threads))
     ):
         return _on_cluster(method, groups, runs, engine, cluster)
-    draws, sizes = [], np.cumsum([len(group.rows) for group in groups])
+    draws, sizes = [], list(accumulate(len(group.rows) for group in groups))
     with whole_run() as whole, one_blas_thread() if several else nullcontext():
         for number, group in enumerate(groups):
             if several:

@@ -14,7 +14,8 @@ from pyimpute._support.messages import marked
 from pyimpute.data.columns import Column
 from pyimpute.data.questionnaire import Questionnaire
 from pyimpute.data.rules import Finding, FoundSkip
-from pyimpute.data.screening import Screened, screen, unscreened
+from pyimpute.data.screening import Screened, screen_table
+from pyimpute.data.table import Table, encode
 from pyimpute.sampling.options import MethodOptions
 from pyimpute.survey.design import DesignArrays
 
@@ -48,7 +49,7 @@ def _naming(label: str) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Grouper:
-    """What every group is prepared from."""
+    """What every group is prepared from. `encoded` is the frame's table, if it is at hand."""
 
     frame: pd.DataFrame
     columns: Sequence[Column]
@@ -59,6 +60,7 @@ class Grouper:
     latent: Sequence[Hashable]
     findings: Sequence[Finding]
     as_stored: bool
+    encoded: Table | None
 
     def group(
         self, label: str, rows: Ints, arrays: DesignArrays | None, options: MethodOptions
@@ -74,10 +76,15 @@ class Grouper:
             each for column in self.columns if (each := self._modelled(column, frame, known, label))
         ]
         with _naming(label):
+            table = self.encoded
+            modelled = tuple(each for each in columns if each.kind != "ignored")
+            if label or again or not table or table.columns != modelled:
+                table = encode(frame, columns)
             if self.as_stored:
-                screened = unscreened(frame, columns)
+                # Such a method has its own rules for constant columns and unchosen levels.
+                screened = Screened(table, table.select([]), [])
             else:
-                screened = screen(frame, columns, keep_levels=self.cuts, latent=self.latent)
+                screened = screen_table(table, self.cuts, self.latent)
         if known.blank or again:
             tables = []
             for table in (screened.varying, screened.constant):
@@ -122,6 +129,8 @@ class Grouper:
 
     def _with_skips(self, options: Any, screened: Screened) -> MethodOptions:
         """With the found skips that this group's own answers bear on."""
+        if not (pairs := [FoundSkip(*f.value) for f in self.findings if f.option == "skips"]):
+            return options
         drawn = {c.name: c for c in screened.varying.columns if c.name not in self.known.identities}
 
         def occurs(name: Hashable, values: Any) -> bool:
@@ -134,7 +143,6 @@ class Grouper:
                 )
             )
 
-        pairs = [FoundSkip(*each.value) for each in self.findings if each.option == "skips"]
         pairs = [
             pair for pair in pairs if all(occurs(*each) for side in pair for each in side.items())
         ]

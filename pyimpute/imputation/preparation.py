@@ -15,6 +15,7 @@ from pyimpute.data.cutpoints import check_cutpoints, cut_columns
 from pyimpute.data.finding import find_rules
 from pyimpute.data.questionnaire import Questionnaire, deduce, read_questionnaire
 from pyimpute.data.rules import Finding, Rules, read_rules
+from pyimpute.data.table import Table, encode
 from pyimpute.data.unasked import unasked_cells
 from pyimpute.imputation import ruling
 from pyimpute.imputation.groups import Group, Grouper
@@ -73,7 +74,7 @@ def prepare(
     unasked, frame = unasked_cells(frame), options.storable(frame)
     if isinstance(derived := common.get("derived"), Mapping):
         frame = frame.reindex(columns=[*frame, *(name for name in derived if name not in frame)])
-    declared = read_rules(common, list(frame.columns))
+    declared = read_rules(common, frame.columns.tolist())
     cuts = check_cutpoints(frame, common.get("cutpoints"))
     data = cut_columns(frame, cuts) if entry.cuts_first else frame
     by = column_names("by", common.get("by"), frame.columns)
@@ -84,6 +85,7 @@ def prepare(
     )
     arrays = design.read(frame)
     sampled = None if arrays is None else arrays.clusters
+    table = None if entry.as_stored else encode(data, columns)
 
     findings: list[Finding] = []
     if isinstance(search := common.get("find_rules", True), list):
@@ -98,6 +100,7 @@ def prepare(
             unasked=unasked,
             typed=typed,
             context=list(roles),
+            table=table,
         )
         findings = [each for each in findings if sought is None or each.option in sought]
         drawn = options.drawn_columns()
@@ -119,8 +122,8 @@ def prepare(
         for c in columns
         if c.kind == "ignored" and c.name not in roles and c.name not in known.identities
     ]
-    if sought is None and not entry.as_stored:
-        known = _keeping_blanks(data, columns, known, cuts, notes)
+    if sought is None and table:
+        known = _keeping_blanks(table, columns, known, cuts, notes)
 
     deduced = deduce(data, columns, known, clusters)
     columns = [_with_deduced_levels(each, data, deduced, known) for each in columns]
@@ -135,6 +138,7 @@ def prepare(
         latent,
         findings,
         entry.as_stored,
+        table if deduced is data else None,
     )
     groups = [
         grouper.group(label, rows, arrays, options)
@@ -247,29 +251,21 @@ def _obeyable(
 
 
 def _keeping_blanks(
-    data: pd.DataFrame,
+    table: Table,
     columns: Sequence[Column],
     known: Questionnaire,
     cuts: Mapping[Hashable, Floats],
     notes: list[str],
 ) -> Questionnaire:
     """One value and blanks may be a tick box, so those blanks stay unless a rule says otherwise."""
-    # Where the first rows differ, there is no need to count a whole column's values.
-    blank, first = dict(known.blank), data.iloc[:50].astype(object).to_numpy().T
-    heads = {name: x[seen] for name, x, seen in zip(data, first, pd.notna(first), strict=True)}
-    for column in columns:
-        ruled = column.name in (
-            *known.rules.applies,
-            *known.identities,
-            *known.rules.censored,
-            *cuts,
-        )
-        if ruled or column.kind == "ignored" or len(set(heads[column.name].tolist())) > 1:
-            continue
-        if (series := data[column.name]).hasnans and series.nunique() == 1:
-            blank[column.name] = series.isna().to_numpy()
-            undo = ruling.undoing(Finding("applies", column.name, False, ""))
-            notes.append(f"{column.name}: one value and blanks, which stay; {undo} fills them.")
+    carried = (each.name for each in columns if each.kind == "ignored")
+    ruled = {*known.rules.applies, *known.identities, *known.rules.censored, *cuts, *carried}
+    blank = dict(known.blank)
+    for at, (name, low, high) in enumerate(zip(table.names, *table.extremes, strict=True)):
+        if low == high and name not in ruled and (gaps := np.isnan(table.values[:, at])).any():
+            blank[name] = gaps
+            undo = ruling.undoing(Finding("applies", name, False, ""))
+            notes.append(f"{name}: one value and blanks, which stay; {undo} fills them.")
     return replace(known, blank=blank)
 
 

@@ -69,7 +69,7 @@ def unmet(
     known: Questionnaire, frame: pd.DataFrame, obeys: Sequence[str]
 ) -> Iterator[tuple[str, Hashable, str]]:
     """The rules that need a sampler's help and would not get it: option, column and cause."""
-    rules, spelled = known.rules, {str(name): name for name in frame}
+    rules, spelled = known.rules, {str(name): name for name in frame} if known.identities else {}
     needed = [("applies", name, "rests on an imputed column") for name in known.varying]
     for name, identity in known.identities.items():
         parts = [known.gaps(frame[spelled[part]]) for part in identity.expression.columns]

@@ -16,7 +16,7 @@ from pyimpute._support.seeds import resolve_seed
 from pyimpute._support.workers import cluster_of
 from pyimpute.data.columns import Names, OrdinalNames, as_frame
 from pyimpute.data.cutpoints import Cutpoints
-from pyimpute.data.frames import Frame, as_matrix, as_pandas, kind_of
+from pyimpute.data.frames import Frame, as_matrix, as_pandas, is_foreign, kind_of
 from pyimpute.data.rules import Limits
 from pyimpute.data.stacks import MARK
 from pyimpute.imputation.assembly import assemble, joined
@@ -181,7 +181,7 @@ def impute(
     >>> len(imps), int(imps[0].isna().sum().sum())
     (2, 0)
     """
-    given = {k: v for k, v in locals().items() if k not in _OF_THE_RUN}
+    given = {k: v for k, v in locals().items() if v is not None and k not in _OF_THE_RUN}
     require_count("workers", 1 if workers is None else workers)
     frame = as_frame(data)
     given = gathered(given | options, frame.index)
@@ -198,6 +198,8 @@ def impute(
     run = Run(int(m), saved.seed if saved else resolve_seed(seed), workers, progress)
     with cluster_of(scheduler) as cluster:
         imps = follow(recipe, method, run, cluster, saved)
+    if not is_foreign(data):
+        return imps
     return replace(imps, frame_kind=kind_of(data).without(*given.get("cutpoints", ())))
 
 
@@ -213,6 +215,8 @@ def gathered(options: Mapping[str, Any], index: pd.Index) -> dict[str, Any]:
 
 def _own_copy(value: Any) -> Any:
     """A copy that the caller's later edits cannot reach. Iterators and views become lists."""
+    if type(value) in (str, int, float, bool):
+        return value
     if isinstance(value, Mapping):
         return {key: _own_copy(item) for key, item in value.items()}
     if isinstance(value, list | Iterator | KeysView | ValuesView | ItemsView):

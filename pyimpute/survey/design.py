@@ -114,7 +114,7 @@ class Design(Mapping[str, Any]):
 
     def __post_init__(self) -> None:
         for part in PARTS:
-            if is_foreign(given := getattr(self, part)):
+            if (given := getattr(self, part)) is not None and is_foreign(given):
                 own = as_pandas(given)
                 object.__setattr__(self, part, own.array if own.ndim == 1 else own)
 
@@ -123,15 +123,17 @@ class Design(Mapping[str, Any]):
         """The role of each column that the design names. A pattern names none until `among`."""
         columns: dict[Hashable, str] = {}
         for part in ("weights", "strata", "cluster", "fpc"):
-            named = (each for each in self._stages(part) if _is_name(part, each))
-            columns |= dict.fromkeys(named, part)
-        if np.ndim(self.replicates) == 1:
+            for each in () if getattr(self, part) is None else self._stages(part):
+                if _is_name(part, each):
+                    columns[each] = part
+        if self.replicates is not None and np.ndim(self.replicates) == 1:
             columns |= dict.fromkeys(self.replicates, "replicates")
         return columns
 
     def among(self, frame: pd.DataFrame) -> "Design":
         """With the replicates as a list of names, if they are columns of `frame`."""
-        given = self.replicates
+        if (given := self.replicates) is None:
+            return self
         if isinstance(given, str):
             return replace(self, replicates=matching_columns(given, frame.columns, self.columns))
         if isinstance(given, pd.DataFrame):
@@ -210,10 +212,10 @@ class Design(Mapping[str, Any]):
         return {name: getattr(self, name) for name in self}[part]
 
     def __iter__(self) -> Iterator[str]:
-        return (part for part in PARTS if getattr(self, part) is not None)
+        return iter([part for part in PARTS if getattr(self, part) is not None])
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return sum([getattr(self, part) is not None for part in PARTS])
 
     def __repr__(self) -> str:
         return f"Design({', '.join(f'{part}={given!r}' for part, given in self.items())})"
@@ -224,7 +226,9 @@ PARTS = tuple(part.name for part in fields(Design))
 
 def as_design(design: Mapping[str, Any] | None = None, **keywords: Any) -> Design:
     """The one design that a call's `design=` and its keywords for single parts describe."""
-    design, parts = {} if design is None else design, Design(**keywords)
+    parts = Design(**keywords)
+    if design is None:
+        return parts
     if not (isinstance(design, Mapping) and set(design) <= set(PARTS)):
         raise InputError(f"{option('design')} takes a pyimpute.Design, not {design!r}.")
     if twice := [part for part in parts if part in design]:

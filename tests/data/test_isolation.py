@@ -60,3 +60,23 @@ def test_edits_to_what_comes_out_reach_neither_the_imputations_nor_the_data(data
     imps.map(lambda frame: overwrite(frame) or frame)
     pd.testing.assert_frame_equal(imps.long(), expected)
     pd.testing.assert_frame_equal(data, before)
+
+
+def test_a_call_that_borrows_the_frame_neither_changes_it_nor_keeps_its_numbers():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=90), "y": rng.integers(3, size=90)})
+    data["town"] = rng.choice(["Z\u00fcrich", "Zu\u0308rich", "Bern"], 90)
+    data["z"] = pd.arrays.SparseArray(rng.normal(size=90))
+    before = data.copy()
+    assert len(pyimpute.polr("y ~ x + town + z", data).slopes) == 3
+    pd.testing.assert_frame_equal(data, before)
+
+    numbers = data[["x", "y"]].copy()
+    fit = pyimpute.polr("y ~ x", numbers)
+    numbers.loc[:, "x"] = 0.0
+    np.testing.assert_array_equal(fit.sample.model.matrix()[:, 0], before["x"])
+    complete = before[["x", "y"]].copy()
+    assert not np.shares_memory(
+        pyimpute.norm.impute(complete, ([0, 0], np.eye(2)))["x"], complete["x"]
+    )
+    assert fit.predict().index is not numbers.index
