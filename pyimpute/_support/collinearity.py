@@ -1,10 +1,9 @@
 """Which columns the earlier ones explain."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from pyimpute._support.arrays import Floats
+from pyimpute._support.compiling import kernel
 
 
 def unexplained(products: Floats, least: float) -> Floats:
@@ -12,13 +11,20 @@ def unexplained(products: Floats, least: float) -> Floats:
 
     This is a Cholesky factorisation that passes over each column with no pivot left.
     """
-    with suppress(np.linalg.LinAlgError):
-        shares = np.linalg.cholesky(products).diagonal() ** 2 / products.diagonal()
-        if (shares > least).all():
-            return shares
-    factor, shares = np.zeros_like(products), np.zeros(len(products))
-    for j in range(len(products)):
-        rest = products[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if rest[0] > least * abs(products[j, j]):
-            factor[j:, j], shares[j] = rest / np.sqrt(rest[0]), rest[0] / products[j, j]
+    _factorise(np.array(products, float, order="C"), least, shares := np.zeros(len(products)))
     return shares
+
+
+@kernel
+def _factorise(matrix: Floats, least: float, shares: Floats) -> None:
+    for i in range(len(matrix)):
+        row = matrix[i]
+        for j in range(i + 1):
+            earlier, rest = matrix[j], row[j]
+            for k in range(j):
+                rest -= row[k] * earlier[k]
+            if j < i:
+                row[j] = rest / earlier[j] if shares[j] else 0.0
+            elif rest > least * abs(row[i]):
+                shares[i] = rest / row[i]
+                row[i] = np.sqrt(rest)

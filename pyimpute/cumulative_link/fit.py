@@ -1,6 +1,5 @@
 """`polr`: proportional odds and the other cumulative link models (McCullagh 1980)."""
 
-import functools
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
@@ -64,7 +63,7 @@ def polr(
     True
     """
     require_choice("link", link, get_args(Link))
-    frame = as_frame(data)
+    frame = as_frame(data, borrowed=True)
     given = as_design(design, weights=weights, strata=strata, cluster=cluster).among(frame)
     if not isinstance(formula, Formula):
         named = [*given.columns, offset] if isinstance(offset, Hashable) else [*given.columns]
@@ -113,10 +112,9 @@ def fit_polr(
     if augment:
         notes.append(f"Penalised by pseudo-rows with a total weight of {problem.slopes + 1}.")
 
-    names = _index(tuple(sample.names)).view()
-    change = sample.scaling.to_original(len(names))
+    change = sample.scaling.to_original(len(estimate.params))
     return PolrResult(
-        params=pd.Series(change @ estimate.params, names, copy=False),
+        values=change @ estimate.params,
         covariance=change @ covariance @ change.T,
         llf=engine[POLR].log_likelihood(sample.problem, estimate.params)
         if augment
@@ -134,14 +132,9 @@ def fit_polr(
     )
 
 
-@functools.lru_cache(maxsize=64)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    """Building an index of text costs a small fit a tenth of its time."""
-    return pd.Index(names)
-
-
 def _require_maximum(sample: Sample, problem: PolrProblem, estimate: Estimate) -> None:
-    response, row_weight = sample.response.name, sample.problem.weights.sum() / len(sample.groups)
+    response = sample.response.name
+    row_weight = float(sample.problem.weights.sum()) / len(sample.groups)
     if len(columns := separating_columns(problem, estimate, row_weight)):
         names = sample.names
         raise SeparationError(
@@ -149,7 +142,7 @@ def _require_maximum(sample: Sample, problem: PolrProblem, estimate: Estimate) -
             "some are predicted perfectly, so no finite estimate exists. Merge sparse levels, drop "
             f"that predictor, or pass {option('augment', True)} for a weakly penalised fit."
         )
-    if not (estimate.covariance.diagonal() > 0).all():
+    if not all(each > 0 for each in estimate.covariance.diagonal().tolist()):
         raise FitError(
             f"No maximum was found for {response} with the {problem.link} link. Check the offset "
             "and the predictors for extreme values, or try the logistic link."

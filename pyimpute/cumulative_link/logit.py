@@ -11,6 +11,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.cholesky import factorise, solve_lower, solve_transposed
 from pyimpute._support.compiling import inlined, kernel
+from pyimpute._support.exponential import exponential
 
 _BLOCK = 256
 _MOST_STEPS = 12
@@ -54,7 +55,8 @@ def _differentiate(
             for i in range(size):
                 odds[i] += slope * column[i]
         for i in range(size):
-            odds[i] = math.exp(odds[i])
+            odds[i] = exponential(odds[i])
+        for i in range(size):
             low[i], high[i] = lower[codes[i]], upper[codes[i]] * odds[i]
         if with_loglik:
             for i in range(size):

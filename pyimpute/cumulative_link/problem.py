@@ -1,5 +1,7 @@
 """The arrays that an engine fits: distinct rows, on columns that are scaled and independent."""
 
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -13,12 +15,12 @@ Link = Literal["logistic", "probit", "loglog", "cloglog", "cauchit"]
 
 MOST_ITERATIONS = 200
 
-_QUANTILES: dict[Link, Callable[[Floats], Floats]] = {
-    "logistic": lambda share: np.log(share / (1 - share)),
-    "probit": np.vectorize(NormalDist().inv_cdf),
-    "loglog": lambda share: -np.log(-np.log(share)),
-    "cloglog": lambda share: np.log(-np.log1p(-share)),
-    "cauchit": lambda share: np.tan(np.pi * (share - 0.5)),
+_QUANTILES: dict[Link, Callable[[float], float]] = {
+    "logistic": lambda share: math.log(share / (1 - share)),
+    "probit": NormalDist().inv_cdf,
+    "loglog": lambda share: -math.log(-math.log(share)),
+    "cloglog": lambda share: math.log(-math.log1p(-share)),
+    "cauchit": lambda share: math.tan(math.pi * (share - 0.5)),
 }
 
 
@@ -42,13 +44,14 @@ class PolrProblem:
 
     def start(self) -> Floats:
         """Slopes that cancel the offset as far as they can, and thresholds that fit the margin."""
-        shares = np.bincount(self.y, self.weights).cumsum()
-        thresholds = _QUANTILES[self.link]((shares[:-1] / shares[-1]).clip(1e-15, 1 - 1e-15))
-        if not self.offset.any():
-            return np.concatenate([np.zeros(self.slopes), thresholds])
+        *below, total = itertools.accumulate(np.bincount(self.y, self.weights).tolist())
+        shares = [min(max(each / total, 1e-15), 1 - 1e-15) for each in below]
+        thresholds = list(map(_QUANTILES[self.link], shares))
+        if not np.count_nonzero(self.offset):
+            return np.array([0.0] * self.slopes + thresholds)
         terms = np.column_stack([self.x, np.ones(len(self.y))])
         explained = np.linalg.solve(terms.T @ terms, terms.T @ self.offset)
-        return np.concatenate([-explained[:-1], thresholds + explained[-1]])
+        return np.concatenate([-explained[:-1], explained[-1] + thresholds])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +19,12 @@ from pyimpute.cumulative_link.sample import Sample, read_offset
 from pyimpute.data.columns import as_frame
 from pyimpute.data.frames import Frame
 from pyimpute.formulas.departures import require_same_summaries
+
+
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Building an index of text costs a small fit a tenth of its time."""
+    return pd.Index(names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +46,7 @@ class PolrResult(Noted, Printable):
     """A fit of P(Y <= k | x) = F(threshold_k - x'slopes - offset).
 
     Attributes:
-        params: The slopes, then the thresholds, which are named like "1|2".
+        values: The numbers of `params`, which adds the labels.
         covariance: (params, params); `cov_params()` adds the labels.
         llf: The log-likelihood; in a survey fit, with weights scaled to average 1.
         nobs: The sum of the frequencies; in a survey fit, the number of rows.
@@ -49,7 +55,7 @@ class PolrResult(Noted, Printable):
         sample, estimate: The data and the estimate as the engine saw them, on scaled columns.
     """
 
-    params: pd.Series
+    values: Floats
     covariance: Floats
     llf: float
     nobs: float
@@ -62,6 +68,11 @@ class PolrResult(Noted, Printable):
     estimate: Estimate
     offset: Any
     engine: Engine
+
+    @cached_property
+    def params(self) -> pd.Series:
+        """The slopes, then the thresholds, which are named like "1|2"."""
+        return self._labelled(self.values)
 
     @property
     def formula(self) -> str:
@@ -115,7 +126,7 @@ class PolrResult(Noted, Printable):
 
     @property
     def bse(self) -> pd.Series:
-        return pd.Series(np.sqrt(self.covariance.diagonal()), self.params.index, copy=False)
+        return self._labelled(np.sqrt(self.covariance.diagonal()))
 
     @property
     def deviance(self) -> float:
@@ -236,6 +247,9 @@ class PolrResult(Noted, Printable):
     @property
     def _reference_df(self) -> float:
         return float(self.df_resid) if self.survey else np.inf
+
+    def _labelled(self, values: Floats) -> pd.Series:
+        return pd.Series(values, _index(tuple(self.sample.names)).view(), copy=False)
 
     def _probabilities(self, x: Floats, offset: Floats) -> Floats:
         slopes, thresholds = np.split(self.estimate.params, [x.shape[1]])

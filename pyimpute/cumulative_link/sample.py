@@ -42,7 +42,7 @@ class Sample:
     def names(self) -> list[str]:
         """The slopes' names, then the thresholds'."""
         columns, labels = self.model.names, self.levels.tolist()
-        return [columns[kept] for kept in self.scaling.kept] + [
+        return [columns[kept] for kept in self.scaling.kept.tolist()] + [
             f"{low}|{high}" for low, high in itertools.pairwise(labels)
         ]
 
@@ -76,12 +76,13 @@ def read_sample(
     weighed = np.ones(len(frame), bool) if weights is None else weights > 0
     usable = weighed if offset is None else weighed & ~np.isnan(offset)
     # The thresholds are the intercept, whatever the formula says.
-    model = model or model_frame(replace(formula, intercept=True), frame, usable)
+    formula = formula if formula.intercept else replace(formula, intercept=True)
+    model = model or model_frame(formula, frame, usable)
     response, y = _ordered_response(model)
     shift = model.offset if offset is None else model.offset + offset[model.rows]
     counts = np.ones(len(y)) if weights is None else weights[model.rows]
 
-    if merged := model.identical_rows(y, *([shift] if shift.any() else [])):
+    if merged := model.identical_rows(y, *([shift] if np.count_nonzero(shift) else [])):
         groups, members = merged
         matrix, y, shift = model.matrix(members), y[members], shift[members]
         totals = np.bincount(groups, counts)
@@ -89,7 +90,7 @@ def read_sample(
     else:
         groups, matrix, shares = np.arange(len(y)), model.matrix(), np.ones(len(y))
     x, scaling = standardise(matrix)
-    incomplete = int(weighed.sum()) - len(model.rows)
+    incomplete = np.count_nonzero(weighed) - len(model.rows)
     problem = PolrProblem(x, y, counts, shift, link)
     return Sample(model, response, problem, scaling, groups, incomplete, shares)
 

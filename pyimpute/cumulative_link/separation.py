@@ -21,8 +21,8 @@ def separating_columns(problem: PolrProblem, estimate: Estimate, row_weight: flo
 
     `row_weight` is the weight of a typical row. A fit that looks sound is taken at its word.
     """
-    variances = estimate.covariance.diagonal() * row_weight
-    if estimate.converged and ((variances > 0) & (variances < _SUSPECT_VARIANCE)).all():
+    variances = estimate.covariance.diagonal().tolist()
+    if estimate.converged and all(0 < each * row_weight < _SUSPECT_VARIANCE for each in variances):
         return np.empty(0, np.int64)
     direction = _endless_direction(_margins(problem), problem.slopes)
     return (np.abs(direction) > _ROUNDING * np.abs(direction).max(initial=0)).nonzero()[0]

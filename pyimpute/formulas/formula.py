@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyimpute._support.errors import InputError, option
 from pyimpute.formulas.expression import Expression
@@ -80,11 +81,11 @@ class Formula:
         text = f"{response} ~ {' + '.join(map(str, predictors)) or 1}"
         return cls(text, Variable.of(response), tuple((Variable.of(name),) for name in predictors))
 
-    @property
+    @cached_property
     def predictors(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
-    @property
+    @cached_property
     def variables(self) -> list[Variable]:
         return [self.response, *self.predictors, *self.offsets, *self.specials]
 
@@ -94,7 +95,7 @@ class Formula:
         variables = (*self.variables, *self.removed)
         return list(dict.fromkeys(name for each in variables for name in each.columns))
 
-    @property
+    @cached_property
     def specials(self) -> list[Variable]:
         """The variables of `Surv()` beside the time, of `strata()` and of the random effects."""
         random = [variable for part in self.random for variable in part.variables]

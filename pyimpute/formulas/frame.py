@@ -2,8 +2,6 @@
 
 import copy
 import functools
-import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +17,7 @@ from pyimpute.formulas.formula import Formula, RandomEffects, Term, Variable, te
 from pyimpute.formulas.variables import Coding, Value, as_numbers, compute, learn, undefined
 
 # Rows are not worth merging when a variable's first values are mostly distinct.
-_SAMPLE, _MOST_DISTINCT = 256, 64
+_SAMPLES, _MOST_DISTINCT = (72, 256), 64
 
 
 class NoCompleteRowError(InputError):
@@ -51,13 +49,13 @@ class ModelFrame:
     @functools.cached_property
     def terms(self) -> dict[str, list[str]]:
         """Each term's column names. In an interaction the first variable moves fastest, as in R."""
-        return {
-            term_name(term): [
-                ":".join(reversed(parts))
-                for parts in itertools.product(*(names for names, _ in reversed(blocks)))
-            ]
-            for term, blocks in self._blocks.items()
-        }
+        terms = {}
+        for term, blocks in self._blocks.items():
+            names = blocks[0][0]
+            for later, _ in blocks[1:]:
+                names = [f"{first}:{second}" for second in later for first in names]
+            terms[term_name(term)] = names
+        return terms
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -90,8 +88,9 @@ class ModelFrame:
         """
         parts = []
         for values in (*self.values.values(), *others):
-            for part in np.atleast_2d(values):
-                if part.dtype.kind == "f" and len(set(part[:_SAMPLE].tolist())) > _MOST_DISTINCT:
+            for part in values.reshape(-1, len(self.rows)):
+                distinct = (len(set(part[:size].tolist())) for size in _SAMPLES)
+                if part.dtype.kind == "f" and any(count > _MOST_DISTINCT for count in distinct):
                     return None
                 parts.append(part)
         key, span = np.zeros(len(self.rows), np.int64), 1
@@ -152,21 +151,21 @@ class ModelFrame:
     @functools.cached_property
     def _blocks(self) -> dict[Term, list[tuple[list[str], Floats | None]]]:
         """R's rule: a factor loses a column if an earlier term holds the rest of its term."""
-        earlier: list[set[Variable]] = []
-        spans_constant = self.formula.intercept
-        blocks = {}
-        for term in self.formula.terms:
-            reduced = [any(set(term) - {each} <= other for other in earlier) for each in term]
-            reduced = [True] if len(term) == 1 else reduced
-            factors = [at for at, each in enumerate(term) if self.codings[each].levels is not None]
-            if factors and not spans_constant:
-                # With no intercept, the first factor keeps all its levels.
-                reduced[factors[0]], spans_constant = False, True
-            blocks[term] = [
-                self.codings[each].columns(less) for each, less in zip(term, reduced, strict=True)
-            ]
-            earlier.append(set(term))
-        width = sum(math.prod(len(names) for names, _ in parts) for parts in blocks.values())
+        spans_constant, terms = self.formula.intercept, self.formula.terms
+        blocks, width = {}, 0
+        for place, term in enumerate(terms):
+            parts, size = [], 1
+            for variable in term:
+                coding = self.codings[variable]
+                reduced = len(term) == 1 or any(
+                    map((set(term) - {variable}).issubset, terms[:place])
+                )
+                if coding.levels is not None and not spans_constant:
+                    # With no intercept, the first factor keeps all its levels.
+                    reduced, spans_constant = False, True
+                parts.append(coding.columns(reduced))
+                size *= len(parts[-1][0])
+            blocks[term], width = parts, width + size
         if width > MAX_COLUMNS:
             raise InputError(
                 f"The formula gives {width:,} columns, past the limit of {MAX_COLUMNS:,}. Use "
@@ -182,7 +181,7 @@ def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = No
     computed, rows = _complete_rows(variables, frame, usable, state)
     if not len(rows):
         raise _no_complete_row(variables, frame)
-    index = frame.index if len(rows) == len(frame) else frame.index[rows]
+    index = frame.index.view() if len(rows) == len(frame) else frame.index[rows]
     response = computed[formula.response]
     if not isinstance(response, pd.Series):
         raise InputError(f"The response {formula.response.name} must be a single column.")
@@ -213,17 +212,20 @@ def _no_complete_row(variables: Iterable[Variable], frame: pd.DataFrame) -> NoCo
 def _complete_rows(
     variables: Sequence[Variable], frame: pd.DataFrame, usable: Bools | None, state: State
 ) -> tuple[dict[Variable, Value], Ints]:
-    names = dict.fromkeys(name for variable in variables for name in variable.columns)
-    if absent := [name for name in names if name not in frame.columns]:
-        raise InputError(f"The formula needs {listed(absent)}, which these rows lack.")
-    complete = np.ones(len(frame), bool) if usable is None else usable.copy()
+    held = frame.columns
+    if absent := [name for variable in variables for name in variable.columns if name not in held]:
+        raise InputError(
+            f"The formula needs {listed(dict.fromkeys(absent))}, which these rows lack."
+        )
+    lacking = np.zeros(len(frame), bool) if usable is None else ~usable
     values, faults = {}, {}
     for variable in variables:
         values[variable], gaps = compute(variable, frame, state)
         if variable.code is not None:
             faults[variable] = undefined(variable, frame, gaps)
             gaps = gaps & ~faults[variable]
-        complete &= ~gaps
+        lacking |= gaps
+    complete = ~lacking
     for variable, fault in faults.items():
         if (fault := fault & complete).any():
             at = fault.argmax()

@@ -9,7 +9,6 @@ from pyimpute._support.collinearity import unexplained
 
 # A column is collinear when earlier ones leave less than this share of its variance.
 _COLLINEAR = 1e-11
-_ROUNDING = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +40,13 @@ def standardise(matrix: Floats) -> tuple[Floats, Scaling]:
 
     A column that is mostly zeros is not centred, so that dummy-coded rows stay sparse.
     """
-    rows, columns = len(matrix), matrix.T
-    low, high = columns.min(axis=1), columns.max(axis=1)
-    largest = np.maximum(high, -low)
-    # A range of a few rounding errors, as between 0.3 and 0.1 + 0.2, is no variation.
-    varies = high - low > _ROUNDING * largest
-    dense = ((columns != 0).sum(axis=1, dtype=np.uint32) > rows / 2) & varies
-    means = columns.sum(axis=1) / rows
-    columns -= (centres := means * dense)[:, None]
-    # Dividing by the range first keeps the squares from overflowing.
-    scales = np.where(dense, high - low, np.where(varies, largest, np.inf))
-    columns *= 1 / scales[:, None]
-    products, sums = columns @ matrix, columns.sum(axis=1)
-    deviations = np.where(dense, np.sqrt(products.diagonal() / rows), 1)
-    columns *= 1 / deviations[:, None]
-    scales *= deviations
-    kept = unexplained(products - sums[:, None] * (sums / rows), _COLLINEAR).nonzero()[0]
-    if len(kept) < len(low):
-        matrix = np.asfortranarray(matrix[:, kept])
-    return matrix, Scaling(kept, centres[kept], scales[kept])
+    from pyimpute.formulas.kernels import scale_columns
+
+    columns, (rows, count) = np.ascontiguousarray(matrix.T), matrix.shape
+    centres, scales, sums = np.empty(count), np.empty(count), np.empty(count)
+    scale_columns(columns, centres, scales, sums)
+    products = columns @ columns.T - sums[:, None] * (sums / rows)
+    kept = unexplained(products, _COLLINEAR).nonzero()[0]
+    if len(kept) < count:
+        columns, centres, scales = columns[kept], centres[kept], scales[kept]
+    return columns.T, Scaling(kept, centres, scales)

@@ -34,8 +34,9 @@ class Coding:
     def columns(self, reduced: bool) -> tuple[list[str], Floats | None]:
         """Its columns' names and, for a factor, their (columns, levels) values."""
         if self.levels is None:
-            numbered = [f"{self.name}[{each + 1}]" for each in range(self.width)]
-            return numbered if self.width > 1 else [self.name], None
+            if self.width == 1:
+                return [self.name], None
+            return [f"{self.name}[{each + 1}]" for each in range(self.width)], None
         labels = self.levels.tolist()
         if not reduced:
             return [f"{self.name}[{label}]" for label in labels], np.eye(len(labels))
@@ -96,7 +97,7 @@ def learn(name: str, value: Value, index: pd.Index) -> tuple[Coding, NDArray]:
     """A predictor's coding and values. Categoricals, text and booleans are factors."""
     if isinstance(value, pd.Series) and _is_factor(name, value):
         return as_factor(name, value)
-    numbers = as_numbers(name, value, index)
+    numbers = as_numbers(name, value, index).copy()  # A fit outlives edits to the data.
     return Coding(name, width=len(numbers)), numbers
 
 
@@ -106,9 +107,10 @@ def as_factor(name: str, series: pd.Series) -> tuple[Coding, Ints]:
         codes, levels = series.array.codes.astype(np.int64), series.dtype.categories
     else:
         codes, levels = pd.factorize(series, sort=True)
-    occurs = np.bincount(codes, minlength=len(levels)) > 0
+    counts = np.bincount(codes, minlength=len(levels))
     unused: tuple[Any, ...] = ()
-    if not occurs.all():
+    if np.count_nonzero(counts) < len(counts):
+        occurs = counts > 0
         codes, levels, unused = (occurs.cumsum() - 1)[codes], levels[occurs], tuple(levels[~occurs])
     if len(levels) > MAX_LEVELS:
         raise InputError(
@@ -126,10 +128,11 @@ def as_numbers(name: str, value: Value, index: pd.Index) -> Floats:
     """Finite numbers, as (columns, rows)."""
     try:
         cells = value.values if isinstance(value, pd.Series) else value
-        numbers = np.atleast_2d(np.asarray(cells, dtype=float).T)
+        numbers = np.asarray(cells, dtype=float).T
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers ({error}). Correct it.") from error
-    if not np.isfinite(numbers).all():
+    numbers = numbers[None] if numbers.ndim == 1 else numbers
+    if np.count_nonzero(np.isfinite(numbers)) < numbers.size:
         row = index[np.isfinite(numbers).all(axis=0).argmin()]
         raise InputError(f"{name} is not finite in row {row}. Correct it, or drop such rows.")
     return numbers

@@ -81,12 +81,12 @@ class Sample:
                 if column.categorical:
                     values = np.searchsorted((column.scores[1:] + column.scores[:-1]) / 2, values)
                 fills[column.name] = make_fill(self.frame[column.name], column, rows, values)
-        return filled(self.frame, fills, 0)
+        return filled(self.frame.copy(), fills, 0)
 
 
 def read_sample(data: pd.DataFrame) -> Sample:
     """Numbers enter as they are and levels by their scores; dates and free text are left out."""
-    frame = as_frame(data)
+    frame = as_frame(data, borrowed=True)
     kinds = zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
     numeric = [name for name, dtype in kinds if dtype.kind in "fiu"]
     table = encode(frame, decide_columns(frame, continuous=numeric))
@@ -104,7 +104,7 @@ def read_sample(data: pd.DataFrame) -> Sample:
             )
     constant = spreads == 0
     whole = len(table.columns) == frame.shape[1]
-    names = frame.columns if whole else frame.columns[frame.columns.isin(table.names)]
+    names = frame.columns.view() if whole else frame.columns[frame.columns.isin(table.names)]
     return Sample(frame, table, Scale(names, centres, spreads + constant), counts, constant)
 
 

@@ -3,30 +3,36 @@
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.compiling import kernel
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def standardise(y: Floats, ddof: int) -> tuple[Ints, Floats, Floats]:
     """In place, for `y` in Fortran order. A constant column becomes zeros.
 
     Returns each column's count of observed values, their mean and their SD, which are 0 if unknown.
     """
-    columns, flat = y.T, y.ravel("F")
-    gaps = np.isnan(flat).nonzero()[0]
-    edges = gaps.searchsorted(np.arange(0, y.size + 1, len(y)))
-    counts = len(y) - (edges[1:] - edges[:-1])
-    # Mapping to [0, 1] first keeps the squares of extreme units in range.
-    lowest, widths = np.fmin.reduce(y), np.fmax.reduce(y)
-    lowest[counts == 0] = 0
-    widths -= lowest
-    widths[~(widths > 0)] = 1
-    y -= lowest
-    y /= widths
-    flat[gaps] = 0
-    means = columns.sum(axis=1) / np.maximum(counts, 1)
-    y -= means
-    flat[gaps] = 0
-    sds = np.sqrt(np.einsum("jr,jr->j", columns, columns) / np.maximum(counts - ddof, 1))
-    y *= 1 / (sds + (sds == 0))
-    flat[gaps] = np.nan
-    return counts, lowest + widths * means, widths * sds
+    counts, means, sds = np.empty(y.shape[1], np.int64), np.empty(y.shape[1]), np.empty(y.shape[1])
+    _standardise(y.T, ddof, counts, means, sds)
+    return counts, means, sds
+
+
+@kernel
+def _standardise(columns: Floats, ddof: int, counts: Ints, means: Floats, sds: Floats) -> None:
+    for j in range(len(columns)):
+        column, low, high, count = columns[j], np.inf, -np.inf, 0
+        for i in range(len(column)):
+            low = column[i] if column[i] < low else low
+            high = column[i] if column[i] > high else high
+        # Mapping to [0, 1] first keeps the squares of extreme units in range.
+        width, total, squares = high - low if high > low else 1.0, 0.0, 0.0
+        for i in range(len(column)):
+            column[i] = share = (column[i] - low) / width
+            count += share == share
+            total += share if share == share else 0.0
+        mean = total / max(count, 1)
+        for i in range(len(column)):
+            squares += (column[i] - mean) ** 2 if column[i] == column[i] else 0.0
+        sd = np.sqrt(squares / max(count - ddof, 1))
+        for i in range(len(column)):
+            column[i] = (column[i] - mean) / (sd if sd else 1.0)
+        counts[j], means[j], sds[j] = count, low + width * mean if count else 0.0, width * sd

@@ -3,7 +3,6 @@
 Each pass runs over all the choices of a block, so that its loop is long and has no branch.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,7 @@ from numpy.typing import NDArray
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.compiling import inlined, unsigned
-
-_LEAST_EXPONENT = -700.0
-_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
+from pyimpute._support.exponential import exponential
 
 
 class Choices(NamedTuple):
@@ -23,17 +20,6 @@ class Choices(NamedTuple):
     cells: NDArray[np.uint32]
     weights: Floats
     u: Floats
-
-
-@inlined
-def _exponential(x: float) -> float:
-    """For x <= 0, to 10 digits or more. Unlike the library's, it vectorises."""
-    small, series = max(x, _LEAST_EXPONENT) / 1024, 0.0
-    for k in range(len(_SERIES)):
-        series = series * small + _SERIES[k]
-    for _ in range(10):
-        series *= series
-    return series if x > _LEAST_EXPONENT else 0.0
 
 
 @inlined
@@ -51,7 +37,7 @@ def exponentiate(weights: Floats, sizes: Ints) -> float:
             weights[unsigned(k)] -= best
         at, removed = at + size, removed + best
     for k in range(at):
-        weights[k] = _exponential(weights[k])
+        weights[k] = exponential(weights[k])
     return removed
 
 
