@@ -12,12 +12,26 @@ def composed(label: Any) -> Any:
     return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
 
 
+def may_be_untidy(dtype: Any) -> bool:
+    """Whether a column of this dtype is sparse, or can hold text."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return dtype.categories.dtype.kind not in "biuf"
+    return dtype.kind in "OU" or isinstance(dtype, pd.SparseDtype)
+
+
+def tidied(series: pd.Series) -> pd.Series:
+    """Dense, and with one spelling of each label; the same series if it was so."""
+    if not may_be_untidy(dtype := series.dtype):
+        return series
+    return one_spelling(series.sparse.to_dense() if isinstance(dtype, pd.SparseDtype) else series)
+
+
 def one_spelling(series: pd.Series) -> pd.Series:
     """A label that occurs in two encodings takes the composed one. Others stay as they are."""
     categorical = isinstance(series.dtype, pd.CategoricalDtype)
     if not categorical and pd.api.types.infer_dtype(series, skipna=True) != "string":
         return series
-    labels = (series.cat.categories if categorical else series.dropna().unique()).tolist()
+    labels = (series.dtype.categories if categorical else series.dropna().unique()).tolist()
     groups = _groups(labels, [composed(label) for label in labels])
     merged = {label: composed(label) for group in groups for label in group}
     if not merged:

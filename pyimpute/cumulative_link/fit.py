@@ -22,7 +22,7 @@ from pyimpute.cumulative_link.problem import Estimate, Link, PolrProblem, with_p
 from pyimpute.cumulative_link.result import PolrResult
 from pyimpute.cumulative_link.sample import Sample, read_offset, read_sample
 from pyimpute.cumulative_link.separation import SeparationError, separating_columns
-from pyimpute.data.columns import as_frame
+from pyimpute.data.columns import borrow_frame
 from pyimpute.data.frames import Frame
 from pyimpute.formulas import Formula, ModelFrame, read_formula
 from pyimpute.survey.design import Design, DesignArrays, as_design
@@ -63,7 +63,7 @@ def polr(
     True
     """
     require_choice("link", link, get_args(Link))
-    frame = as_frame(data, borrowed=True)
+    frame = borrow_frame(data)
     given = as_design(design, weights=weights, strata=strata, cluster=cluster).among(frame)
     if not isinstance(formula, Formula):
         named = [*given.columns, offset] if isinstance(offset, Hashable) else [*given.columns]

@@ -90,7 +90,7 @@ def read_sample(
     else:
         groups, matrix, shares = np.arange(len(y)), model.matrix(), np.ones(len(y))
     x, scaling = standardise(matrix)
-    incomplete = np.count_nonzero(weighed) - len(model.rows)
+    incomplete = int(np.count_nonzero(weighed)) - len(model.rows)
     problem = PolrProblem(x, y, counts, shift, link)
     return Sample(model, response, problem, scaling, groups, incomplete, shares)
 

@@ -27,7 +27,8 @@ def dummies(codes: Floats | Ints, wanted: ArrayLike) -> Floats:
 
 def level_counts(codes: Floats | Ints, levels: int) -> Ints:
     """From (..., rows) to (..., levels); a gap counts for no level."""
-    return (codes[..., None, :] == np.arange(levels)[:, None]).sum(axis=-1)
+    wanted = np.arange(levels, dtype=codes.dtype)[:, None]
+    return (codes[..., None, :] == wanted).sum(axis=-1, dtype=np.int32).astype(np.int64)
 
 
 def group_means(groups: Ints, rows: Any, values: Floats) -> tuple[Floats, Ints]:

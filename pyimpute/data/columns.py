@@ -11,9 +11,9 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import InputError, col, listed, option, require_choice
 from pyimpute._support.kinds import NUMBERS, Kind, infer_kind, stored_kind
 from pyimpute._support.limits import MAX_LEVELS
-from pyimpute._support.spelling import one_spelling, spelled_as
+from pyimpute._support.spelling import may_be_untidy, spelled_as, tidied
 from pyimpute.data.code_order import kinds_of_codes
-from pyimpute.data.frames import as_pandas, is_foreign
+from pyimpute.data.frames import as_pandas
 from pyimpute.data.stacks import refuse_stack
 
 Names = Hashable | Iterable[Hashable] | None
@@ -48,14 +48,23 @@ class Column:
         return np.arange(1.0, len(self.levels) + 1)
 
 
-def as_frame(data: Any, *, stacked: bool = False, borrowed: bool = False) -> pd.DataFrame:
+def as_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
     """The caller's data as a pandas frame that later edits on either side cannot reach.
 
     Its rows must be cases, unless it may be `stacked` imputations. Those are large, and are only
-    read, so their cells are not copied: keep no view of them. A `borrowed` frame may be the
-    caller's very own: it is for a call that only reads it, and never after returning.
+    read, so their cells are not copied: keep no view of them.
     """
-    shared, data = not (stacked or is_foreign(data)), as_pandas(data)
+    frame = borrow_frame(data, stacked=stacked)
+    # Before pandas 3, a shallow copy shows every later edit of the original.
+    return tidied_frame(frame.copy(not stacked) if frame is data else frame, frame.dtypes.values)
+
+
+def borrow_frame(data: Any, *, stacked: bool = False) -> pd.DataFrame:
+    """As `as_frame`, but perhaps the caller's very frame, with its columns yet to be `tidied`.
+
+    It is for a call that only reads the frame, and never after it has returned.
+    """
+    data = as_pandas(data)
     if not isinstance(data, pd.DataFrame | pd.Series | np.ndarray | Mapping | list):
         raise InputError(
             "The data must be a pandas DataFrame, or a polars or Arrow table, not "
@@ -63,11 +72,7 @@ def as_frame(data: Any, *, stacked: bool = False, borrowed: bool = False) -> pd.
         )
     if isinstance(data, Mapping):
         data = {name: as_pandas(values) for name, values in data.items()}
-    if isinstance(data, pd.DataFrame):
-        # Before pandas 3, a shallow copy shows every later edit of the original.
-        frame = data if borrowed else data.copy(shared)
-    else:
-        frame = pd.DataFrame(data, copy=True)
+    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=True)
     if frame.empty:
         raise InputError(f"The data are empty: {len(frame)} rows by {frame.shape[1]} columns.")
     if frame.columns.has_duplicates:
@@ -75,15 +80,17 @@ def as_frame(data: Any, *, stacked: bool = False, borrowed: bool = False) -> pd.
         raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
     if not stacked:
         refuse_stack(data if isinstance(data, pd.Series) else frame)
-    for place, dtype in enumerate(frame.dtypes.values):
-        coded = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "biuf"
-        if (sparse := isinstance(dtype, pd.SparseDtype)) or (dtype.kind in "OU" and not coded):
-            series = frame[frame.columns[place]]
-            tidy = series.sparse.to_dense() if sparse else series
-            if (tidy := one_spelling(tidy)) is not series:
-                frame = frame.copy(deep=False) if frame is data else frame
-                frame.isetitem(place, tidy)
     return frame
+
+
+def tidied_frame(frame: pd.DataFrame, dtypes: Iterable[Any]) -> pd.DataFrame:
+    """The same frame, or a shallow copy if some column had to be `tidied`."""
+    tidy = frame
+    for place in (place for place, dtype in enumerate(dtypes) if may_be_untidy(dtype)):
+        if (column := tidied(series := frame[frame.columns[place]])) is not series:
+            tidy = frame.copy(deep=False) if tidy is frame else tidy
+            tidy.isetitem(place, column)
+    return tidy
 
 
 def column_names(keyword: str, names: Names, available: Iterable[Hashable]) -> list[Hashable]:
@@ -101,7 +108,7 @@ def column_names(keyword: str, names: Names, available: Iterable[Hashable]) -> l
 def row_values(frame: pd.DataFrame, keyword: str, given: Any) -> pd.Series:
     """An option that is a column's name, or one value for each row."""
     if not pd.api.types.is_list_like(given := as_pandas(given, frame.index)):
-        return frame[column_names(keyword, [given], frame.columns)[0]]
+        return tidied(frame[column_names(keyword, [given], frame.columns)[0]])
     if np.shape(given) != (len(frame),):
         raise InputError(
             f"{option(keyword)} needs a column's name or one value for each of {len(frame)} rows."
@@ -140,11 +147,14 @@ def decide_columns(
     columns, by_code = [], {} if as_stored else kinds_of_codes(frame)
     for name in available:
         given = (asked[name], "as asked") if name in asked else by_code.get(name)
-        kind, reason = given or (stored_kind if as_stored else infer_kind)(frame[name])
-        if kind in ("ordinal", "nominal"):
-            columns.append(Column(name, kind, reason, _levels(frame[name], kind, orders.get(name))))
-        else:
-            columns.append(Column(name, kind, reason))
+        if given and given[0] in ("continuous", "ignored"):
+            columns.append(Column(name, *given))
+            continue
+        series = frame[name]
+        kind, reason = given or (stored_kind if as_stored else infer_kind)(series)
+        coded = kind in ("ordinal", "nominal")
+        levels = _levels(series, kind, orders.get(name)) if coded else _NO_LEVELS
+        columns.append(Column(name, kind, reason, levels))
     return columns
 
 

@@ -1,5 +1,6 @@
 """One column's imputed cells, and putting them back in its own dtype."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,10 +38,18 @@ class Fill:
 
 def filled(data: pd.DataFrame, fills: Mapping[Hashable, Fill], imputation: int) -> pd.DataFrame:
     """A new frame, with one imputation's cells in the columns that have a fill."""
+    names = enumerate(data.columns.tolist())
+    own = [(position, name, fills[name]) for position, name in names if name in fills]
+    # Replacing columns one by one costs more than copying a block that is mostly theirs.
+    if 2 * len(own) > data.shape[1] and _is_one_block(data, [fill for _, _, fill in own]):
+        cells = np.array(data.to_numpy(), order="F")
+        for position, _, fill in own:
+            cells[:, position][fill.rows] = fill.draws[imputation]
+        frame = pd.DataFrame(cells, data.index.view(), data.columns.view(), copy=False)
+        frame.attrs = copy.deepcopy(data.attrs)
+        return frame
     frame = data.copy(deep=False)
-    for position, name in enumerate(data.columns.tolist()):
-        if (fill := fills.get(name)) is None:
-            continue
+    for position, name, fill in own:
         column = data[name]
         # pandas' wrapper of a plain array costs more than the copy.
         plain = column.dtype == np.float64 and fill.levels is None
@@ -50,6 +59,11 @@ def filled(data: pd.DataFrame, fills: Mapping[Hashable, Fill], imputation: int) 
             completed = pd.Series(completed, frame.index, completed.dtype, copy=False)
         frame.isetitem(position, completed)
     return frame
+
+
+def _is_one_block(data: pd.DataFrame, fills: Sequence[Fill]) -> bool:
+    numbers = type(data) is pd.DataFrame and all(fill.levels is None for fill in fills)
+    return numbers and set(data.dtypes.values) == {np.dtype(float)}
 
 
 def with_factors(

@@ -15,9 +15,10 @@ _MOST_SHOWN = 3
 def pairs_never_together(table: Table) -> list[Pair]:
     """A column with no value at all is left out: it is known through priors on its cells."""
     names, rows = table.names, len(table.values)
-    gaps = np.isnan(table.values).sum(axis=0)
+    gaps = [np.count_nonzero(np.isnan(column)) for column in table.values.T]
     # Two columns can miss each other only if their gaps could cover every row.
-    sparse = np.flatnonzero((gaps + gaps.max() >= rows) & (gaps < rows))
+    fewest = rows - max(gaps)
+    sparse = [position for position, count in enumerate(gaps) if fewest <= count < rows]
     if len(sparse) < 2:
         return []
     seen = (~np.isnan(table.values[:, sparse])).astype(np.float32)

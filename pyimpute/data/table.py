@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,8 +67,8 @@ class Table:
         return Table(columns, np.asfortranarray(self.values[:, positions]), wanted)
 
 
-def encode(frame: pd.DataFrame, columns: Iterable[Column]) -> Table:
-    """The columns that are not ignored, as numbers."""
+def encode(frame: pd.DataFrame, columns: Iterable[Column], dtypes: Sequence[Any] = ()) -> Table:
+    """The columns that are not ignored, as numbers. `dtypes` are the frame's, if at hand."""
     modelled = tuple(column for column in columns if column.kind != "ignored")
     if len(modelled) > MAX_COLUMNS:
         raise InputError(
@@ -76,7 +77,7 @@ def encode(frame: pd.DataFrame, columns: Iterable[Column]) -> Table:
         )
     values = np.empty((len(frame), len(modelled)), order="F")
     # Taking columns from pandas one by one costs more than a small model's whole fit.
-    if plain := _all_doubles(frame, modelled):
+    if plain := _all_doubles(frame, modelled, dtypes):
         values[:] = frame.to_numpy()
     if not plain or np.isinf(values).any():
         for position, column in enumerate(modelled):
@@ -140,13 +141,13 @@ def _codes(values: pd.Series | pd.Index, column: Column) -> Floats:
     return np.where(codes < 0, np.nan, codes)
 
 
-def _all_doubles(frame: pd.DataFrame, columns: Sequence[Column]) -> bool:
+def _all_doubles(frame: pd.DataFrame, columns: Sequence[Column], dtypes: Sequence[Any]) -> bool:
     """Whether the frame is just these columns, as continuous and in double precision."""
     continuous = [column.name for column in columns if column.kind == "continuous"]
     return (
         len(columns) == len(continuous)
         and continuous == frame.columns.tolist()
-        and set(frame.dtypes.tolist()) == {np.dtype(float)}
+        and set(dtypes or frame.dtypes.values) == {np.dtype(float)}
     )
 
 

@@ -24,10 +24,10 @@ class Scaling:
 
     def to_original(self, size: int) -> Floats:
         """The (size, size) matrix that takes parameters back to the data's own units."""
-        slopes = len(self.kept)
-        change = np.eye(size)
-        change[:slopes, :slopes] /= self.scales
-        change[slopes:, :slopes] = self.centres / self.scales
+        slopes, change = len(self.kept), np.zeros((size, size))
+        change.flat[:: size + 1] = 1
+        change[slopes:, :slopes] = self.centres
+        change[:, :slopes] /= self.scales
         return change
 
     def to_scaled(self, params: Floats) -> Floats:

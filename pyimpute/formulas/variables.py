@@ -12,6 +12,7 @@ from pyimpute._support.errors import InputError, listed
 from pyimpute._support.kinds import infer_kind
 from pyimpute._support.limits import MAX_LEVELS
 from pyimpute._support.messages import marked
+from pyimpute._support.spelling import tidied
 from pyimpute.formulas.expression import State
 from pyimpute.formulas.formula import Variable
 from pyimpute.formulas.nodes import Constant, walk
@@ -69,10 +70,10 @@ class Coding:
 def compute(variable: Variable, frame: pd.DataFrame, state: State) -> tuple[Value, Bools]:
     """The variable on every row, and where it is NA."""
     if variable.code is None:
-        series = frame[variable.columns[0]]
-        plain = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"
-        return series, np.isnan(series.values) if plain else np.asarray(series.array.isna())
-    columns = {str(name): frame[name] for name in variable.columns}
+        series = tidied(frame[variable.columns[0]])
+        plain = isinstance(cells := series.values, np.ndarray) and cells.dtype.kind == "f"
+        return series, np.isnan(cells) if plain else np.asarray(series.array.isna())
+    columns = {str(name): tidied(frame[name]) for name in variable.columns}
     value = variable.code.vector(columns, state)
     if not value.per_row or (value.labelled and value.data.shape[1] > 1):
         raise InputError(f"The formula's {variable.name} does not give one value for each row.")

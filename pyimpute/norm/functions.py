@@ -65,10 +65,9 @@ def em(
             stacklevel=2,
         )
     _warn_of_pairs(sample, prior, stacklevel=3)
-    names, (mean, cov) = sample.scale.names, sample.scale.restore(mode.mean, mode.cov)
     return Estimate(
-        pd.Series(mean, names, copy=False),
-        pd.DataFrame(cov, names, names, copy=False),
+        sample.scale.restore(mode.mean, mode.cov),
+        sample.scale.names,
         mode.loglik - sample.log_jacobian,
         mode.converged,
         mode.iterations,
@@ -205,7 +204,7 @@ def draw_parameters(
 
 def _warn_of_pairs(sample: Sample, prior: Prior | None, *, stacklevel: int) -> None:
     # Two columns with more values between them than there are rows must meet.
-    if prior is not None or np.sort(sample.counts)[:2].sum() > len(sample.y):
+    if prior is not None or sum(sorted(sample.counts.tolist())[:2]) > len(sample.y):
         return
     if pairs := pairs_never_together(sample.table):
         warnings.warn(

@@ -46,7 +46,10 @@ class NormalInverseWishart:
                 f"The prior's mean has shape {mean.shape} and its scale {scale.shape}, but the "
                 f"data have {columns} columns."
             )
-        return np.full(columns, mean), scale if scale.ndim == 2 else np.eye(columns) * scale
+        if scale.ndim < 2:
+            diagonal, scale = scale, np.zeros((columns, columns))
+            scale.flat[:: columns + 1] = diagonal
+        return mean + np.zeros(columns), scale
 
     def cross_products(self, columns: int) -> Floats:
         """What the prior adds to the cross-products of [1, data]."""

@@ -16,19 +16,27 @@ from pyimpute.sampling.mixing import FEWEST_TO_JUDGE, effective_size
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Printable):
-    """The maximum-likelihood estimate, or the posterior mode.
+    """The maximum-likelihood `mean` and `cov`, or their posterior mode.
 
     Attributes:
         loglik: The observed-data log-likelihood there, with its constant.
         iterations: EM steps taken.
     """
 
-    mean: pd.Series
-    cov: pd.DataFrame
+    _parameters: Parameters
+    _names: pd.Index
     loglik: float
     converged: bool
     iterations: int
     _measure_rate: Callable[[], float]
+
+    @cached_property
+    def mean(self) -> pd.Series:
+        return pd.Series(self._parameters[0], self._names, copy=False)
+
+    @cached_property
+    def cov(self) -> pd.DataFrame:
+        return pd.DataFrame(self._parameters[1], self._names, self._names, copy=False)
 
     @property
     def sd(self) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import FitError, InputError, col, listed
-from pyimpute.data.columns import Column, as_frame, decide_columns
+from pyimpute.data.columns import Column, borrow_frame, decide_columns, tidied_frame
 from pyimpute.data.fills import filled, make_fill
 from pyimpute.data.table import Table, encode
 from pyimpute.norm.draws import SingularError
@@ -86,10 +86,11 @@ class Sample:
 
 def read_sample(data: pd.DataFrame) -> Sample:
     """Numbers enter as they are and levels by their scores; dates and free text are left out."""
-    frame = as_frame(data, borrowed=True)
-    kinds = zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
+    frame = borrow_frame(data)
+    frame = tidied_frame(frame, dtypes := frame.dtypes.tolist())
+    kinds = zip(frame.columns.tolist(), dtypes, strict=True)
     numeric = [name for name, dtype in kinds if dtype.kind in "fiu"]
-    table = encode(frame, decide_columns(frame, continuous=numeric))
+    table = encode(frame, decide_columns(frame, continuous=numeric), dtypes)
     if not table.columns:
         raise InputError("The data have no numeric or ordered column to model.")
     for position, column in enumerate(table.columns):

@@ -30,7 +30,7 @@ class Scale:
 
     def restore(self, mean: Floats, cov: Floats) -> Parameters:
         """One pair, or a stack of them, on the data's scale."""
-        return self.centres + self.spreads * mean, cov * np.outer(self.spreads, self.spreads)
+        return self.centres + self.spreads * mean, cov * (self.spreads[:, None] * self.spreads)
 
     def parameters(self, given: Given, option: str) -> Parameters:
         """A result (of a chain, its last draw) or a (mean, cov) pair, checked and standardised."""

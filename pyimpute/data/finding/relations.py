@@ -81,8 +81,9 @@ class Relations:
         return [chosen[each] for each in _select(gram, len(sample))]
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _correlations(values: Floats) -> Floats:
-    """A constant column gets zeros."""
+    """A constant column gets zeros. One too vast to square gets NaN, and so joins no set."""
     centred = values - values[:, :1]
     centred -= centred.sum(axis=1, keepdims=True) / values.shape[1]
     products = centred @ centred.T

@@ -151,4 +151,6 @@ def aligned_zeros(rows: int, width: int) -> Floats:
 
 
 def _starts(sizes: Ints) -> Ints:
-    return np.concatenate([[0], sizes.cumsum()])
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=starts[1:])
+    return starts
