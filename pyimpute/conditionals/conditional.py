@@ -15,11 +15,18 @@ Suits = Literal["any column", "numbers", "levels", "two levels", "numbers or lev
 
 
 class Moments(NamedTuple):
-    """The means of `x` and its cross-products about them. They hold for that very array only."""
+    """The means of `x` and its cross-products about them. They hold for that very array only.
+
+    Likewise for `y`: its mean or `level`, its `cross` products with `x`, and its sum of `squares`.
+    """
 
     x: Floats
     means: Floats
     products: Floats
+    y: Floats
+    level: float
+    cross: Floats
+    squares: float
 
 
 @dataclass(frozen=True, eq=False)

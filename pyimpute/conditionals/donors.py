@@ -32,13 +32,13 @@ def _keys(offered: Floats) -> Ints:
     With a million donors, those within 10^-12 of the range count as tied.
     """
     low = high = offered[0]
-    for value in offered:
-        low, high = min(low, value), max(high, value)
-    bits, keys = _row_bits(len(offered)), np.empty(len(offered), np.int64)
-    steps = float(1 << (62 - bits))
     for row in range(len(offered)):
-        share = (offered[row] - low) / (high - low) if high > low else 0.0
-        keys[row] = np.int64(share * steps) << bits | row
+        low = offered[row] if offered[row] < low else low
+        high = offered[row] if offered[row] > high else high
+    bits, keys = _row_bits(len(offered)), np.empty(len(offered), np.int64)
+    steps, width = float(1 << (62 - bits)), high - low if high > low else np.inf
+    for row in range(len(offered)):
+        keys[row] = np.int64((offered[row] - low) / width * steps) << bits | row
     return keys
 
 

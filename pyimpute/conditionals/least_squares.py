@@ -10,6 +10,7 @@ from pyimpute.conditionals import kernels
 from pyimpute.conditionals.conditional import Moments
 
 RIDGE = 1e-5
+_FEWEST_LEFT = 0.01
 
 
 class Line(NamedTuple):
@@ -53,12 +54,16 @@ def least_squares(
 ) -> LeastSquares:
     """The ridge, a share of the diagonal, is added if the predictors are collinear, or `always`."""
     rows, width = x.shape
-    deviations = y - (level := float(y.sum()) / rows)
-    known = moments if moments and moments.x is x else None
-    x, centre, products = (x, known.means, known.products.copy()) if known else _moments(x)
-    slopes = deviations @ x
+    of_x = moments if moments and moments.x is x else None
+    x, centre, products = (x, of_x.means, of_x.products) if of_x else _moments(x)
+    known = of_x if of_x and of_x.y is y else None
+    level = known.level if known else float(y.sum()) / rows
+    slopes = known.cross.copy() if known else (y - level) @ x
     factor = kernels.solve_ridged(products, slopes, ridge, always)
-    squares = kernels.residual_squares(deviations, x @ slopes)
+    squares = known.squares - slopes @ (2 * known.cross - products @ slopes) if known else 0.0
+    # A close fit leaves too few digits in that difference.
+    if not known or squares < _FEWEST_LEFT * known.squares:
+        squares = kernels.residual_squares(y - level, x @ slopes)
     df = max(rows - width - 1, 1)
     return LeastSquares(Line(centre, level, slopes, (squares / df) ** 0.5), factor, rows, df)
 

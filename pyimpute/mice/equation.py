@@ -100,7 +100,7 @@ class Equation:
 
     def _independent(
         self, sheet: Sheet, features: Floats, terms: Terms, split: Split, log: Log
-    ) -> tuple[Terms, tuple[Floats, Floats] | None]:
+    ) -> tuple[Terms, tuple[Any, ...] | None]:
         """Without the predictors that are constant, repeat the target or depend on others.
 
         Their moments are a by-product, which spares a linear model its pass over the rows.
@@ -124,12 +124,12 @@ class Equation:
             keep[keep] = _full_rank(correlations, self._eps)
         if len(correlations) < len(keep) or not (clear or keep.all()):
             log(", ".join(terms.only(~keep).labels))
-            kept = np.flatnonzero(np.append(True, keep))
+            kept = np.flatnonzero(np.r_[True, keep, True])
             terms, products, scale = terms.only(keep), products[np.ix_(kept, kept)], scale[kept]
         if features is not sheet.features:
             return terms, None
-        means, about, accurate = kernels.moments(products, scale, sheet.centre, terms.used)
-        return terms, (means, about) if accurate else None
+        found = kernels.moments(products, scale, sheet.centre, terms.used, watched[-1])
+        return terms, (*found[1:3], split.y, *found[3:]) if found[0] else None
 
 
 class JointEquation:

@@ -134,17 +134,20 @@ def usable(products: Floats, scale: Floats, eps: float) -> tuple[Bools, Floats, 
 
 @kernel
 def moments(
-    products: Floats, scale: Floats, centre: Floats, used: Ints
-) -> tuple[Floats, Floats, bool]:
-    """From the same cross-products: the predictors' means, their cross-products about those, and
-    whether a regression on the uncentred predictors can rely on them.
+    products: Floats, scale: Floats, centre: Floats, used: Ints, target: int
+) -> tuple[bool, Floats, Floats, float, Floats, float]:
+    """From the same cross-products: whether a regression on the uncentred predictors can rely on
+    the rest, which are the numbers of `conditional.Moments`.
     """
-    count, size = products[0, 0], len(used)
-    means, about, accurate = np.empty(size), np.empty((size, size)), True
+    count, size, last = products[0, 0], len(used), len(products) - 1
+    means, about, cross = np.empty(size), np.empty((size, size)), np.empty(size)
+    squares = products[last, last] - products[0, last] ** 2 / count
+    accurate = squares >= _ENOUGH_DIGITS * scale[last]
     for a in range(size):
         shift = products[0, a + 1] / count
         means[a] = centre[used[a]] + shift
+        cross[a] = products[a + 1, last] - shift * products[0, last]
         for b in range(size):
             about[a, b] = products[a + 1, b + 1] - shift * products[0, b + 1]
         accurate &= about[a, a] >= _ENOUGH_DIGITS * max(scale[a + 1], count * means[a] ** 2)
-    return means, about, accurate
+    return accurate, means, about, centre[target] + products[0, last] / count, cross, squares

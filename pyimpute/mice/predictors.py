@@ -93,7 +93,7 @@ def _codes(table: Table, columns: list[Hashable], names: list[Hashable], given: 
                 own = dict.fromkeys(column_names("predictors", own, table.names), 1)
             column_names("predictors", list(own), columns)
             codes[names.index(name)] = _numbers([own.get(column, 0) for column in columns])
-    if odd := np.setdiff1d(codes, _CODES).tolist():
+    if odd := sorted(set(np.unique(codes).tolist()) - set(_CODES)):
         raise InputError(
             f"{option('predictors')} holds {listed(odd)}. Its codes are 0 and 1, and for two-level "
             f"models {CLASS} (the class), 2 (a random slope), 3 (with the class mean) and 4 (both)."

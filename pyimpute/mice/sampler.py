@@ -53,6 +53,8 @@ class Sampler:
         self._post = {j: Computed(table, j, rule) for j, rule in problem.post.items()}
         modelled = (problem.blocks[place].columns for place in self._visits if made[place])
         self._imputed = list(dict.fromkeys(j for columns in modelled for j in columns))
+        held = {j: table.values[:, j] for j in self._imputed}
+        self._seen = {j: x[~(np.isnan(x) | problem.holdout)] for j, x in held.items()}
 
     def _steps_of(self, place: int) -> Sequence[Equation | JointEquation | Computed]:
         problem = self._problem
@@ -138,8 +140,7 @@ class Sampler:
         problem, rows = self._problem, self._problem.table.gap_rows[column]
         if problem.start is not None:
             return problem.start[rows, column]
-        values = problem.table.values[:, column]
-        if len(seen := values[~(np.isnan(values) | problem.holdout)]):
+        if len(seen := self._seen[column]):
             return seen[rng.integers(len(seen), size=len(rows))]
         levels = len(problem.table.columns[column].levels)
         return (

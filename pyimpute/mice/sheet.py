@@ -42,7 +42,8 @@ class Sheet:
         )
         self.features, self.centre = np.ones((len(missing), size)), np.zeros(size)
         for j, coding in enumerate(self._codings):
-            place, known = slice(*self._firsts[j : j + 2]), np.nan_to_num(self.values[:, j])
+            place = slice(*self._firsts[j : j + 2])
+            known = np.where(missing[:, j], 0, self.values[:, j])
             coded = coding[known.astype(np.intp)] if len(coding) else known[:, None]
             self.centre[place] = ~missing[:, j] @ coded / max(len(known) - self.blanks[j], 1)
             coded[missing[:, j]] = self.centre[place]

@@ -65,6 +65,11 @@ def test_the_moments_that_a_model_is_given_are_those_of_its_rows(data):
     impute(data, 1, models={"y": spy})
     for rows in spy.seen:
         np.testing.assert_allclose(rows.moments.means, rows.x.mean(axis=0))
+        deviations, known = rows.y - rows.y.mean(), rows.moments
+        np.testing.assert_allclose(known.cross, deviations @ rows.x)
+        np.testing.assert_allclose(
+            [known.level, known.squares], [rows.y.mean(), sum(deviations**2)]
+        )
         np.testing.assert_allclose(rows.moments.products, np.cov(rows.x.T) * (len(rows.x) - 1))
 
 
