@@ -81,7 +81,7 @@ def require_cells(shape: Sequence[int]) -> None:
         )
 
 
-def level_codes(values: Floats) -> Ints:
+def level_codes(values: Floats | Ints) -> Ints:
     """(rows, axes) for a table that conditions on nothing; a gap is -1."""
     codes = np.zeros((len(values), values.shape[1] + 1), dtype=np.int64, order="F")
     codes[:, 1:] = np.fmax(values, -1)

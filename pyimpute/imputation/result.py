@@ -29,8 +29,8 @@ from pyimpute.survey.design import Design
 if TYPE_CHECKING:
     from pyimpute.imputation.planning.record import Plan
 
-# The table of models lists the terms, and the notes the outcomes.
-_UNPRINTED = ("terms", "products", "outcomes", "assigned")
+# The table of models lists the terms, and the notes the outcomes and the design.
+_UNPRINTED = ("terms", "products", "outcomes", "assigned", "design_parts")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """Estimating, sampling and imputing under the general location model (Schafer 1997, chapter 9)."""
 
+import math
 import warnings
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import ConvergenceWarning, InputError, col, option, require_count
+from pyimpute._support.errors import ConvergenceWarning, InputError, col, option
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute.cat.estimation import check_stopping
@@ -23,7 +24,8 @@ from pyimpute.mix.fitting import centre, find_mode
 from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import MixModel
 from pyimpute.mix.problem import Means, MixedData, Parameters, split
-from pyimpute.mix.results import Estimate, Posterior, cell_index
+from pyimpute.mix.results import Estimate, Posterior
+from pyimpute.sampling.job import ChainRun
 
 
 def em(
@@ -73,11 +75,9 @@ def em(
             ConvergenceWarning,
             stacklevel=2,
         )
-    probabilities, mean, cov = mixed.restored(mode.theta)
     return Estimate(
-        probabilities,
-        pd.DataFrame(mean, cell_index(mixed.levels), mixed.names),
-        pd.DataFrame(cov, mixed.names, mixed.names),
+        *mixed.restored(mode.theta),
+        mixed.names,
         mixed.levels,
         reached,
         mode.iterations,
@@ -112,19 +112,17 @@ def da(
     >>> pi.mix.da(data, steps=100, seed=1).mean.shape
     (100, 2, 1)
     """
-    require_count("thin", thin)
-    require_count("steps", steps, least=thin)
-    mixed, seed = split(_encoded(as_frame(data), categorical)), resolve_seed(seed)
+    chain = ChainRun(steps, seed, thin)
+    mixed = split(_encoded(as_frame(data), categorical))
     cells, width = mixed.cells(margins, prior, structural_zeros), len(mixed.names)
     cells.require_proper()
     size = cells.model.prior.size * (1 + width) + width**2
-    require_storage(2 * (steps // thin) * size, "the draws", f"Raise {option('thin')}.")
+    require_storage(2 * chain.kept * size, "the draws", f"Raise {option('thin')}.")
     model, sample = mixed.model(cells.model, means), mixed.sample.answered()
     with mixed.named_in_errors():
         theta = _start(mixed, cells, start) or centre(sample, model, engine).theta
-        stream = np.random.default_rng(seed)
-        draws = engine[MIX].da(sample, model, theta, int(steps), int(thin), stream)
-    return Posterior(*mixed.restored(draws), mixed.levels, mixed.names, seed)
+        draws = engine[MIX].da(sample, model, theta, chain)
+    return Posterior(*mixed.restored(draws), mixed.levels, mixed.names, chain.seed)
 
 
 def loglik(
@@ -202,8 +200,10 @@ def _encoded(frame: pd.DataFrame, categorical: Names) -> Table:
         named = column_names("categorical", categorical, frame.columns)
         rest = [name for name in frame.columns if name not in named]
         columns = decide_columns(frame, nominal=named, continuous=rest)
+    table = encode(frame, columns)
+    lowest = dict(zip(table.names, table.extremes[0], strict=True))
     for column in columns:
-        if column.kind == "ignored" or frame[column.name].array.isna().all():
+        if math.isnan(lowest.get(column.name, math.nan)):
             reason = column.reason if column.kind == "ignored" else "no observed value"
             raise InputError(f"Column {col(column.name)} cannot be modelled ({reason}). Drop it.")
     if len(kinds := {column.categorical for column in columns}) < 2:
@@ -212,7 +212,7 @@ def _encoded(frame: pd.DataFrame, categorical: Names) -> Table:
             f"No column is {lacking}. Say which make the cells with {option('categorical')}, or "
             f"use pi.{other}."
         )
-    return encode(frame, columns)
+    return table
 
 
 def _start(mixed: MixedData, cells: CatProblem, start: Parameters) -> Theta | None:

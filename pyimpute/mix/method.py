@@ -26,10 +26,9 @@ from pyimpute.norm.imputing.groups import design_terms
 from pyimpute.norm.imputing.transforms import IDENTITY, Transform, choose_transforms
 from pyimpute.norm.method_options import GaussianOptions, NormOptions
 from pyimpute.sampling.design_predictors import design_predictors
-from pyimpute.sampling.job import Draws, Imputed, Job, Traces
+from pyimpute.sampling.job import Draws, Imputed, Job, Traces, of_groups
 
 _NEEDED_RIDGE = 1.0
-_DESIGN_NOTE = "The design enters the model as predictors"
 
 
 def sample(job: Job, options: MixOptions) -> Draws:
@@ -43,7 +42,7 @@ def sample(job: Job, options: MixOptions) -> Draws:
         for position, column in enumerate(table.columns)
         if not column.categorical
     ]
-    added, design_notes = _design(job)
+    added, parts, design_notes = _design(job)
     mixed = split(table, [*measured, *added])
     model, settings, notes = choose_model(mixed, options)
     pairs, assumed = pairs_never_together(table), options.ridge is not None
@@ -68,7 +67,8 @@ def sample(job: Job, options: MixOptions) -> Draws:
         warnings.warn(doubts[0], ConvergenceWarning, stacklevel=3)
     return Draws(
         _gap_values(table, mixed, transforms, chains),
-        settings | {"ridge": model.ridge or None, "steps": chains.traces.shape[1]},
+        settings
+        | {"ridge": model.ridge or None, "steps": chains.traces.shape[1], "design_parts": parts},
         [*notes, *doubts],
         {"converged": not doubts, "convergence_rate": rate},
         _traces(mixed, chains.traces),
@@ -98,16 +98,15 @@ def _one_kind(job: Job, options: MixOptions) -> Draws:
     )
 
 
-def _design(job: Job) -> tuple[list[tuple[Hashable, Floats]], list[str]]:
-    """The design joins the measurements, where it predicts both kinds and adds no cells."""
+def _design(job: Job) -> tuple[list[tuple[Hashable, Floats]], list[str], list[str]]:
+    """The design joins the measurements, where it predicts both kinds and adds no cells.
+
+    Returns those terms, the parts of the design that they stand for, and notes.
+    """
     terms = design_terms(job.design, job.table)
     added: list[tuple[Hashable, Floats]] = [(f"({name})", x) for name, x in terms.predictors]
-    notes = []
-    if added:
-        kinds = dict.fromkeys(
-            "strata" if n.startswith("stratum") else n for n, _ in terms.predictors
-        )
-        notes.append(f"{_DESIGN_NOTE}: {', '.join(kinds)}.")
+    kinds = dict.fromkeys("strata" if n.startswith("stratum") else n for n, _ in terms.predictors)
+    notes = [f"The design enters the model as predictors: {', '.join(kinds)}."] if added else []
     if terms.groupings:
         clusters = design_predictors(job.design).clusters is not None
         left = ["Strata"] * (len(terms.groupings) > clusters) + ["Clusters"] * clusters
@@ -116,15 +115,14 @@ def _design(job: Job) -> tuple[list[tuple[Hashable, Floats]], list[str]]:
             f"are less alike within one than observed ones. {option('method', 'chained')} models "
             "them."
         )
-    return added, notes
+    return added, [part for part in ("weights", "strata") if part in kinds], notes
 
 
 def design_parts(result: Imputed) -> list[str] | None:
-    """Those that a result's model held, unless it was another method's."""
-    if "reduced_to" in result.settings:
-        return None
-    said = " ".join(note for note in result.notes if _DESIGN_NOTE in note)
-    return ["weights"] * ("weight" in said) + ["strata"] * ("strata" in said)
+    """Those that a result's model held, unless it was another method's or groups differ."""
+    held = of_groups(result.settings, "design_parts")
+    agreed = held and all(each == held[0] for each in held)
+    return list(held[0]) if agreed and "reduced_to" not in result.settings else None
 
 
 def _run(

@@ -134,8 +134,10 @@ def design_of(terms: Margins, cells: CellModel) -> sparse.csr_array:
             place, held = place * (levels[k] - 1) + codes[k] - 1, held & (codes[k] > 0)
         rows.append(np.flatnonzero(held))
         columns.append(first + place[held])
-    at = np.concatenate(rows), np.concatenate(columns)
-    design = sparse.csr_array((np.ones(len(at[0])), at), shape=(math.prod(levels), sum(widths)))
+    owners, size = np.concatenate(rows), math.prod(levels)
+    places = np.concatenate(columns)[owners.argsort(kind="stable")]
+    starts = np.bincount(owners + 1, minlength=size + 1).cumsum()
+    design = sparse.csr_array((np.ones(len(places)), places, starts), shape=(size, sum(widths)))
     return design if cells.free.all() else independent_columns(design)
 
 

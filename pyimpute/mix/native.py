@@ -17,10 +17,12 @@ from pyimpute.mix.kernels.rows import Natural, Rows, Totals, to_natural, visit
 from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import EFFECT_ROWS, Chains, MixModel, Sample, SparseCellsError
 from pyimpute.norm.draws import SingularError
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from pyimpute.sampling.spreading import each_imputation
 
 _SECONDS_PER_VISIT = 2e-8
+# By a cost that errs high, the first run of steps is no longer than this.
+_FIRST_SECONDS = 0.1
 _UNUSED = np.random.default_rng(0)
 _NO_DRAWS = Theta(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0)))
 _NO_DESIGN = sparse.csr_array((0, 0))
@@ -44,17 +46,10 @@ def loglik(sample: Sample, model: MixModel, theta: Theta) -> float:
     return -np.inf if np.isnan(total) else float(total)
 
 
-def da(
-    sample: Sample,
-    model: MixModel,
-    start: Theta,
-    steps: int,
-    thin: int,
-    stream: np.random.Generator,
-) -> Theta:
-    """Every thin-th value of a chain."""
-    draws = Theta(*(np.empty((steps // thin, *part.shape)) for part in start))
-    _Iteration(sample, model).run(start, steps, stream, thin, draws)
+def da(sample: Sample, model: MixModel, start: Theta, chain: ChainRun) -> Theta:
+    """The kept values of a chain."""
+    draws = Theta(*(np.empty((chain.kept, *part.shape)) for part in start))
+    _Iteration(sample, model).run(start, chain.steps, chain.stream, chain.thin, draws)
     return draws
 
 
@@ -92,7 +87,8 @@ class _Iteration:
     def __init__(self, sample: Sample, model: MixModel) -> None:
         self.data = summarise(sample, model.cells.levels)
         self.shape = np.array(model.cells.prior.shape)
-        design = _NO_DESIGN if model.design is None else model.design.sorted_indices()
+        design = _NO_DESIGN if model.design is None else model.design
+        design = design if design.has_sorted_indices else design.sorted_indices()
         self.form = Form(
             model.cells.prior.ravel(),
             make_layout(model.cells),
@@ -103,6 +99,9 @@ class _Iteration:
             float(model.ridge),
             EFFECT_ROWS * bool(model.ridge),
         )
+        rows, known, _ = self.data
+        work = (rows.sizes.sum() + len(known.sums)) * known.products.size + self.form.effects**3
+        self.seconds = _SECONDS_PER_VISIT * work * max(len(self.form.layout.heights), 1)
 
     def run(
         self,
@@ -116,7 +115,7 @@ class _Iteration:
         """The last value: of a chain if there is a `stream`, and otherwise of EM."""
         theta, drawing = _own(start), stream is not _UNUSED
         fixed = self.data, self.form, make_scratch(self.form.layout), drawing
-        for span in slices(steps):
+        for span in slices(steps, int(_FIRST_SECONDS / self.seconds)):
             _require(advance(theta, *fixed, (*span, thin), draws, (self.shape, traces), stream))
         return theta
 

@@ -25,9 +25,9 @@ from pyimpute.mix.model import (
     design_of,
     independent_columns,
     require_cells,
-    zeroed,
 )
 from pyimpute.norm.draws import SingularError
+from pyimpute.norm.standardising import standardise
 
 Means: TypeAlias = NamedMargins | ArrayLike
 # An `Estimate`, a `Posterior`'s item, or (probabilities, mean, cov).
@@ -38,10 +38,14 @@ _COPIES_OF_THE_MEANS = 6
 
 @dataclass(frozen=True, eq=False)
 class MixedData:
-    """The categorical columns' `levels`; the measurements' `names`, `centre` and `scale`."""
+    """The categorical columns' `levels`; the measurements' `names`, `centre` and `scale`.
+
+    `seen` counts each measurement's values.
+    """
 
     levels: Levels
     names: list[Hashable]
+    seen: Ints
     centre: Floats
     scale: Floats
     sample: Sample
@@ -52,7 +56,7 @@ class MixedData:
 
     def cells(self, margins: NamedMargins, prior: ArrayLike, zeros: Zeros) -> CatProblem:
         """The categorical part alone, with its options checked."""
-        counts = tabulate(level_codes(self.sample.codes.astype(float)), (1, *self.shape))
+        counts = tabulate(level_codes(self.sample.codes), (1, *self.shape))
         return pose(self.levels, counts, margins, prior, zeros)
 
     def model(self, cells: CellModel, means: Means, ridge: float = 0.0) -> MixModel:
@@ -89,8 +93,7 @@ class MixedData:
         return Theta(table, mean, theta.cov * np.outer(self.scale, self.scale))
 
     def raw_loglik(self, standardised: float) -> float:
-        seen = _seen(self.sample.y.T)
-        return float(standardised - seen @ (np.log(self.scale) + np.log(2 * np.pi) / 2))
+        return float(standardised - self.seen @ (np.log(self.scale) + np.log(2 * np.pi) / 2))
 
     @contextlib.contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -124,19 +127,9 @@ def split(table: Table, measured: Sequence[tuple[Hashable, Floats]] | None = Non
     require_storage(size, "the cells' means", "Take fewer columns or levels.")
     codes = np.array([whole_codes(x) for column, x in pairs if column.categorical])
     y = np.array([values for _, values in measured])
-    seen = _seen(y)
-    centre, scale = np.empty((2, len(y)))
-    for j, column in enumerate(y):
-        centre[j] = zeroed(column[None]).sum() / seen[j]
-        column -= centre[j]
-        scale[j] = np.sqrt(np.fmax(column * column, 0).sum() / seen[j]) or 1
-        column /= scale[j]
-    sample = Sample(codes.T, y.T)
-    return MixedData(levels, [name for name, _ in measured], centre, scale, sample)
-
-
-def _seen(columns: Floats) -> Ints:
-    return np.array([len(each) - np.count_nonzero(np.isnan(each)) for each in columns])
+    seen, centre, scale = standardise(y.T, ddof=0)
+    names = [name for name, _ in measured]
+    return MixedData(levels, names, seen, centre, scale + (scale == 0), Sample(codes.T, y.T))
 
 
 def _read_design(given: np.ndarray | pd.DataFrame, cells: CellModel) -> sparse.csr_array:

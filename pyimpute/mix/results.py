@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,29 @@ class Estimate(Printable):
 
     Attributes:
         probabilities: An axis for each categorical column, in the order of `levels`.
-        mean: A row for each cell, as in `probabilities.ravel()`, and a column for each measurement.
-        cov: The measurements' covariance within cells.
         loglik: The observed-data log-likelihood, on the data's scale.
         rate: The factor by which EM's last steps shrank: the worst fraction of missing information.
     """
 
     probabilities: Floats
-    mean: pd.DataFrame
-    cov: pd.DataFrame
+    _mean: Floats
+    _cov: Floats
+    _names: list[Hashable]
     levels: Levels
     loglik: float
     iterations: int
     converged: bool
     rate: float
+
+    @cached_property
+    def mean(self) -> pd.DataFrame:
+        """A row for each cell, as in `probabilities.ravel()`, and a column for each measurement."""
+        return pd.DataFrame(self._mean, cell_index(self.levels), self._names)
+
+    @cached_property
+    def cov(self) -> pd.DataFrame:
+        """The measurements' covariance within cells."""
+        return pd.DataFrame(self._cov, self._names, self._names)
 
     @property
     def corr(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from pyimpute._support.errors import FitError, InputError, option
 from pyimpute._support.limits import require_storage
 from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import Chains, MixModel, Sample, SparseCellsError
-from pyimpute.sampling.job import Run
+from pyimpute.sampling.job import ChainRun, Run
 from rbridge import session
 from rbridge.errors import RError
 
@@ -37,22 +37,15 @@ def loglik(sample: Sample, model: MixModel, theta: Theta) -> float:
     return _call("mix_loglik", problem=_problem(sample, model), theta=theta._asdict()).item()
 
 
-def da(
-    sample: Sample,
-    model: MixModel,
-    start: Theta,
-    steps: int,
-    thin: int,
-    stream: np.random.Generator,
-) -> Theta:
+def da(sample: Sample, model: MixModel, start: Theta, chain: ChainRun) -> Theta:
     """Every thin-th value of a chain, by da.mix or dabipf.mix."""
     draws = _call(
         "mix_da",
         problem=_problem(sample, model),
         theta=start._asdict(),
-        draws=steps // thin,
-        thin=thin,
-        seed=session.r_seed(stream),
+        draws=chain.kept,
+        thin=chain.thin,
+        seed=session.r_seed(chain.stream),
     )
     return _finite(Theta(*(np.moveaxis(draws[name], -1, 0) for name in Theta._fields)))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy.stats import multivariate_normal
 import pyimpute
 import rbridge
 from pyimpute import FitError, InputError
+from pyimpute.mix.method import design_parts
 from validation.cases.mix import mixed_data
 from validation.synthetic import normal_data
 
@@ -80,7 +83,9 @@ def test_the_weights_enter_the_model():
         {"w": weight, "y": weight + stream.normal(0, 0.5, 600), "g": ["a", "b"] * 300}
     )
     data = full.assign(y=full["y"].mask(stream.random(600) < weight / 6))
-    imputed = pyimpute.impute(data, "mix", 5, seed=1, weights="w").imputed("y")
+    imps = pyimpute.impute(data, "mix", 5, seed=1, weights="w")
+    assert design_parts(replace(imps, notes=[])) == ["weights"]
+    imputed = imps.imputed("y")
     assert imputed.mean(axis=None) == pytest.approx(full["y"][imputed.index].mean(), abs=0.15)
 
 

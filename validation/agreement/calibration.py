@@ -20,6 +20,7 @@ from pyimpute.mix.engine import MIX
 from pyimpute.mix.kernels.theta import Theta
 from pyimpute.mix.model import EFFECT_ROWS, MixModel, Sample, design_of
 from pyimpute.norm.prior import NormalInverseWishart
+from pyimpute.sampling.job import ChainRun
 from validation.agreement.case import Margin, measure
 from validation.agreement.verdict import Check, judge
 from validation.simulation.runner import Execution, replicate
@@ -146,7 +147,9 @@ def _general_location(stream: np.random.Generator, engine: Engine) -> Quantities
     # The truth is a draw from the posterior, so a chain from it needs no burn-in; a wrong sampler
     # still leaves it for its own limit.
     truth = Theta(table, mean, cov)
-    chain = engine[MIX].da(sample, model, truth, _LONG_THIN * DRAWS, _LONG_THIN, stream)
+    run = ChainRun(_LONG_THIN * DRAWS, 0, _LONG_THIN)
+    run.stream = stream
+    chain = engine[MIX].da(sample, model, truth, run)
     tables, means, covs = (np.concatenate([[a], b]) for a, b in zip(truth, chain, strict=True))
     residuals = y[~sample.incomplete] - means[:, cells[~sample.incomplete]]
     distances = (residuals @ np.linalg.inv(covs) * residuals).sum(axis=2)
