@@ -25,6 +25,18 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
+@inlined
+def _sum_of_logs(terms: Floats, weights: Floats) -> float:
+    """Weighted, of terms of at least 1. A run of equal weights shares one logarithm."""
+    total, product = 0.0, 1.0
+    for i in range(len(terms)):
+        product *= terms[i]
+        if product > 1e50 or i == len(terms) - 1 or weights[i + 1] != weights[i]:
+            total += weights[i] * math.log(product)
+            product = 1.0
+    return total
+
+
 @kernel
 def _differentiate(
     x: Floats,
@@ -60,7 +72,8 @@ def _differentiate(
             low[i], high[i] = lower[codes[i]], upper[codes[i]] * odds[i]
         if with_loglik:
             for i in range(size):
-                loglik -= weight[i] * math.log((1 + high[i]) * (1 + low[i] / odds[i]))
+                work[i] = (1 + high[i]) * (1 + low[i] / odds[i])
+            loglik -= _sum_of_logs(work, weight)
         for i in range(size):
             under, over = low[i] / (low[i] + odds[i]), high[i] / (1 + high[i])
             below[i], above[i] = weight[i] * under, weight[i] * over
