@@ -78,7 +78,7 @@ def read_analyses(texts: Sequence[str], logic: Logic) -> list[Analysis]:
                     f"{option('formula')} needs {col(name)}, which has gaps but is not modelled. "
                     f"Take it out of {option('ignore')}, or give its type."
                 )
-            fixed[name] = series.ffill().bfill().array
+            fixed[name] = series.ffill().bfill().array[logic.rows]
             if series.dtype.kind not in "iufb":
                 fixed[name] = pd.Categorical(fixed[name])
         if (analysis := Analysis(formula, table, fixed)).positions([formula.response]):

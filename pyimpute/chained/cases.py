@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints, Singles
-from pyimpute.chained.kernels.features import take_cells, take_rows
+from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.posterior import Likelihood
 
 _NO_FEATURES = np.empty(0, np.int64)
@@ -22,7 +22,9 @@ class Cases:
         """Rows may repeat, as they do when each has several tries."""
         if len(rows) > self.features.shape[1]:
             return Variants(self, rows)
-        return Cases(take_rows(self.features, rows), self._clusters_of(rows))
+        return _Taken(
+            take_cells(self.features, np.arange(len(self.features)), rows), self._clusters_of(rows)
+        )
 
     def between(self, part: slice) -> "Cases":
         whole = part.stop - part.start == self.features.shape[1]
@@ -49,6 +51,19 @@ class Cases:
 
     def _clusters_of(self, rows: Ints) -> Ints:
         return self.clusters[rows] if len(self.clusters) else self.clusters
+
+
+class _Taken(Cases):
+    """A copy, which never changes. So values and their densities can share one prediction."""
+
+    _first: tuple[Floats, Floats] | None = None
+
+    def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
+        if self._first is not None and self._first[0] is coefficients:
+            return self._first[1]
+        linear = likelihood.predict(self.features, coefficients, self.clusters)
+        self._first = self._first or (coefficients, linear)
+        return linear
 
 
 class Variants(Cases):

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
+from pyimpute.chained.balancing import Balance
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.features import put_rows
@@ -15,7 +16,7 @@ from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import FIRST_TRIES, MANY_TRIES, UNKNOWN_TRIES, Weigher, adapted
+from pyimpute.chained.weighing import Weigher
 
 _WARM_UP_SWEEPS = 2
 
@@ -36,9 +37,9 @@ class Chain:
         fresh: bool,
         pilot: bool = False,
     ) -> None:
-        self.sheet, self.cells, self.rng, self._fresh = sheet, cells, rng, fresh
+        self.sheet, self.cells, self.rng, self.fresh = sheet, cells, rng, fresh
         self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
-        self._pilot = pilot
+        self.pilot = pilot
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}
         self._states = sheet.rules.all_states(sheet.table.values)
@@ -91,32 +92,45 @@ class Chain:
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
-        visited = {visit.target for visit in links}
-        waiting = [each for each in sheet.balances if all(map(visited.issuperset, each.pairs))]
+        waiting = sheet.balances and _movable(sheet.balances, {visit.target for visit in links})
         predictive_once = cache(predictive) if sheet.weighing else predictive
-        for visit in [*(each for each in links if not each.outcome), None]:
-            depth = np.inf if visit is None else sheet.logic.depths[visit.target]
-            for balance in [each for each in waiting if each.depth < depth]:
-                waiting.remove(balance)
-                balance.move(self, latest)
-            if visit is not None:
-                outcomes = [
-                    (predictive_once(each), self._completed(each, links[each]))
-                    for each in sheet.weighing.get(visit, ())
-                ]
-                filled = self._fill(visit, drawn := predictive(visit), outcomes)
-                deviance = _deviance(drawn, *filled) if filled and visit in kept else drawn.deviance
-                deviances[visit.target] = deviances.get(visit.target, 0.0) + deviance
-                if not (visit.without or visit.blind) or visit.target not in latest:
-                    latest[visit.target] = drawn
-        self._fresh = False
+        for visit in links:
+            if visit.outcome:
+                continue
+            target = visit.target
+            if waiting:
+                waiting = self._balanced(waiting, sheet.logic.depths[target], latest)
+            outcomes = [
+                (predictive_once(each), self._completed(each, links[each]))
+                for each in sheet.weighing.get(visit, ())
+            ]
+            filled = self._fill(visit, drawn := predictive(visit), outcomes)
+            deviance = _deviance(drawn, *filled) if filled and visit in kept else drawn.deviance
+            deviances[target] = deviances.get(target, 0.0) + deviance
+            if not (visit.without or visit.blind) or target not in latest:
+                latest[target] = drawn
+        self._balanced(waiting, np.inf, latest)
+        self.fresh = False
         return deviances
+
+    def _balanced(
+        self, waiting: list[Balance], depth: float, latest: Mapping[int, Predictive]
+    ) -> list[Balance]:
+        """Move the parts that come before that depth, and return the balances that still wait."""
+        for balance in waiting:
+            if balance.depth < depth:
+                balance.move(self, latest)
+        return [each for each in waiting if each.depth >= depth]
 
     def warm_up(self, links: Mapping[Visit, Link], sweeps: int = _WARM_UP_SWEEPS) -> None:
         """Sweep with the tuned parameters, which costs no fit."""
+        found: dict[Visit, Predictive] = {}
 
         def estimate(visit: Visit) -> Predictive:
-            return links[visit].estimate(self.cases, self.learned(visit, links[visit]), self.rng)
+            if visit not in found or links[visit].learns_from_all:
+                link = links[visit]
+                found[visit] = link.estimate(self.cases, self.learned(visit, link), self.rng)
+            return found[visit]
 
         for _ in range(sweeps):
             self.sweep(links, estimate)
@@ -138,50 +152,25 @@ class Chain:
         free: Bools | slice = slice(None)
         if ruled:
             free = sheet.logic.applies(self.values, target, rows)
-            for balance in () if self._fresh else sheet.balances:
+            for balance in () if self.fresh else sheet.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
                 return None
-        for column in set(visit.without).intersection(self._states):
-            self._states[column][rows] = self._forgotten(column, rows)
+        for column in visit.without:
+            if column in self._states:
+                self._states[column][rows] = self._forgotten(column, rows)
         if target in self._states:
             allowed = sheet.rules.allowed(target, self._states, rows)
             allowed |= ~allowed.any(axis=0)
         restrictor = Restrictor(sheet.logic, self.values, target) if ruled else None
-        cases, weigher = self.cases.take(rows), Weigher(self, target, outcomes)
-
-        def propose(base: Cases, part: slice, at: Ints) -> Floats:
-            some = None if allowed is None else allowed[:, part][:, at]
-            tried = base.take(at)
-            if restrictor is None:
-                return drawn.values(tried, Restriction(some), self.rng)
-            return restrictor.draw(drawn, self.cases, tried, rows[part][at], some, self.rng)
-
-        if not outcomes and restrictor is not None:
+        cases = self.cases.take(rows)
+        if outcomes:
+            weigher = Weigher(self, visit, outcomes)
+            values = weigher.draw(drawn, cases, free, allowed, restrictor)
+        elif restrictor is not None:
             values = restrictor.draw(drawn, self.cases, cases, rows, allowed, self.rng)
-        elif not outcomes:
-            values = drawn.values(cases, Restriction(allowed), self.rng)
-        elif not ruled and (chances := drawn.chances(cases)) is not None:
-            odds = weigher.odds(cases, rows, len(chances)) * (1 if allowed is None else allowed)
-            values = drawn.values(cases, Restriction(odds), self.rng)
         else:
-            present = self.cells[sheet.places[visit][free]]
-            lapsed = sheet.stale[visit][free] | np.isnan(present)
-            if allowed is not None:
-                states = sheet.rules.states(target, np.nan_to_num(present))
-                lapsed |= ~allowed[states, np.arange(len(rows))]
-            if restrictor is not None:
-                lapsed |= restrictor.refuses(rows, present)
-            known, every = visit in sheet.tries, len(sheet.visits[visit])
-            if self._pilot and not known:
-                sheet.tries[visit] = np.full(every, FIRST_TRIES)
-            tries = sheet.tries.get(visit, np.full(every, UNKNOWN_TRIES))
-            # With no present value to fall back on, only many tries come near the posterior.
-            used = np.maximum(tries[free].round().astype(np.int64), MANY_TRIES * lapsed)
-            present = np.where(lapsed | (self._fresh and not known), np.nan, present)
-            values, stays = weigher.step(cases, rows, present, used, propose)
-            if self._pilot and not self._fresh:
-                tries[free] = adapted(tries[free], stays)
+            values = drawn.values(cases, Restriction(allowed), self.rng)
         if ruled:
             self.write(target, rows, values)
         else:
@@ -249,7 +238,10 @@ class Chain:
             self._states[column][rows] = self.sheet.rules.states(column, values)
 
 
+def _movable(balances: Sequence[Balance], visited: set[int]) -> list[Balance]:
+    return [each for each in balances if all(map(visited.issuperset, each.pairs))]
+
+
 def _deviance(drawn: Predictive, cases: Cases, values: Floats) -> float:
-    with np.errstate(all="ignore"):
-        logs = drawn.log_density(cases, values)
+    logs = drawn.log_density(cases, values)
     return -2 * float(logs.sum(where=np.isfinite(logs)))

@@ -16,7 +16,7 @@ from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import balances
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
-from pyimpute.chained.extras import Extra, Product
+from pyimpute.chained.extras import Codes, Extra, Product
 from pyimpute.chained.outcomes import WORTH_AN_OUTCOME, Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.scales import skewed_scale
@@ -33,6 +33,13 @@ _UNSEEN_SIZE = 2.5
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
 _NOMINAL_LEVELS_TRIED, _STRONG_MAIN = 4, 2.0
 _ASSUMED_SHARE = 0.1
+# A weighed column learns from its own draws. With more gaps than this, they would be all it has.
+_MOST_WEIGHED = 2 / 3
+# The part of a slope's standard error that leaving out its variation must cost.
+_WORTH_A_SLOPE = 0.1
+# The errors' size is looked at once the gaps' share times the root of the rows reaches this.
+_SPREAD_AT_STAKE, _UNTESTED_SPREAD = 2.5, 0.2
+_MOST_SIZES, _UNTESTED_SIZES, _FEW_FEATURES = 6, 3, 5
 
 
 def choose_structure(
@@ -71,7 +78,8 @@ class _Search:
         self.paired = paired = {j for each in balances(logic) for pair in each.pairs for j in pair}
         ruled |= {j for j, each in enumerate(table.columns) if len(each.levels) > MOST_SHAPES + 1}
         self.free = [j for j in self.modelled if j not in ruled | paired]
-        self.weighable = set(self.modelled) - paired - set(logic.censored)
+        sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
+        self.weighable = set(self.modelled) - paired - {*logic.censored, *sparse}
         self.worth: dict[Extra, dict[int, float]] = defaultdict(dict)
         self.growth = np.sqrt(len(table.values) / len(screen.rows))
 
@@ -97,6 +105,8 @@ class _Search:
             )
             told = j in draft.told
             self._keep(j, found, self.own_shares[j], untested=not told)
+            if self.problem.models[j] == "matching":
+                self._spread(j, found, gone)
             # Given an outcome, whatever predicts it depends on its other terms too.
             for outcome, terms in outcomes.strong.items():
                 if self.own_shares[j] and found.strengths[outcome] > _STRONG_MAIN:
@@ -109,12 +119,7 @@ class _Search:
     def _needs(self, column: int, without: Collection[int], *, rescale: bool = False) -> Needs:
         stop_if_cancelled()
         problem, values = self.problem, self.screen.values[:, column]
-        predictors = others_than(self.screen, *without)
-        predictors[: len(problem.models)] &= problem.predicts[column]
-        for source, members in self.draft.layout.presences.items():
-            predictors[source] = predictors[members].all()
-        averaged = self.draft.layout.averaged
-        predictors[len(predictors) - len(averaged) :] = predictors[list(averaged)]
+        predictors = problem.predictors(self.draft.layout, column, without)
         # A complete column's terms matter only to the gaps among their factors.
         fit = partial(
             self.screen.needs,
@@ -172,10 +177,40 @@ class _Search:
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order]
         if found := varying_slope(self.screen, clusters, normal, ordered):
             outcome, predictor, size = found
-            if size * self.shares[[outcome, predictor]].max() > WORTH_AN_OUTCOME:
+            share, added = (
+                self.shares[[outcome, predictor]].max(),
+                size * (2 / clusters.max()) ** 0.5,
+            )
+            if size * share > WORTH_AN_OUTCOME and share * added / (1 + added) > _WORTH_A_SLOPE:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep(outcome, needs[outcome], self._outcome_share(outcome), untested=True)
+
+    def _spread(self, column: int, found: Needs, without: Collection[int]) -> None:
+        """The columns on which the size of its errors depends.
+
+        If another column bends in this one, this one's spread follows that. So, to first order,
+        this keeps the curves that are too weak to be found.
+        """
+        share = max(self.own_shares[column], self._outcome_share(column))
+        if share * self.growth * len(found.rows) ** 0.5 < _SPREAD_AT_STAKE:
+            return
+        predictors = self.problem.predictors(self.draft.layout, column, without)
+        sizes = np.full(len(self.screen.rows), np.nan)
+        sizes[found.rows] = np.abs(found.residuals)
+        predictors &= (
+            np.bincount(self.screen.sources[1:], minlength=len(predictors)) <= _FEW_FEATURES
+        )
+        strengths = self.screen.main_effects(sizes, predictors)[1]
+        least = max(FIRM_MAIN, WORTH_AN_OUTCOME / share / self.growth)
+        chosen = np.argsort(-strengths, kind="stable")[
+            : min((strengths > least).sum(), _MOST_SIZES)
+        ]
+        # A second score to match on costs nothing where it is needless. One to weigh by would.
+        if share > _UNTESTED_SPREAD and column not in {*self.draft.outcomes, *self.draft.along}:
+            likely = np.argsort(-np.hypot(strengths, found.strengths / 2), kind="stable")
+            chosen = np.union1d(chosen, likely[predictors[likely]][:_UNTESTED_SIZES])
+        self.draft.spreads[column] = chosen.tolist()
 
     def _outcome_share(self, outcome: int) -> float:
         weighed = [j for j, outcomes in self.draft.outcomes.items() if outcome in outcomes]
@@ -203,6 +238,8 @@ class _Search:
         ):
             self.worth[term][column] = max(bias, self.worth[term].get(column, 0))
             if firm and isinstance(term, Product):
+                self.draft.curved.add(column)
+            if firm and isinstance(term, Product | Codes):
                 self.draft.firm_extras[column].add(term)
 
     def _spend(self) -> None:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints, Singles
+from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.curves import Curves, find_curves
-from pyimpute.chained.extras import Extra, OfLine, Product, Stale, View, recipe
+from pyimpute.chained.extras import Codes, Extra, OfLine, Product, Stale, View, recipe
 from pyimpute.chained.kernels.features import multiply
 from pyimpute.data.columns import Column
 
@@ -172,6 +172,11 @@ class Layout:
     @cached_property
     def _stale(self) -> dict[tuple[int, ...] | None, Stale]:
         return {}
+
+    @cached_property
+    def coded(self) -> Bools:
+        """Which sources are numbers taken as codes."""
+        return np.array([False] * self.first_extra + [isinstance(x, Codes) for x in self.extras])
 
     @cached_property
     def presence_of(self) -> dict[int, int]:

@@ -35,6 +35,8 @@ class Draft:
         self.firm: dict[int, set[int]] = defaultdict(set)
         self.firm_extras: dict[int, set[Extra]] = defaultdict(set)
         self.scales: dict[int, Scale] = {}
+        self.spreads: dict[int, list[int]] = {}
+        self.curved: set[int] = set()
         self.outcomes: dict[int, list[int]] = {}
         self.along: dict[int, set[int]] = {}
         self.hazards: dict[int, int] = {}
@@ -52,7 +54,7 @@ class Draft:
         """Whether the column's formulas span that term."""
         if column not in self.told or self._view is None:
             return False
-        x, term = np.vstack(self._formulas[column]).T, extra.at(self._view)[:, :_MOST_COMPARED].T
+        x, term = np.vstack(self._formulas[column]).T, _compared(extra.at(self._view)).T
         return bool((term - x @ np.linalg.lstsq(x, term, rcond=1e-6)[0]).var() < 1e-6 * term.var())
 
     def add_term(self, extra: Extra, columns: Iterable[int] = ()) -> int:
@@ -95,8 +97,12 @@ class Draft:
     def finished(self) -> tuple[Structure, Layout]:
         for column, extras in self.firm_extras.items():
             self.firm[column] |= {self.extras[each] for each in extras if each in self.extras}
-        parts = {name: dict(getattr(self, name)) for name in Structure.__dataclass_fields__}
+        parts = {name: getattr(self, name) for name in Structure.__dataclass_fields__}
         return Structure(**parts), self.layout.with_extras(list(self.extras))
+
+
+def _compared(features: Floats) -> Floats:
+    return features[:, :: features.shape[1] // _MOST_COMPARED + 1]
 
 
 def declare(draft: Draft, rng: np.random.Generator) -> None:
@@ -120,8 +126,9 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
             outcomes = sorted(draft.parts_of(analysis.responses) - draft.parts_of(predictors))
         for outcome in outcomes:
             held = [view.features[mains], *([terms.at(view)] if terms.size else [])]
-            draft.add_formula(outcome, view, np.vstack(held)[:, :_MOST_COMPARED])
+            draft.add_formula(outcome, view, _compared(np.vstack(held)))
             draft.firm[outcome] |= firm
+            draft.curved |= {outcome} if terms.size else set()
             if isinstance(problem.models[outcome], str) or outcome in draft.hazards:
                 draft.add_outcome(
                     outcome, [], () if outcome in problem.logic.per_cluster else weighed

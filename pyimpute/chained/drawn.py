@@ -1,17 +1,19 @@
 """The values that a built-in link imputes, once its parameters are drawn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.kernels.draws import closest
+from pyimpute.chained.kernels.donors import closest
+from pyimpute.chained.kernels.draws import chances_of
 from pyimpute.chained.links import Restriction
 from pyimpute.chained.matching import Donors
 from pyimpute.chained.problem import NUMERIC_MODELS
 from pyimpute.chained.regression import Parameters
+from pyimpute.chained.residuals import Spread
 from pyimpute.chained.scales import normal_log_density, truncated_normal
 from pyimpute.conditionals.kernels import pick_levels
 
@@ -21,13 +23,14 @@ if TYPE_CHECKING:
 _TRIES = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Drawn:
     """An equation with the parameters of each of its regressions."""
 
     link: "Equation"
     parameters: list[Parameters]
-    donors: Donors | None
+    donors: Donors | None = None
+    spread: Spread | None = None
 
     @property
     def deviance(self) -> float:
@@ -44,7 +47,11 @@ class Drawn:
                 return values
             return np.where(allowed[-1], values, link.first_allowed(allowed))
         fitted = wanted if own.placing is own.coefficients else link.predict(cases, own.placing)[0]
-        values = self._matched(wanted, fitted, allowed, rng)
+        sizes = None if self.spread is None else self.spread.at(cases)
+        if allowed is None:
+            values = self.donors.match(wanted, fitted, sizes, rng)
+        else:
+            values = self._matched_by_state(wanted, fitted, sizes, allowed, rng)
         if link.spike is not None:
             values[self._levels(cases, 1, None, rng) == 1] = link.spike
         if restriction.interval is None:
@@ -58,15 +65,16 @@ class Drawn:
         return odds / odds.sum(axis=0)
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        """For matching, that of the normal regression which it rests on."""
+        """For matching, that of the regression which it rests on."""
         link, own = self.link, self.parameters[0]
         if link.model not in NUMERIC_MODELS:
             return self._log_chances(cases, 0, values)
-        logs = link.predict(cases, own.coefficients)[0] - cases.spread(link.scale.forward(values))
-        logs *= logs * (-0.5 / own.sd**2)
-        logs += cases.spread(
-            link.scale.log_slope(values) + normal_log_density(0.0) - np.log(own.sd)
-        )
+        sds = own.sd if self.spread is None else own.sd * self.spread.at(cases)
+        errors = cases.spread(link.scale.forward(values)) - link.predict(cases, own.coefficients)[0]
+        errors /= sds
+        logs = normal_log_density(errors) if link.shape is None else link.shape.log_density(errors)
+        stretch = link.scale.log_slope(values)
+        logs += (stretch if link.scale.power == 1 else cases.spread(stretch)) - np.log(sds)
         if link.spike is None:
             return logs
         at_spike = values == link.spike
@@ -75,8 +83,7 @@ class Drawn:
         )
 
     def _log_chances(self, cases: Cases, part: int, levels: Floats) -> Floats:
-        odds, count = self._odds(cases, part), len(at := cases.spread(levels.astype(np.int64)))
-        return np.log(odds.take(at * count + np.arange(count)) / odds.sum(axis=0))
+        return np.log(chances_of(self._odds(cases, part), cases.spread(levels)))
 
     def _odds(self, cases: Cases, part: int) -> Floats:
         linear = self.link.predict(cases, self.parameters[part].coefficients, part)
@@ -112,7 +119,7 @@ class Drawn:
         if not len(rows := np.flatnonzero((values < low) | (values > high))):
             return values
         tried = np.tile(rows, _TRIES)
-        again = self.values(cases.take(tried), replace(restriction.take(tried), interval=None), rng)
+        again = self.values(cases.take(tried), restriction.take(tried)._replace(interval=None), rng)
         inside = ((again >= low[tried]) & (again <= high[tried])).reshape(_TRIES, -1)
         values[rows] = again.reshape(_TRIES, -1)[inside.argmax(axis=0), np.arange(len(rows))]
         if len(rows := rows[~inside.any(axis=0)]):
@@ -126,16 +133,15 @@ class Drawn:
             values[rows] = np.where(first <= last, nearest, drawn)
         return values
 
-    def _matched(
+    def _matched_by_state(
         self,
         wanted: Floats,
         fitted: Floats,
-        allowed: Bools | Floats | None,
+        sizes: Floats | None,
+        allowed: Bools | Floats,
         rng: np.random.Generator,
     ) -> Floats:
         assert self.donors is not None
-        if allowed is None:
-            return self.donors.match(wanted, fitted, rng)
         values = self.link.first_allowed(allowed)
         states = self.link.rules.states(self.link.target, self.donors.values)
         waiting = np.ones(len(values), dtype=bool)
@@ -144,5 +150,6 @@ class Drawn:
             rows, pool = ((allowed > 0) == pattern[:, None]).all(axis=0), pattern[states]
             waiting &= ~rows
             if pool.any():
-                values[rows] = self.donors.among(pool).match(wanted[rows], fitted[rows], rng)
+                some = wanted[rows], fitted[rows], None if sizes is None else sizes[rows]
+                values[rows] = self.donors.among(pool).match(*some, rng)
         return values

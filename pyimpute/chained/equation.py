@@ -1,13 +1,13 @@
 """The built-in links: a column's penalised regression, tuned and drawn from."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.coding import Layout, Singles
+from pyimpute.chained.coding import OPTIONAL, Layout, Singles
 from pyimpute.chained.counts import Counts
 from pyimpute.chained.drawn import Drawn
 from pyimpute.chained.families import make_family
@@ -16,7 +16,9 @@ from pyimpute.chained.matching import Donors, Lenders, line_up
 from pyimpute.chained.problem import NUMERIC_MODELS, ChainedProblem, ModelName
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.regression import Parameters, Regression
+from pyimpute.chained.residuals import Shape, Spread
 from pyimpute.chained.scales import Scale, choose_scale
+from pyimpute.chained.terms import Groups, Stakes
 from pyimpute.chained.ties import Visit
 
 _MOST_SAMPLED, _ROWS_EACH = 4000, 10
@@ -28,8 +30,12 @@ class Equation(Link):
     """With a `spike`, a second regression decides first which rows hold that value."""
 
     model: ModelName
+    shape: Shape | None = None
 
-    def __init__(self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> None:
+    def __init__(
+        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float
+    ) -> None:
+        """Its draws decide that `share` of the column."""
         super().__init__(problem, layout, visit)
         self.spike, self.donors = problem.spikes.get(visit.target), problem.donors
         coding = layout.codings[visit.target]
@@ -38,6 +44,11 @@ class Equation(Link):
         if len(self.censored) and self.model in NUMERIC_MODELS:
             self.scale = self._censored_scale(problem, layout, cases)
         self._responses = self._encode(self.known)
+        self._curved = self.target in problem.structure.curved
+        varying = np.zeros(len(self.predictors) + 1, dtype=bool)
+        varying[[-1, *problem.structure.spreads.get(self.target, ())]] = True
+        varying[:-1] &= self.predictors
+        self._varying = (varying[layout.sources] & (layout.roles != OPTIONAL)).nonzero()[0]
         fitted = ~np.isnan(self.known)
         learns = visit.without or len(self.censored) or self.learns_from_all
         self._unchanging = not learns and not any(
@@ -57,13 +68,12 @@ class Equation(Link):
             # Noise in an outcome's model and in its predictor's adds up, and feeds on itself.
             crowded = min(rows / _ROWS_A_FEATURE, rows**0.5 / 3 if self.learns_from_all else np.inf)
             crowded = max(crowded, _FEW_FEATURES)
-            parts = layout, make_family(model, response), self.predictors, self.firm, rows
-            levels = self.column.categorical and not self.learns_from_all
-            self.regressions.append(
-                Regression(
-                    *parts, cases.clusters, crowded if problem.find_terms else np.inf, levels
-                )
+            family, levels = make_family(model, response), self.column.categorical
+            stakes = Stakes(
+                crowded if problem.find_terms else np.inf, levels and not self.lends, share
             )
+            groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
+            self.regressions.append(Regression(family, groups, rows, cases.clusters))
 
     def _censored_scale(self, problem: ChainedProblem, layout: Layout, cases: Cases) -> Scale:
         """All that is imputed lies beyond the answers, so it matters what is taken as normal."""
@@ -75,20 +85,34 @@ class Equation(Link):
         x = cases.take(rows).features[used][: len(rows) // _ROWS_EACH + 1].T.astype(float)
         return choose_scale(x, self.known[rows], *ends[:, rows])
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
-        for regression, response in self._parts(learn):
-            regression.tune(cases.features, response, rounds)
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
+        parts = self._parts(learn)
+        loss = sum(r.tune(cases.features, y, rounds) / r.dispersion for r, y in parts)
+        self._learn_shape(cases, *parts[0])
+        return loss
 
-    def settle(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> None:
-        for regression, response in self._parts(learn) if self.regressions else ():
-            regression.settle(cases.features, response, rng)
+    def settle(
+        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
+    ) -> None:
+        for regression, response in (parts := self._parts(learn)):
+            regression.settle(cases.features, response, rounds, rng)
+        self._learn_shape(cases, *parts[0])
+
+    def _learn_shape(self, cases: Cases, regression: Regression, response: Singles) -> None:
+        if self._weighs and self.model == "matching":
+            rows = (~np.isnan(response)).nonzero()[0]
+            residuals = response[rows] - self.predict(cases, regression.mode)[0, rows]
+            if len(self._varying) > 1:
+                spread = Spread.of(self._varying, cases, rows, residuals, 0.0 * self._varying)
+                residuals /= spread.at(cases)[rows]
+            self.shape = Shape.of(residuals / (residuals.std() or 1), self.shape)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return sum(r.refit(cases.features, y) / r.dispersion for r, y in self._parts(learn))
 
     def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         parameters = [each.estimate() for each in self.regressions]
-        return self._drawn(cases, learn, parameters, rng, parameters[0].sd)
+        return self._drawn(cases, learn, parameters, rng, warming=True)
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         parameters = [
@@ -116,28 +140,42 @@ class Equation(Link):
         learn: Floats | None,
         parameters: list[Parameters],
         rng: np.random.Generator,
-        tuned_sd: float | None = None,
+        *,
+        warming: bool = False,
     ) -> Predictive:
+        own, varies = parameters[0], len(self._varying) > 1
         if self.model == "poisson":
-            return Counts.of(self, parameters[0], cases, self.with_learned(learn))
-        if self.model not in ("matching", "pmm") or self._weighs:
-            return Drawn(self, parameters, None)
+            return Counts.of(self, own, cases, self.with_learned(learn))
+        if self.model not in ("matching", "pmm") or (self._weighs and not varies):
+            return Drawn(self, parameters)
         # Donors are placed by fitted slopes and recipients by drawn ones: type 1 matching.
         values = self.with_learned(learn) if self.lends else self.known
-        rows = self._donating(values) if self.lends or self._thinning > 1 else self._donor_rows
+        rows = self._donating(values) if self.lends else self._donor_rows
         if (step := self._thinning) > 1:
             count = len(rows) // step
             rows = rows[np.arange(0, count * step, step) + rng.integers(step, size=count)]
-        predictions = self.predict(cases, parameters[0].placing)[0]
-        donors = *line_up(predictions, values, rows, rng), self.donors
+        predictions, spread, sizes = self.predict(cases, own.placing)[0], None, None
+        if varies:
+            residuals = self.scale.forward(values[rows]) - predictions[rows]
+            noise = rng.standard_normal(len(self._varying)) * (not warming)
+            spread = Spread.of(self._varying, cases, rows, residuals, noise)
+            sizes = spread.at(cases, drawn=False)
+            left = np.mean((residuals / sizes[rows]) ** 2) / (np.mean(residuals**2) + 1e-300)
+            parameters[0] = own = own._replace(sd=own.sd * (left**0.5 or 1))
+        if self._weighs:
+            return Drawn(self, parameters, None, spread)
+        predictions, rows, masses = line_up(predictions, rows, rng)
+        donors = predictions, values[rows], masses, self.donors
         if self.model == "pmm" and not self.lends:
             return Drawn(self, parameters, Donors(*donors))
         reach = self.reach
         if self.model == "pmm":
             reach = replace(reach, limits=(reach.answers[0], reach.answers[-1]))
-        if self.lends:
-            return Drawn(self, parameters, Lenders(*donors, self.scale, reach, tuned_sd))
-        return Drawn(self, parameters, Donors(*donors, self.scale, reach))
+        kind = partial(Lenders, warming=warming) if self.lends else Donors
+        sizes = None if sizes is None else sizes[rows]
+        return Drawn(
+            self, parameters, kind(*donors, sizes, own.sd, self.scale, reach, self._curved), spread
+        )
 
     def _donating(self, values: Floats) -> Ints:
         there = ~np.isnan(values)
@@ -151,7 +189,7 @@ class Equation(Link):
     def _thinning(self) -> int:
         """Where donors far outnumber the gaps, one in so many is drawn to serve at a visit."""
         enough = max(_ENOUGH_DONORS, _DONORS_EACH * self._gaps)
-        return len(self._donating(self.known)) // enough if self.model == "matching" else 1
+        return len(self._donor_rows) // enough if self.model == "matching" else 1
 
     def _parts(self, learn: Floats | None) -> list[tuple[Regression, Singles]]:
         responses = self._responses if learn is None else self._encode(self.with_learned(learn))

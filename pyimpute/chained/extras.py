@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from pyimpute.chained.curves import Curves
 from pyimpute.chained.kernels.features import Recipe, multiply, take_cells
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class View(NamedTuple):
     """Some cases: their places `at` in `features`, their `rows`, and each column's `values`."""
 
     features: Singles

@@ -4,11 +4,13 @@ import numpy as np
 
 from pyimpute._support.arrays import Singles
 from pyimpute.chained.coding import MOST_SHAPES, Layout, nominal_basis
-from pyimpute.chained.extras import Codes, Factor
+from pyimpute.chained.curves import Curves
+from pyimpute.chained.extras import Bends, Codes, Factor
 from pyimpute.chained.reach import common_step
 from pyimpute.data.table import Table
 
 _MOST_CODES, _ROWS_A_CODE = 120, 3
+_KNOT_SHARES, _FEWEST_KNOTS = (0, 0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98, 1), 5
 _MARGIN, _MARGIN_A_GAP = 0.5, 3.0
 
 
@@ -43,6 +45,15 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             limits = float(seen.min() - margin), float(seen.max() + margin)
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))
     return factors
+
+
+def broken_line(layout: Layout, source: int, line: Singles) -> Bends | None:
+    """A peak at each inner knot of a continuous column, given its standardised answers."""
+    knots = np.unique(np.quantile(line.astype(float), _KNOT_SHARES))
+    if layout.codings[source].basis is not None or len(knots) < _FEWEST_KNOTS:
+        return None
+    curves = Curves(knots, np.eye(len(knots))[1:-1], np.zeros(len(knots) - 2))
+    return Bends(f"bends in {layout.names[source]}", source, layout.places[source].start, curves)
 
 
 def code_columns(table: Table, layout: Layout) -> list[Codes]:

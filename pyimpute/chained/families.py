@@ -17,6 +17,7 @@ from pyimpute.chained.coding import (
     ordinal_basis,
 )
 from pyimpute.chained.kernels import score as chained_score
+from pyimpute.chained.kernels.draws import level_odds
 from pyimpute.chained.problem import NUMERIC_MODELS, ModelName
 from pyimpute.cumulative_link.kernels import LOGISTIC, intervals
 
@@ -86,12 +87,7 @@ class Multinomial(Family):
         return odds * (~np.isnan(response) / odds.sum(axis=0))
 
     def odds(self, linear: Floats) -> Floats:
-        logits = self._logits(linear)
-        logits -= logits.max(axis=0)
-        return np.exp(np.maximum(logits, -200, out=logits), out=logits)
-
-    def _logits(self, linear: Floats) -> Floats:
-        return self.contrasts @ linear
+        return level_odds(self.contrasts @ linear)
 
 
 class Levels(Multinomial):
@@ -111,8 +107,8 @@ class Levels(Multinomial):
         shares = self.shares(linear, response)
         return shares * (1 - shares)
 
-    def _logits(self, linear: Floats) -> Floats:
-        return linear.copy()
+    def odds(self, linear: Floats) -> Floats:
+        return level_odds(linear.copy())
 
 
 class Cumulative(Family):

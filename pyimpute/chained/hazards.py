@@ -46,17 +46,17 @@ class Hazards(Link):
         ended = own[-1] > 0
         return own[0] + 1j * entries, own[0] + 1j * times[-1], 1.0 * np.array([ended, ~ended])
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
         x, self._spells = self._fitted(cases, learn)
         fits = [
             self._spells.sets.fit(x, events, self._precisions, start)
             for events, start in zip(self._spells.causes, self._modes, strict=True)
         ]
         self._modes, self._informations = (np.array([fit[i] for fit in fits]) for i in (0, 1))
+        return 0.0
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
-        self.tune(cases, learn, 1)
-        return 0.0
+        return self.tune(cases, learn, 1)
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         x, spells = self._fitted(cases, learn)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from pyimpute.conditionals.conditional import Conditional, Rows
 _MOST_REDRAWS = 50
 
 
-@dataclass(frozen=True, eq=False)
-class Restriction:
+class Restriction(NamedTuple):
     """What the rules leave to each case.
 
     Attributes:
@@ -69,38 +68,29 @@ class Link(ABC):
         if visit.target in problem.rules.state_counts:
             self.known = self.known.copy()
             self.known[self._unfitted(problem, visit)] = np.nan
-        self.predictors = np.ones(len(layout.codings), dtype=bool)
-        self.predictors[: len(problem.models)] = problem.predicts[visit.target]
-        self.predictors[list(visit.without)] = False
         structure, weighing = problem.structure, problem.weighing(visit)
+        without = [*visit.without, *(problem.logic.followers[self.target] if visit.blind else ())]
         for outcome in [*(each.target for each in weighing), *[self.target] * visit.outcome]:
-            self.predictors[list(structure.along[outcome])] = False
+            without += structure.along[outcome]
+        self.predictors = problem.predictors(layout, self.target, without)
         # With an outcome left out, the observed rows alone no longer show this column's model.
         self.learns_from_all = bool(weighing) or visit.outcome
-        if visit.blind:
-            self.predictors[problem.logic.followers[self.target]] = False
-        for source, members in layout.presences.items():
-            # Whether a follow-up applies would give its gate away.
-            hidden = {self.target, *problem.logic.followers.get(self.target, ())}
-            self.predictors[source] = (
-                not hidden.intersection(members) and self.predictors[members].all()
-            )
         # Gaps known to lie in an interval are no less informative than answers.
         self.censored = problem.censored_rows(self.target)
-        first = layout.first_extra
-        self.predictors[first - len(layout.averaged) : first] = self.predictors[
-            list(layout.averaged)
-        ]
-        self.predictors[first:] = False
         for source in structure.terms.get(self.target, ()):
             self.predictors[source] = self.predictors[list(layout.extra(source).sources)].all()
-        self.firm = np.isin(np.arange(len(self.predictors)), [*structure.firm.get(self.target, ())])
+        self.firm = np.zeros_like(self.predictors)
+        self.firm[[*structure.firm.get(self.target, ())]] = True
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:  # noqa: B027
-        """Learn what all the chains share."""
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
+        """Learn what all the chains share, and return the loss on the pilot chain."""
+        return 0.0
 
-    def settle(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> None:  # noqa: B027
-        """Once tuned, prepare what makes a draw cheap."""
+    def settle(
+        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
+    ) -> None:
+        """Tune for the last time, and prepare what makes a draw cheap."""
+        self.tune(cases, learn, rounds)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         """Follow the pilot chain, and return the loss there."""

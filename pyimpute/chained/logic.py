@@ -20,18 +20,28 @@ from pyimpute.sampling.discriminant import discriminant_slopes
 
 
 class Logic:
-    """Columns outside the table never change, and are read from `fixed`."""
+    """Columns outside the table never change, and are read from `fixed`.
 
-    def __init__(self, known: Questionnaire, table: Table, frame: pd.DataFrame | None) -> None:
+    The table and `known` hold the frame's rows in the order `rows`.
+    """
+
+    def __init__(
+        self,
+        known: Questionnaire,
+        table: Table,
+        frame: pd.DataFrame | None,
+        rows: Ints | slice = slice(None),
+    ) -> None:
         self.known, self.table, rules = known, table, known.rules
         self.place = {str(name): position for position, name in enumerate(table.names)}
         frame = pd.DataFrame(columns=table.names) if frame is None else frame
-        self.frame = frame
+        self.frame, self.rows = frame, rows
         every = {name: Column(name, "ignored", "") for name in frame} | {
             c.name: c for c in table.columns
         }
         named = named_columns(rules, list(every.values()))
-        self.fixed = operands(frame, [c for c in named if str(c.name) not in self.place])
+        outside = operands(frame, [c for c in named if str(c.name) not in self.place])
+        self.fixed = {name: operand[rows] for name, operand in outside.items()}
         self.tracked = {self.place[str(c.name)] for c in named if str(c.name) in self.place}
         self.whole = {j for j in self.tracked if frame[table.names[j]].dtype.kind in "iu"}
         self.order = [

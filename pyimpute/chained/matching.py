@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
-from pyimpute.chained.kernels.draws import (
+from pyimpute.chained.kernels.donors import (
+    EDGE,
     GATHERED,
     closest,
     match_donors,
-    mend_edges,
+    match_in_plane,
+    mend_matches,
     pick_lenders,
     read_keys,
     sort_keys,
@@ -18,6 +20,10 @@ from pyimpute.chained.kernels.draws import (
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.scales import Scale
 
+# A donor whose prediction is off by more than so many residual standard deviations is a poor match.
+_NEAR = 0.25
+# A difference in the errors' sizes counts so many times more, since a poor mean can be mended.
+_SIZE_WEIGHT = 4.0
 _LENDERS, _LENDERS_A_ROOT = 250, 6
 _LEAST_BLUR, _BLURRED_ROWS, _MORE_BLUR = 0.25, 200, 3.0
 # What passes for normal: a chi-square, and a skewness that is excused up to so many rows.
@@ -26,75 +32,96 @@ _NORMAL_CHI_SQUARE, _NORMAL_SKEW, _MOST_EXCUSED, _AS_NORMAL = 4.0, 0.35, 1000, 0
 _MOST_CODES = 30
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Donors:
     """Observed values, sorted by their predictions; a recipient chooses among `count`.
 
-    Among tied donors the drawn slopes change nothing, so the cumulative `masses` of a Bayesian
-    bootstrap weigh them. `scale`, that of the predictions, and `reach` are given where the edges
-    are to be mended.
+    Attributes:
+        masses: The cumulative weights of a Bayesian bootstrap. Among tied donors the drawn slopes
+            change nothing, so these weigh them.
+        sizes: The expected sizes of their residuals, relative to 1, if those vary.
+        sd, scale, reach: The residuals' standard deviation, the predictions' scale and the possible
+            values, which are given where poor matches are to be mended.
+        curved: Whether the predictions have long tails, so that values must follow them outwards.
     """
 
     predictions: Floats
     values: Floats
     masses: Floats
     count: int
+    sizes: Floats | None = None
+    sd: float = 1.0
     scale: Scale | None = None
     reach: Reach | None = None
+    curved: bool = False
 
     def among(self, pool: Bools) -> "Donors":
         """Some of them, whose values are then the only ones given."""
-        values, reach = self.values[pool], self.reach
-        if reach is not None:
-            answers = np.unique(values)
-            reach = replace(reach, answers=answers, limits=(answers[0], answers[-1]))
-        predictions = self.predictions[pool]
-        masses = np.append(0, np.diff(self.masses)[pool].cumsum())
-        return replace(self, predictions=predictions, values=values, masses=masses, reach=reach)
+        some = replace(self, predictions=self.predictions[pool], values=self.values[pool])
+        some.masses = np.append(0, np.diff(self.masses)[pool].cumsum())
+        some.sizes = None if self.sizes is None else self.sizes[pool]
+        if self.reach is not None:
+            answers = np.unique(some.values)
+            some.reach = replace(self.reach, answers=answers, limits=(answers[0], answers[-1]))
+        return some
 
-    def match(self, wanted: Floats, fitted: Floats, rng: np.random.Generator) -> Floats:
-        """A value for each recipient, from its drawn and its fitted prediction."""
+    def match(
+        self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator
+    ) -> Floats:
+        """A value for each recipient, by its drawn and fitted predictions and error's size."""
         donors, count = (self.predictions, self.masses), min(self.count, len(self.values))
-        uniforms = rng.random((2, len(wanted)))
-        picked = match_donors(*donors, wanted, count, uniforms)
+        uniforms = rng.random(len(wanted))
+        if sizes is None or self.sizes is None:
+            picked = match_donors(*donors, wanted, count, uniforms)
+        else:
+            weight = _SIZE_WEIGHT * self.sd
+            second = self.sizes * weight, sizes * weight
+            picked = match_in_plane(*donors, wanted, count, uniforms, second)
         if self.scale is None or self.reach is None:
             return self.values[picked]
-        served, most = mend_edges(*donors, fitted, count, uniforms[1], picked)
+        rows, ways = mend_matches(
+            *donors, (wanted, fitted), count, _NEAR * self.sd, uniforms, picked
+        )
         matched = self.values[picked]
-        if most:
-            rows = served.nonzero()[0]
-            drawn = self.scale.back(wanted[rows] + self._residuals(picked[rows]))
+        if len(rows):
+            residuals = self._residuals(picked[rows])
+            drawn = self.scale.back(
+                wanted[rows] + (residuals if sizes is None else residuals * sizes[rows])
+            )
             matched[rows] = closest(self.reach.answers, drawn)
-            if most == GATHERED:
-                gathered = served[rows] == GATHERED
-                matched[rows[gathered]] = self.reach.nearest(drawn[gathered])
+            if len(free := (ways >= (EDGE if self.curved else GATHERED)).nonzero()[0]):
+                matched[rows[free]] = self.reach.nearest(drawn[free])
         return matched
 
     def _residuals(self, lenders: Ints | slice) -> Floats:
+        """As they would be at a size of 1."""
         assert self.scale is not None
-        return self.scale.forward(self.values[lenders]) - self.predictions[lenders]
+        residuals = self.scale.forward(self.values[lenders]) - self.predictions[lenders]
+        return residuals if self.sizes is None else residuals / self.sizes[lenders]
 
 
 def line_up(
-    predictions: Floats, values: Floats, rows: Ints, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """The predictions, values and masses of `Donors`, from those `rows`, which ascend."""
+    predictions: Floats, rows: Ints, rng: np.random.Generator
+) -> tuple[Floats, Ints, Floats]:
+    """The predictions, rows and masses of `Donors`, from those `rows`, which ascend."""
     keys, masses = sort_keys(predictions, rows), rng.standard_exponential(len(rows) + 1)
     keys.sort()
-    return keys, read_keys(keys, rows, values, masses), masses
+    return keys, read_keys(keys, rows, masses), masses
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Lenders(Donors):
     """Each recipient adds to its prediction a residual from a wide neighbourhood.
 
     A handful of donors would leave an outcome's likelihood too little to choose among. While a
-    chain warms up, the residuals' `tuned_sd` stands in for that of its starting values.
+    chain is `warming` up, the tuned `sd` stands in for that of its starting values.
     """
 
-    tuned_sd: float | None = None
+    warming: bool = False
 
-    def match(self, wanted: Floats, fitted: Floats, rng: np.random.Generator) -> Floats:
+    def match(
+        self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator
+    ) -> Floats:
         assert self.scale is not None and self.reach is not None
         every, spread, blur = self._lent
         residuals = rng.standard_normal(len(wanted)) * (spread * blur)
@@ -103,6 +130,8 @@ class Lenders(Donors):
             width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
             lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
             residuals += every[pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
+        if sizes is not None:
+            residuals *= sizes
         return self.reach.nearest(self.scale.back(wanted + residuals))
 
     @cached_property
@@ -125,10 +154,11 @@ class Lenders(Donors):
         halves = squares[: count // 2].sum() / variance / count - 0.5
         # Jarque and Bera's (1987) statistic, and a term for unequal variances.
         chi_square = count * (skew**2 / 6 + kurtosis**2 / 24 + 2 * halves**2)
-        excused = count if self.tuned_sd else min(count, _MOST_EXCUSED)
+        excused = count if self.warming else min(count, _MOST_EXCUSED)
         unlike = chi_square / (_NORMAL_CHI_SQUARE + excused * _NORMAL_SKEW**2 / 6)
         blur = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5 + _MORE_BLUR * np.exp(
             -(unlike**2)
         )
-        spread = self.tuned_sd or float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
+        spread = float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
+        spread = self.sd if self.warming else spread
         return every, spread, 1.0 if unlike < _AS_NORMAL else float(blur / np.hypot(1, blur))

@@ -9,12 +9,13 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.display import Part, Printable
 from pyimpute._support.errors import ConvergenceWarning, listed, option
 from pyimpute.chained.engine import CHAINED
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
+from pyimpute.chained.ordering import by_pattern, first_places, reordered
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled, state_problem
 from pyimpute.chained.skips import audit
 from pyimpute.data.overlap import Pair, overlap_notes, pairs_never_together
@@ -35,10 +36,16 @@ class FittedModels(Printable):
         yield self.table
 
 
-def _stated(job: Job, options: ChainedOptions) -> tuple[ChainedProblem, list[str]]:
+def _stated(
+    job: Job, options: ChainedOptions, order: Ints | None = None
+) -> tuple[ChainedProblem, list[str]]:
     columns = job.table.names if job.frame is None else list(job.frame.columns)
-    logic = Logic(job.known, job.table, job.frame)
-    return state_problem(job.table, columns, options, job.design, logic)
+    if order is None:
+        logic, design = Logic(job.known, job.table, job.frame), job.design
+    else:
+        logic = Logic(job.known.take(order), reordered(job.table, order), job.frame, order)
+        design = job.design and job.design.take(order)
+    return state_problem(logic.table, columns, options, design, logic)
 
 
 def foresee(job: Job, options: ChainedOptions) -> dict[Hashable, tuple[str, list[Hashable]]]:
@@ -50,7 +57,7 @@ def foresee(job: Job, options: ChainedOptions) -> dict[Hashable, tuple[str, list
 
 
 def sample(job: Job, options: ChainedOptions) -> Draws:
-    problem, notes = _stated(job, options)
+    problem, notes = _stated(job, options, by_pattern(job.table))
     sampled = job.engine[CHAINED].sample(problem, job.run, options.iterations)
     return _labelled(problem, notes, sampled)
 
@@ -81,8 +88,9 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
     if not converged:
         notes.append(_unmixed_note(fitted, iterations))
         warnings.warn(notes[-1], ConvergenceWarning, stacklevel=3)
+    cells, order = sampled.cells, problem.logic.rows
     return Draws(
-        sampled.cells,
+        cells if isinstance(order, slice) else cells.take(first_places(table, order), axis=1),
         # Analyses and reports read these.
         settings={
             "iterations": iterations,

@@ -10,7 +10,7 @@ from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.kernels.descent import inverse_roots
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.links import Predictive
+from pyimpute.chained.links import Link, Predictive
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.terms import plain_prior
@@ -24,8 +24,13 @@ _PRIOR_SCALE = 0.02
 class Mixed(Equation):
     """Coefficients are the slopes, and then each part's (groups, terms) effects."""
 
-    def __init__(self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> None:
-        super().__init__(problem, layout, cases, visit)
+    settle = Link.settle
+
+    def __init__(
+        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float
+    ) -> None:
+        super().__init__(problem, layout, cases, visit, share)
+        self._varying = self._varying[:1]
         self.regressions, self.spike, self.lends = [], None, True
         self._parts_at = []
         for source in problem.structure.random[self.target]:
@@ -39,10 +44,11 @@ class Mixed(Equation):
         self._variances = [0.1 * np.eye(at.stop - at.start) for at, _ in self._parts_at]
         self._variance = 0.5
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
         # Tuning only finds where each visit's run starts, so any fixed stream will do.
         found = self._gibbs(cases, learn, np.random.default_rng(0), _TUNING_STEPS)
         self._variance, self._variances = found[0].sd ** 2, found[1]
+        return 0.0
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return 0.0

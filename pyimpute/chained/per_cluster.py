@@ -43,11 +43,13 @@ class PerCluster(Link):
     def _means(self, cases: Cases) -> Cases:
         return Cases(np.ascontiguousarray((self._averaging @ cases.features.T).T), _NO_CLUSTERS)
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
-        self.inner.tune(self._means(cases), None, rounds)
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
+        return self.inner.tune(self._means(cases), None, rounds)
 
-    def settle(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> None:
-        self.inner.settle(self._means(cases), None, rng)
+    def settle(
+        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
+    ) -> None:
+        self.inner.settle(self._means(cases), None, rounds, rng)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return self.inner.refit(self._means(cases), None)

@@ -37,9 +37,9 @@ class Pilot:
         seeds = dict(zip(links, self.rng.integers(2**62, size=len(links)), strict=True))
 
         def finish(visit: Visit) -> None:
-            self._tune(visit, _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS)
-            learned = self.chain.learned(visit, links[visit])
-            links[visit].settle(self.chain.cases, learned, np.random.default_rng(seeds[visit]))
+            rounds, link = _FINAL_ROUNDS if visit in piloted else _UNPILOTED_ROUNDS, links[visit]
+            rng = np.random.default_rng(seeds[visit])
+            link.settle(self.chain.cases, self.chain.learned(visit, link), rounds, rng)
 
         with track("Fitting the models", 2 * len(piloted) + len(links), self.run.progress) as bar:
             if piloted:
@@ -85,15 +85,15 @@ class Pilot:
             if done >= _FEWEST_WEIGHED_SWEEPS and moved.max() < _SETTLED + np.log(len(places)):
                 break
 
-    def _tune(self, visit: Visit, rounds: int) -> None:
+    def _tune(self, visit: Visit, rounds: int) -> float:
         link = self.system.links[visit]
-        link.tune(self.chain.cases, self.chain.learned(visit, link), rounds)
+        return link.tune(self.chain.cases, self.chain.learned(visit, link), rounds)
 
     def _refit(self, visit: Visit, *, first: bool = False) -> float:
         link = self.system.links[visit]
         # The spread of an outcome's regression shapes the very draws that it is fitted to.
         if first or (link.learns_from_all and not link.column.categorical):
-            self._tune(visit, 1)
+            return self._tune(visit, 1)
         return link.refit(self.chain.cases, self.chain.learned(visit, link))
 
 

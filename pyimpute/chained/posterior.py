@@ -17,12 +17,10 @@ from pyimpute.chained.coding import Singles
 from pyimpute.chained.families import Family, Levels
 from pyimpute.chained.kernels import descent
 from pyimpute.chained.kernels import score as chained_score
-from pyimpute.chained.kernels.features import take_cells, take_rows
+from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.terms import Terms
 
 _CHUNK = 1000
-# Up to this share of the rows, picking out those that are fitted costs less than it saves.
-_WORTH_GATHERING, _PASSES_A_GATHER = 0.75, 3
 # Smaller weights are rounding error.
 _LEAST_WEIGHT = 1e-12
 # From so many terms, the information's products are worth taking in single precision.
@@ -67,35 +65,19 @@ class Likelihood:
         parts = terms.features, terms.starts, self.clusters, self.effect_shape
         return chained_score.EXACT if self.exact else family.code, family.singles, *parts
 
-    def packed(
-        self, features: Singles, response: Singles, rows: int
-    ) -> tuple[Singles, Singles, chained_score.Model]:
-        """For passes over about so many fitted `rows`: only those, if they are few enough."""
-        if len(response) < _CHUNK or rows > _WORTH_GATHERING * len(response):
-            return features, response, self.model
-        used, places = self._used
-        passes = len(places) / len(used) * (1 if self.family.code == chained_score.NORMAL else 2.5)
-        if rows * (passes + _PASSES_A_GATHER) > len(response) * passes:
-            return features, response, self.model
-        fitted = (~np.isnan(response)).nonzero()[0]
-        code, contrasts, _, starts, clusters, shape = self.model
-        model = code, contrasts, places, starts, clusters[fitted] if shape[0] else clusters, shape
-        return take_cells(features, used, fitted), response[fitted], model
-
     @cached_property
     def _used(self) -> tuple[Ints, Ints]:
         """The features that have a term, and each term's place among them."""
-        return np.unique(self.terms.features, return_inverse=True)
+        used = np.bincount(self.terms.features).nonzero()[0]
+        return used, used.searchsorted(self.terms.features)
 
     def predict(self, features: Singles, coefficients: Floats, clusters: Ints) -> Floats:
         """(channels, rows) linear predictors."""
-        terms, rows = self.terms, features.shape[1]
-        slopes, effects = self.split(coefficients)
-        linear = np.empty((len(terms.starts) - 1, rows))
-        chained_score.predict(
-            features, terms.features, terms.starts, slopes, clusters, effects, 0, rows, linear
-        )
-        return linear
+        return self._predict(features, self.terms.features, coefficients, clusters)
+
+    def _predict(self, x: Singles, places: Ints, coefficients: Floats, clusters: Ints) -> Floats:
+        starts, shape = self.terms.starts, self.effect_shape
+        return chained_score.predict(x, places, starts, coefficients, clusters, *shape)
 
     def score(
         self, features: Singles, response: Singles, coefficients: Floats
@@ -114,16 +96,19 @@ class Likelihood:
         mixed, effects = np.zeros((groups, shifted, count)), np.zeros((groups, shifted, shifted))
         buffer = np.empty(count * min(_CHUNK, len(response)), np.float32 if single else float)
 
+        used, places = self._used
+
         def weigh(x: Singles, weights: Floats, low: int = 0) -> Floats:
             weighted = buffer[: count * x.shape[1]].reshape(count, -1)
-            chosen = terms.features[low:], terms.channels[low:]
+            chosen = places[low:], terms.channels[low:]
             chained_score.weigh(x, *chosen, weights.astype(buffer.dtype), weighted[low:])
             return weighted
 
-        for x, clusters, answers, linear in self._chunks(features, response, coefficients, step):
+        for x, clusters, answers in self._chunks(features, used, response, step):
+            linear = self._predict(x, places, coefficients, clusters)
             if isinstance(self.family, Levels) and not shifted:
                 # A row's curvature is diag(p) - p p', and every level has the same features.
-                own = x[terms.features[: terms.starts[1]]]
+                own = x[places[: terms.starts[1]]]
                 weighted = weigh(x, self.family.shares(linear, answers).clip(_LEAST_WEIGHT))
                 slopes -= weighted @ weighted.T
                 blocks = slopes.reshape(len(linear), len(own), len(linear), len(own))
@@ -151,23 +136,23 @@ class Likelihood:
     ) -> Floats:
         """(channels, features): the second derivative for every term, in the model or not."""
         diagonal = np.zeros((len(self.family.roles), len(features)))
-        for x, _, answers, linear in self._chunks(features, response, coefficients, step):
-            diagonal += self.family.own_curvature(linear, answers).astype(x.dtype) @ np.square(x).T
+        for x, clusters, answers in self._chunks(
+            features, np.arange(len(features)), response, step
+        ):
+            weights = self.family.own_curvature(self.predict(x, coefficients, clusters), answers)
+            diagonal += weights.astype(x.dtype) @ np.square(x, out=x).T
         return diagonal.clip(min=0) * step
 
     def _chunks(
-        self, features: Singles, response: Singles, coefficients: Floats, step: int = 1
-    ) -> Iterator[tuple[Singles, Ints, Singles, Floats]]:
-        """The features, clusters, answers and linear predictors of chunks of the fitted rows."""
-        fitted = np.flatnonzero(~np.isnan(response))[::step]
-        if whole := len(fitted) > _WORTH_GATHERING * len(response):
-            fitted = np.arange(len(response))
+        self, features: Singles, chosen: Ints, response: Singles, step: int
+    ) -> Iterator[tuple[Singles, Ints, Singles]]:
+        """The `chosen` features, the clusters and the answers of chunks of the fitted rows."""
+        fitted = (~np.isnan(response)).nonzero()[0][::step].copy()
         for first in range(0, len(fitted), _CHUNK):
             stop_if_cancelled()
             rows = fitted[first : first + _CHUNK]
-            x = features[:, first : first + _CHUNK].copy() if whole else take_rows(features, rows)
             clusters = self.clusters[rows] if len(self.clusters) else self.clusters
-            yield x, clusters, response[rows], self.predict(x, coefficients, clusters)
+            yield take_cells(features, chosen, rows), clusters, response[rows]
 
 
 class Root:

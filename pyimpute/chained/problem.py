@@ -1,6 +1,6 @@
 """What either engine is asked to do, and what it answers."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, get_args
@@ -10,6 +10,7 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, cols, option, require_choice
 from pyimpute.chained.analyses import Analysis, read_analyses
+from pyimpute.chained.coding import Layout
 from pyimpute.chained.curves import find_spike
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
@@ -54,6 +55,18 @@ class ChainedProblem:
             x.get(visit.target, ()) for x in (self.logic.followers, self.logic.results)
         )
         return self.structure.weighing(visit, set(followers) - set(results))
+
+    def predictors(self, layout: Layout, column: int, without: Iterable[int]) -> Bools:
+        """Which of the layout's sources may enter a column's model, but for its extras."""
+        chosen, first = np.ones(len(layout.codings), dtype=bool), layout.first_extra
+        chosen[: len(self.models)] = self.predicts[column]
+        chosen[list(without)] = chosen[first:] = False
+        # Whether a follow-up applies would give its gate away.
+        hidden = {column, *self.logic.followers.get(column, ())}
+        for source, members in layout.presences.items():
+            chosen[source] = hidden.isdisjoint(members) and chosen[members].all()
+        chosen[first - len(layout.averaged) : first] = chosen[list(layout.averaged)]
+        return chosen
 
     @cached_property
     def incomplete(self) -> list[int]:

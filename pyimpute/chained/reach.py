@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute.chained.kernels.draws import closest
+from pyimpute.chained.kernels.donors import closest
 from pyimpute.data.identities import digits_of
 
 # Of more distinct answers than this, an even spread is kept.

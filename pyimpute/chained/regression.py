@@ -1,12 +1,14 @@
 """One column's penalised regression: tuned once, then drawn from by every chain."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.limits import require_storage
-from pyimpute.chained.coding import MAIN, Layout, Singles
+from pyimpute.chained.coding import MAIN, Singles
 from pyimpute.chained.families import Family
 from pyimpute.chained.kernels.descent import descend
 from pyimpute.chained.kernels.score import NORMAL, POISSON
@@ -16,7 +18,7 @@ from pyimpute.chained.terms import CLUSTERS, INTERCEPTS, Groups
 
 # For each step, the mean squared distance from the optimum, in posterior standard deviations,
 # from which one more step is taken on trust. That step leaves about a tenth of the distance.
-_MODE_TOLERANCES = np.full(40, 3e-3)
+_MODE_TOLERANCES = np.full(40, 0.03)
 DRAW_TOLERANCES = np.full(12, 0.08)
 # With more rows for each term the shared curvature is truer, and a longer step can be trusted.
 _ROWS_A_TERM, _MOST_TRUST, _MOST_NORMAL_TRUST = 16, 2.5, 12
@@ -26,6 +28,8 @@ _STALE, _STALE_DISPERSION = 0.005, 0.02
 _SETTLED_LOG_VARIANCE = 0.25
 # From so many coefficients, a round of tuning factors the information only once.
 _COSTLY_ROOT = 250
+# The search for terms ends once so few have entered, after its first round.
+_FEW_ADMITTED = 15
 _TUNING_ROWS, _TUNING_ROWS_EACH = 4000, 10
 _FEW_ROWS = 200
 _NOTABLE_LEVERAGE, _NOTABLE_DOUBT = 0.02, 0.05
@@ -33,8 +37,7 @@ _HALVINGS, _MOVES_EACH = 4, 4
 _LEAST_DISPERSION, _EXACT_DISPERSION = 1e-10, 1e-2
 
 
-@dataclass(frozen=True, eq=False)
-class Parameters:
+class Parameters(NamedTuple):
     """Drawn `coefficients`. For normal errors, also their drawn `sd`, and what places donors."""
 
     coefficients: Floats
@@ -50,19 +53,8 @@ class Regression:
     group_of: Ints
     precisions: Floats
 
-    def __init__(
-        self,
-        layout: Layout,
-        family: Family,
-        predictors: Bools,
-        firm: Bools,
-        rows: int,
-        clusters: Ints,
-        crowded: float = np.inf,
-        draws_levels: bool = False,
-    ) -> None:
-        self.rows, self.dispersion, self.converged = rows, 1.0, False
-        self.groups = Groups(layout, family, predictors, firm, rows, crowded, draws_levels)
+    def __init__(self, family: Family, groups: Groups, rows: int, clusters: Ints) -> None:
+        self.groups, self.rows, self.dispersion, self.converged = groups, rows, 1.0, False
         shape = (0, 0)
         if len(clusters):
             shape = (int(clusters.max()) + 1, int(np.count_nonzero(family.roles == MAIN)))
@@ -78,63 +70,76 @@ class Regression:
         self._residual_df = float(rows)
         self._absorbed: Floats | None = None
         self._doubt: Floats | None = None
+        self._information: Information | None = None
+        self._moved, self._searches, self._searching = 0.0, 0, bool(groups.waiting.any())
         self._index_groups()
 
     def tune(
         self, features: Singles, response: Singles, rounds: int, *, last: bool = False
-    ) -> None:
+    ) -> float:
         """Alternate between the terms and their variances, and the mode, until neither moves.
 
-        Until the `last` time, some of a long table's rows give the curvature.
+        Until the `last` time, some of a long table's rows give the curvature. Returns the loss.
         """
-        information, moved = None, 0.0
         for _ in range(rounds):
-            grown = not last and self.groups.waiting.any() and self._admit_terms(features, response)
-            if information is None or grown or moved > _STALE * self.rows:
-                step, moved = 1 if last else self._step, 0
-                information = self.likelihood.information(features, response, self.mode, step)
-                if last or grown or not hasattr(self, "root") or len(self.mode) < _COSTLY_ROOT:
-                    self.root = Root(information, self.precisions, self.dispersion)
+            grown = not last and self._searching and self._admit_terms(features, response)
+            if self._information is None or self._moved > _STALE * self.rows:
+                self._renew(features, response, 1 if last else self._step)
             loss, gradient = self.likelihood.score(features, response, self.mode)
-            change = self._learn_variances(information, gradient)
+            change = self._learn_variances(gradient)
             fall = loss - (loss := self.refit(features, response))
             if (code := self.likelihood.family.code) != NORMAL:
-                moved += 2 * abs(fall)
+                self._moved += 2 * abs(fall)
             if code in (NORMAL, POISSON):
                 before, least = self.dispersion, _LEAST_DISPERSION if code == NORMAL else 1
                 self.dispersion = float(max(2 * loss / self._residual_df, least))
-                change = max(change, abs(np.log(self.dispersion / before)))
+                change = max(change, abs(math.log(self.dispersion / before)))
                 if self.dispersion < _EXACT_DISPERSION and not self.likelihood.exact:
                     self.likelihood = replace(self.likelihood, exact=True)
-                    information = self.likelihood.information(features, response, self.mode)
-                    self.root = Root(information, self.precisions, self.dispersion)
+                    self._renew(features, response, 1)
                 elif abs(self.dispersion / self.root.dispersion - 1) > _STALE_DISPERSION:
-                    self.root = Root(information, self.precisions, self.dispersion)
+                    self._factor()
             still = abs(fall) / self.dispersion < 0.02 * len(self.mode)
             if still and not grown and change < _SETTLED_LOG_VARIANCE:
-                return
+                break
+        return loss
 
-    def _learn_variances(self, information: Information, gradient: Floats) -> float:
+    def _renew(self, features: Singles, response: Singles, step: int) -> None:
+        self._information = self.likelihood.information(features, response, self.mode, step)
+        self._moved = 0.0
+        self._factor()
+
+    def _factor(self) -> None:
+        assert self._information is not None
+        self.root = Root(self._information, self.precisions, self.dispersion)
+
+    def _learn_variances(self, gradient: Floats) -> float:
         """From the likelihood's quadratic approximation, which is cheap. Returns their change."""
+        assert self._information is not None
+        alone = self._information.slopes.diagonal() / self.dispersion
         for _ in range(2 if len(self.mode) < _COSTLY_ROOT else 1):
             pull = self.root.transpose_times(
                 gradient / self.dispersion + self.precisions * self.mode
             )
             variances = self.root.variances
             self._residual_df = max(self.rows - (1 - variances * self.precisions).sum(), 2)
-            alone = information.slopes.diagonal() / self.dispersion
             estimates = self.mode - self.root.times(pull)
             change = self.groups.learn(self.group_of, estimates, variances, alone)
             self.precisions = 1 / self.groups.variances[self.group_of]
-            self.root = Root(information, self.precisions, self.dispersion)
+            self._factor()
             if change < _SETTLED_LOG_VARIANCE:
                 break
         return change
 
-    def settle(self, features: Singles, response: Singles, rng: np.random.Generator) -> None:
-        """Once tuned: the curvature of all rows, and some `absorbed_noise` for draws to mix."""
+    def settle(
+        self, features: Singles, response: Singles, rounds: int, rng: np.random.Generator
+    ) -> None:
+        """Tune for the last time, and take some `absorbed_noise` for draws to mix."""
         if self._step > 1:
-            self.tune(features, response, 1, last=True)
+            self.tune(features, response, rounds - 1)
+        self._information = None
+        self.tune(features, response, 1 if self._step > 1 else rounds, last=self._step > 1)
+        self._information = None
         # Learned variances are uncertain, and so is the prior's pull (Kass and Steffey 1989).
         pull = self.precisions * self.mode * self.groups.doubts[self.group_of]
         self._doubt = pull if self.root.variances @ pull**2 > _NOTABLE_DOUBT else None
@@ -223,9 +228,8 @@ class Regression:
         normal = self.likelihood.family.code == NORMAL
         trust = max(self.rows / len(origin) / _ROWS_A_TERM, 1)
         trust = min(trust, _MOST_NORMAL_TRUST if normal else _MOST_TRUST)
-        fitted = self.likelihood.packed(features, response, self.rows)
         return descend(
-            (*fitted, self.precisions, self.dispersion),
+            (features, response, self.likelihood.model, self.precisions, self.dispersion),
             root.parts,
             origin,
             np.zeros(len(origin)) if tilt is None else tilt,
@@ -243,11 +247,14 @@ class Regression:
         information = self.likelihood.diagonal_information(
             features, response, self.mode, self._step
         )
-        if not self.groups.admit(gradient / self.dispersion, information / self.dispersion):
-            return False
-        self.likelihood, self.mode = self._with_terms(self.groups.active)
-        self._index_groups()
-        return True
+        entered = self.groups.admit(gradient / self.dispersion, information / self.dispersion)
+        self._searching = not self._searches or entered > _FEW_ADMITTED
+        self._searches += 1
+        if entered:
+            self.likelihood, self.mode = self._with_terms(self.groups.active)
+            self._information = None
+            self._index_groups()
+        return entered > 0
 
     def _with_terms(self, groups: Bools) -> tuple[Likelihood, Floats]:
         """The same fit, written with the terms of more groups."""

@@ -1,7 +1,6 @@
 """Drawing from a model restricted by the rules, given the rest of each row."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -180,7 +179,7 @@ class Restrictor:
         fits, edges = broken == fewest, np.concatenate([[-np.inf], grid, [np.inf]])
         first, last = fits.argmax(axis=0), len(grid) - 1 - fits[::-1].argmax(axis=0)
         hull = np.array([np.maximum(low, edges[first]), np.minimum(high, edges[last + 2])])
-        restriction = replace(restriction, interval=np.where(hull[0] <= hull[1], hull, [low, high]))
+        restriction = restriction._replace(interval=np.where(hull[0] <= hull[1], hull, [low, high]))
         values, waiting = np.empty(len(rows)), np.arange(len(rows))
         for _ in range(1 if self.target in self.logic.per_cluster else _REDRAWS):
             values[waiting] = drawn.values(cases.take(waiting), restriction.take(waiting), rng)

@@ -1,6 +1,8 @@
 """The scale on which a column's regression is fitted (Box and Cox 1964), and truncated draws."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
@@ -51,11 +53,16 @@ class Scale:
             return self.origin + self.way * np.exp(np.minimum(values, _LARGEST_LOG))
         return self.origin + self.way * np.maximum(values, 0) ** (1 / self.power)
 
-    def log_slope(self, values: Floats) -> Floats:
-        """The log of `forward`'s derivative, which turns a density into one of the values."""
+    def log_slope(self, values: Floats) -> Any:
+        """The log of `forward`'s derivative, which turns a density into one of the values.
+
+        For the power 1 it is one number.
+        """
+        level = math.log((self.power or 1) / abs(self.spread))
+        if self.power == 1:
+            return level
         distances = np.maximum((values - self.origin) * self.way, 1e-300)
-        bend = 0 if self.power == 1 else (self.power - 1) * np.log(distances)
-        return bend + np.log((self.power or 1) / abs(self.spread)) + 0 * values
+        return (self.power - 1) * np.log(distances) + level
 
 
 def normal_log_density(standard: Floats | float) -> Floats:
@@ -94,7 +101,7 @@ def skewed_scale(design: Floats, values: Floats, every: Floats) -> Scale | None:
     scales = [plain, *(Scale.of(values, 0, end - way * offset, way) for offset in offsets)]
     scaled = np.array([scale.forward(values) for scale in scales])
     variances = (scaled - (scaled @ design.T) @ design).var(axis=1).clip(1e-12)
-    fits = np.array([scale.log_slope(values).mean() for scale in scales]) - np.log(variances) / 2
+    fits = np.array([np.mean(scale.log_slope(values)) for scale in scales]) - np.log(variances) / 2
     fits[0] += _LEAST_GAIN_A_ROW + _LEAST_GAIN / len(values)
     return scales[best] if (best := int(fits.argmax())) else None
 

@@ -4,18 +4,20 @@ Gaps among the predictors are filled from a normal model, but a term is tested o
 where its factors were observed: elsewhere that filling has left it out.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.coding import OPTIONAL, Layout
-from pyimpute.chained.extras import Codes, Extra, Product, View
-from pyimpute.chained.factors import code_columns, product_factors
+from pyimpute.chained.extras import Bends, Codes, Extra, Product, View
+from pyimpute.chained.factors import broken_line, code_columns, product_factors
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.working import RIDGE, WorkingFit, filled, logistic_residuals
+from pyimpute.chained.working import RIDGE, WorkingFit, filled, forward_squares, logistic_residuals
 from pyimpute.data.table import Table
 
 _MOST_CELLS, _SAMPLED_ROWS = 600_000, (5_000, 20_000)
@@ -32,7 +34,9 @@ _WEIGHT_STRENGTH = 10.0
 # A level's scores may vary so many times more than its weight says.
 _ODD_SPREAD = 2.0
 # Beyond so many, a main effect is adjusted for only if its chi-square is telling.
-_FEWEST_MAINS, _TELLING = 10, 3.0
+_FEWEST_MAINS, _TELLING, _ROWS_TO_JUDGE = 10, 3.0, 25
+# The chi-square of a square from which the curve is worth comparing with a broken line.
+_CLEARLY_CURVED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,7 @@ class Screen:
         self._codes = {
             each: each.levels(whole[each.feature]) for each in code_columns(table, layout)
         }
+        self._layout, self._lines = layout, dict[int, Any]()
         self._factors = product_factors(table, layout, features)
         view = View(whole, slice(None), self.rows, self.values.T.__getitem__)
         self._sides = np.vstack([whole[:0], *(factor.at(view) for factor in self._factors)])
@@ -112,18 +117,29 @@ class Screen:
         seen = self._sides_seen[sides].take(rows, axis=1)
         fit = WorkingFit(basis, roots, residuals, take_cells(self._sides, sides, rows), seen)
         admitted = self._products(found, fit, sides, sizes, with_gaps)
-        self._unordered(found, fit, [each for each in self._codes if predictors[each.source]])
+        codes = {each: x for each, x in self._codes.items() if predictors[each.source]}
+        self._compare_levels(found, fit, codes)
+        curved = [
+            source
+            for term, (size, _) in found.evidence.items()
+            for source in term.sources
+            if len(term.sources) == 1 and size > _CLEARLY_CURVED and isinstance(term, Product)
+        ]
+        coded = {term.source for term in found.evidence if isinstance(term, Codes)}
+        lines = filter(None, map(self._broken_line, sorted(set(curved) - coded)))
+        self._compare_levels(found, fit, dict(lines))
         return replace(found, design=np.vstack([basis, *admitted]), residuals=fit.residuals)
 
     def main_effects(self, response: Floats, predictors: Bools) -> tuple[Ints, Floats]:
         """The constant and the features that matter most, and each source's strength."""
         used, seen = np.flatnonzero(np.append(predictors, True)[self.sources]), ~np.isnan(response)
-        y = np.where(seen, response - np.nanmean(response), 0) / np.nanstd(response)
-        cross = self.x @ y.astype(np.float32)
+        y, count = np.where(seen, response, 0), np.count_nonzero(seen)
+        y -= seen * (y.sum() / count)
+        cross = self.x @ (y / ((y @ y / count) ** 0.5 or 1)).astype(np.float32)
         if len(used) > _MOST_ADJUSTED:
             alone = (cross**2 / (self.gram.diagonal() + RIDGE))[used[1:]]
             used = np.append(0, used[1:][np.argsort(-alone, kind="stable")[:_MOST_ADJUSTED]])
-        mostly, cross = 2 * np.count_nonzero(seen) > len(seen), cross[used]
+        mostly, cross = 2 * count > len(seen), cross[used]
         fewer = take_cells(self.x, used, (seen != mostly).nonzero()[0])
         gram = (fewer @ fewer.T).astype(float)
         gram = self.gram.take(used, axis=0).take(used, axis=1) - gram if mostly else gram
@@ -131,13 +147,16 @@ class Screen:
         gram.flat[:: len(used) + 1] += (
             RIDGE + max(0.02, (len(used) / len(seen)) ** 2) * gram.diagonal()
         )
+        # In a fit of them all, many features for the rows would hide the few that matter.
+        crowded = len(used) > max(count / _ROWS_TO_JUDGE, _FEWEST_MAINS)
+        entering = forward_squares(gram, cross, count) if crowded else 0
         root = dtrtri(dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
         slopes = root @ (cross @ root)
-        variance = max(1 - slopes @ cross / seen.sum(), 1e-6)
-        squares = slopes**2 / np.einsum("ij,ij->i", root, root) / variance
+        variance = max(1 - slopes @ cross / count, 1e-6)
+        squares = np.maximum(slopes**2 / np.einsum("ij,ij->i", root, root) / variance, entering)
         squares[0] = np.inf
         most = min(_MOST_MAINS, max(_FEWEST_MAINS, np.count_nonzero(squares > _TELLING)))
-        most = min(most, seen.sum() // _ROWS_A_MAIN)
+        most = min(most, count // _ROWS_A_MAIN)
         totals = np.bincount(self.sources[used[1:]], squares[1:], len(predictors))
         return used[np.argsort(-squares, kind="stable")[:most]], np.sqrt(totals)
 
@@ -220,11 +239,22 @@ class Screen:
     def _product(self, sides: Ints) -> Product:
         return Product(tuple(self._factors[i] for i in sorted(self._owners[sides].tolist())))
 
-    def _unordered(self, found: Needs, fit: WorkingFit, candidates: list[Codes]) -> None:
+    def _broken_line(self, source: int) -> tuple[Bends, Ints] | None:
+        """For a continuous column: that term, and which knot each row is nearest."""
+        if source not in self._lines:
+            line = self.x[self.sources.searchsorted(source)]
+            bends = broken_line(self._layout, source, line[self.seen[source]])
+            knots = bends and bends.curves.knots
+            self._lines[source] = bends and (bends, (knots[1:] + knots[:-1]).searchsorted(2 * line))
+        return self._lines[source]
+
+    def _compare_levels(
+        self, found: Needs, fit: WorkingFit, candidates: Mapping[Any, Ints]
+    ) -> None:
         """An analysis of variance, made one degree of freedom by Wilson and Hilferty's root."""
-        for codes in candidates:
+        for codes, every in candidates.items():
             seen = self.seen[codes.source, found.rows]
-            levels = self._codes[codes][found.rows[seen]]
+            levels = every[found.rows[seen]]
             scores = (fit.residuals * fit.roots)[seen]
             weights = np.bincount(levels, fit.roots[seen] ** 2)
             if not 2 < (df := np.count_nonzero(weights)) <= len(levels) / 2:

@@ -48,12 +48,13 @@ class SkipRules:
         return {column: len(ok) for clause in self.clauses for column, ok in clause.items()}
 
     @cached_property
-    def _neighbours(self) -> dict[int, tuple[list[int], Clauses, int]]:
-        """For each column: those that can bear on it, their clauses, and how many it is in."""
+    def _neighbours(self) -> dict[int, tuple[list[int], Clauses, int, Ints]]:
+        """For each column: those that bear on it, their clauses, how many it is in, and marks."""
         found = {}
         for members in connected_sets(self.linked(max(self.state_counts) + 1)):
             among = [clause for clause in self.clauses if next(iter(clause)) in members]
             width = max(self.state_counts[column] for column in members)
+            marks = {column: _marks(among, column, width) for column in members}
             for target in members:
                 columns = [target, *(column for column in members if column != target)]
                 clauses = sorted(among, key=lambda clause: target not in clause)
@@ -63,7 +64,8 @@ class SkipRules:
                     truth[: len(ok)] = ok
                 owners = np.array([columns.index(column) for column, _ in literals])
                 flat = np.cumsum([0, *map(len, clauses)]), owners, truths
-                found[target] = columns, flat, sum(target in clause for clause in clauses)
+                own = sum(target in clause for clause in clauses)
+                found[target] = columns, flat, own, np.array([marks[each] for each in columns])
         return found
 
     def linked(self, columns: int) -> Bools:
@@ -85,10 +87,10 @@ class SkipRules:
 
     def allowed(self, target: int, states: Mapping[int, Ints], rows: Ints) -> Bools:
         """(states, rows): what `target` may be, so that unknown cells can still obey the rules."""
-        columns, clauses, own = self._neighbours[target]
+        columns, clauses, own, marks = self._neighbours[target]
         held = np.array([states[column][rows] for column in columns])
         held[0] = UNKNOWN
-        return allowed_states(clauses, own, held, self.state_counts[target])
+        return allowed_states(clauses, own, held, marks, self.state_counts[target])
 
     def broken(self, states: Mapping[int, Ints]) -> Bools:
         """(clauses, rows): where known cells break a clause."""
@@ -98,6 +100,18 @@ class SkipRules:
                 for clause in self.clauses
             ]
         )
+
+
+def _marks(clauses: Sequence[Clause], column: int, width: int) -> Ints:
+    """A random number for each state, and last for an unknown one (Zobrist 1970).
+
+    States that no clause tells apart share theirs.
+    """
+    rng, marks = np.random.default_rng(column), np.zeros(width + 1, np.int64)
+    marks[:width] = rng.integers(2**62)
+    for truths in (clause[column] for clause in clauses if column in clause):
+        marks[: len(truths)] ^= truths * rng.integers(2**62)
+    return marks
 
 
 def audit(rules: SkipRules, table: Table, cells: Floats) -> list[str]:

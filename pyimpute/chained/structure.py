@@ -1,6 +1,6 @@
 """What the models hold beyond main effects, and which columns are drawn against which outcomes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pyimpute.chained.scales import Scale
@@ -15,6 +15,8 @@ class Structure:
         terms: The extras that its model may use.
         firm: The sources that it is known to need, which are not shrunk.
         scales: The scale of its regression, if that is not its own.
+        spreads: The columns on which the size of its errors may depend.
+        curved: The columns that need a product or a curve.
         outcomes: Those whose likelihoods weigh its draws. Each is modelled without those before it.
         along: For an outcome, the columns that leave other models with it, itself included.
         hazards: For a survival time, the source that carries its entry, time, event and stratum.
@@ -24,6 +26,8 @@ class Structure:
     terms: Mapping[int, set[int]] = field(default_factory=dict)
     firm: Mapping[int, set[int]] = field(default_factory=dict)
     scales: Mapping[int, Scale] = field(default_factory=dict)
+    spreads: Mapping[int, list[int]] = field(default_factory=dict)
+    curved: Collection[int] = ()
     outcomes: Mapping[int, list[int]] = field(default_factory=dict)
     along: Mapping[int, set[int]] = field(default_factory=dict)
     hazards: Mapping[int, int] = field(default_factory=dict)

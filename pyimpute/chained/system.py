@@ -1,7 +1,7 @@
 """A problem's links, in the order of their visits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,7 @@ from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
 
 LONGEST_KEPT = 4
-_ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 1000, 0.35, 0.15
+_ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 300, 0.35, 0.15
 
 # Roughly, for each of a table's features in each row. Small work stays on the caller's thread.
 _SECONDS_A_CELL = 1e-8
@@ -57,17 +57,16 @@ class System:
         Parameters give about gaps / rows of the variance between imputations, and what a chain has
         imputed moves them by a part of that. So the fewer the gaps, the less a refit can change.
         """
-        found = {}
+        found, sheet = {}, self.sheet
         for visit, link in self.used.items() if self.problem.needs_chain else ():
-            if (
-                isinstance(link, Equation)
-                and not (link.learns_from_all or len(link.censored))
-                and link.regressions
-            ):
-                rows = link.regressions[0].rows
-                share = len(self.sheet.visits[visit]) / rows
-                if rows >= _ROWS_TO_KEEP and share <= _SHARE_KEPT_ONCE:
-                    found[visit] = LONGEST_KEPT if share <= _SHARE_KEPT_LONGEST else 2
+            if isinstance(link, Equation) and link.regressions and not len(link.censored):
+                rows, gaps = link.regressions[0].rows, len(sheet.visits.get(visit, ()))
+                if link.learns_from_all:
+                    # What it draws or weighs feeds its own next fit, which counts against it.
+                    weighed = (sheet.visits[v] for v, own in sheet.weighing.items() if visit in own)
+                    gaps = 2 * (len(sheet.table.gap_rows[visit.target]) + sum(map(len, weighed)))
+                if rows >= _ROWS_TO_KEEP and gaps <= _SHARE_KEPT_ONCE * rows:
+                    found[visit] = LONGEST_KEPT if gaps <= _SHARE_KEPT_LONGEST * rows else 2
         return found
 
     @property
@@ -80,19 +79,23 @@ def needed_visits(sheet: Sheet) -> set[Visit]:
     return {each for visit in filling for each in (visit, *sheet.weighing.get(visit, ()))}
 
 
-def make_link(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Link:
+def make_link(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float = 1.0
+) -> Link:
     if visit.outcome and visit.target in problem.structure.hazards:
         return Hazards(problem, layout, visit)
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
-    return _row_link(problem, layout, cases, visit)
+    return _row_link(problem, layout, cases, visit, share)
 
 
-def _row_link(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Link:
+def _row_link(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float = 1.0
+) -> Link:
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
     kind = Mixed if visit.target in problem.structure.random else Equation
-    return kind(problem, layout, cases, visit)
+    return kind(problem, layout, cases, visit, share)
 
 
 def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> System:
@@ -113,14 +116,18 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     problem, layout = choose_structure(
         problem, layout, features, clusters, run.shared(SCREENING), every_column=every_column
     )
-    cases = Cases(np.pad(features, ((0, len(layout.sources) - len(features)), (0, 0))), clusters)
+    cases = Cases(np.zeros((len(layout.sources), features.shape[1]), np.float32), clusters)
+    cases.features[: len(features)] = features
     del features
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     blocks = choose_blocks(direct, derived, gaps, logic.depths, leaders)
     visits = _with_blind_visits(schedule(blocks, gaps, logic.depths), logic)
+    applying = (gaps | ~unseen).sum(axis=1)
     links = {
-        visit: make_link(problem, layout, cases, visit)
+        visit: make_link(
+            problem, layout, cases, visit, 1 if every_column else len(rows) / applying[visit.target]
+        )
         for visit, rows in visits.items()
         if len(rows) or (every_column and visit.target not in logic.identities)
     }
@@ -151,7 +158,7 @@ def _with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit
     for visit, rows in visits.items():
         if logic.asked(visit.target) and len(logic.table.columns[visit.target].levels) != 2:
             answered = logic.answered(visit.target, rows)
-            split[visit], split[replace(visit, blind=True)] = rows[answered], rows[~answered]
+            split[visit], split[visit._replace(blind=True)] = rows[answered], rows[~answered]
         else:
             split[visit] = rows
     return split

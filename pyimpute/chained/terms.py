@@ -6,6 +6,7 @@ from the data by the fixed-point rule of MacKay (1992).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 
 _FLAT_VARIANCE = 400.0
 _WEAK_VARIANCE = 4.0
+# Of codes that are known to matter, some may have few rows.
+_CODES_VARIANCE = 0.7
 # Times rows over squared predictors, which matters only when there are few rows for each.
 _CROWDED_VARIANCE = 0.5
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
@@ -31,7 +34,9 @@ _LEAST_FOR_LEVELS = 5.0
 # Up to these numbers of terms, nothing is left out.
 _MOST_MAIN, _FEW_OPTIONAL = 1000, 200
 _MOST_OPTIONAL, _ROUNDS_TO_FILL = 300, 3
-_LEAST_LOG_EVIDENCE = 2.0
+_LEAST_LOG_EVIDENCE, _MOST_LOG_EVIDENCE = 2.0, 100.0
+# A departure that is left out costs its size times the share of gaps. This is in standard errors.
+_HARMLESS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +68,24 @@ def plain_prior(layout: Layout, predictors: Bools, firm: Bools, rows: int) -> tu
     return features, 1 / variances
 
 
+class Stakes(NamedTuple):
+    """What a model's priors and choice of terms depend on, beside its data.
+
+    Attributes:
+        crowded: With more features than this, it shrinks all but the firm ones as the data allow.
+        draws_levels: Whether it fills a categorical column, and weighs nothing.
+        share: The part of its column that its draws decide.
+    """
+
+    crowded: float = np.inf
+    draws_levels: bool = False
+    share: float = 1.0
+
+
 class Groups:
     """`of` is (channels, features): each possible term's group, or -1. The rest are by group.
 
     The main effects of `firm` sources are known to be needed, so they stay in and are not shrunk.
-    A model with more features than are `crowded` shrinks the others as far as the data allow.
     """
 
     def __init__(
@@ -77,9 +95,9 @@ class Groups:
         predictors: Bools,
         firm: Bools,
         rows: int,
-        crowded: float,
-        draws_levels: bool,
+        stakes: Stakes,
     ) -> None:
+        crowded, draws_levels, self._share = stakes
         shaped = layout.roles == OPTIONAL
         departing = (family.roles == OPTIONAL)[:, None]
         self.of = _FIRST_PREDICTOR + _GROUPS_EACH * layout.sources + 2 * shaped + departing
@@ -107,6 +125,8 @@ class Groups:
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = _FLAT_VARIANCE
         self._guess[firm] = self._least[firm] = _WEAK_VARIANCE
+        coded = firm & layout.coded[self.sources]
+        self._guess[coded] = self._least[coded] = _CODES_VARIANCE
         # Each needless slope adds noise to the imputations, which weakens every association. So
         # the more of them may be needless, the smaller each is guessed to be.
         self._relative = np.full(count, np.inf)
@@ -143,8 +163,11 @@ class Groups:
         self.doubts = np.sqrt(2 / (determined.clip(0) + 1)) * np.isfinite(self._relative)
         return float(np.abs(np.log(self.variances / before)).max())
 
-    def admit(self, gradient: Floats, information: Floats) -> bool:
-        """Add the waiting groups with most evidence, given each possible term's score test."""
+    def admit(self, gradient: Floats, information: Floats) -> int:
+        """Add the waiting groups with most evidence, given each possible term's score test.
+
+        Returns the number of terms that entered.
+        """
         evidence = np.maximum.reduce(
             [
                 self._totals(gradient**2 / (information + 1 / v) - np.log1p(information * v)) / 2
@@ -152,7 +175,8 @@ class Groups:
             ],
             axis=0,
         )
-        before = self.active.sum()
+        before, harmless = self.sizes[self.active].sum(), (_HARMLESS / self._share) ** 2 / 2
+        evidence -= self.optional * np.clip(harmless - _LEAST_LOG_EVIDENCE, 0, _MOST_LOG_EVIDENCE)
         for kind, most in ((~self.optional, _MOST_MAIN), (self.optional, _MOST_OPTIONAL)):
             room, added = most - self.sizes[kind & self.active].sum(), 0
             worthy = np.flatnonzero(kind & self.waiting & (evidence > _LEAST_LOG_EVIDENCE))
@@ -161,7 +185,7 @@ class Groups:
                 if added < most / _ROUNDS_TO_FILL and added + self.sizes[group] <= room:
                     self.active[group] = True
                     added += self.sizes[group]
-        return bool(self.active.sum() > before)
+        return int(self.sizes[self.active].sum() - before)
 
     def _totals(self, values: Floats | Bools) -> Floats:
         possible = self.of >= 0

@@ -7,6 +7,7 @@ and then the second given the first, which is a blocked Gibbs step (Liu, Wong an
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ _NEARLY_ALL = 0.9
 _LEAST_SHARE = 0.0005
 
 
-@dataclass(frozen=True)
-class Visit:
+class Visit(NamedTuple):
     """Drawing `target` from a model that leaves out the columns in `without`.
 
     A `blind` visit is to the rows that answered none of a gate's follow-ups, and leaves those out.

@@ -13,18 +13,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.cases import Cases, Variants
 from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.links import Predictive
+from pyimpute.chained.links import Predictive, Restriction
+from pyimpute.chained.restricting import Restrictor
+from pyimpute.chained.ties import Visit
 
 if TYPE_CHECKING:
     from pyimpute.chained.chain import Chain
 
 # A row's tries: at the pilot's start, if the pilot never saw it, and with no value to keep.
-FIRST_TRIES, UNKNOWN_TRIES, MANY_TRIES = 6.0, 20.0, 60
+_FIRST_TRIES, _UNKNOWN_TRIES, _MANY_TRIES = 6.0, 20.0, 60
 # The pilot moves them within these limits, until the row stays put about this often.
 _FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
@@ -38,10 +40,50 @@ class Weigher:
     """`outcomes` pairs each drawn model with its values in every row, NaN where it has none."""
 
     chain: "Chain"
-    target: int
+    visit: Visit
     outcomes: Sequence[tuple[Predictive, Floats]]
 
-    def odds(self, cases: Cases, rows: Ints, levels: int) -> Floats:
+    def draw(
+        self,
+        drawn: Predictive,
+        cases: Cases,
+        free: Bools | slice,
+        allowed: Bools | None,
+        restrictor: Restrictor | None,
+    ) -> Floats:
+        """The next values of the visit's `free` rows, whose `cases` these are."""
+        chain, visit, sheet, rng = self.chain, self.visit, self.chain.sheet, self.chain.rng
+        rows = sheet.visits[visit][free]
+        if restrictor is None and (chances := drawn.chances(cases)) is not None:
+            odds = self._odds(cases, rows, len(chances)) * (1 if allowed is None else allowed)
+            return drawn.values(cases, Restriction(odds), rng)
+
+        def propose(base: Cases, part: slice, at: Ints) -> Floats:
+            some = None if allowed is None else allowed[:, part][:, at]
+            if restrictor is None:
+                return drawn.values(base.take(at), Restriction(some), rng)
+            return restrictor.draw(drawn, chain.cases, base.take(at), rows[part][at], some, rng)
+
+        present = chain.cells[sheet.places[visit][free]]
+        lapsed = sheet.stale[visit][free] | np.isnan(present)
+        if allowed is not None:
+            states = sheet.rules.states(visit.target, np.nan_to_num(present))
+            lapsed |= ~allowed[states, np.arange(len(rows))]
+        if restrictor is not None:
+            lapsed |= restrictor.refuses(rows, present)
+        known, every = visit in sheet.tries, len(sheet.visits[visit])
+        if chain.pilot and not known:
+            sheet.tries[visit] = np.full(every, _FIRST_TRIES)
+        tries = sheet.tries[visit] if chain.pilot or known else np.full(every, _UNKNOWN_TRIES)
+        # With no present value to fall back on, only many tries come near the posterior.
+        used = np.maximum(tries[free].round().astype(np.int64), _MANY_TRIES * lapsed)
+        present = np.where(lapsed | (chain.fresh and not known), np.nan, present)
+        values, stays = self._step(cases, rows, present, used, propose)
+        if chain.pilot and not chain.fresh:
+            tries[free] = _adapted(tries[free], stays)
+        return values
+
+    def _odds(self, cases: Cases, rows: Ints, levels: int) -> Floats:
         """The likelihood of (levels, rows), relative to each row's best."""
         parts = []
         for part in self._parts(np.full(len(rows), levels)):
@@ -51,7 +93,7 @@ class Weigher:
         logs = np.fmax(np.hstack([part.reshape(levels, -1) for part in parts]), -1e30)
         return np.exp(np.maximum(logs - logs.max(axis=0), -200))
 
-    def step(
+    def _step(
         self, cases: Cases, rows: Ints, present: Floats, tries: Ints, propose: Proposer
     ) -> tuple[Floats, Floats]:
         """The rows' next values, and their chances of having stayed. NaN cannot stay."""
@@ -76,12 +118,12 @@ class Weigher:
     def _log_likelihood(self, base: Cases, rows: Ints, at: Ints, candidates: Floats) -> Floats:
         """Of each candidate, in its row `at` among `rows`, whose cases are `base`."""
         chain, logic, layout = self.chain, self.chain.sheet.logic, self.chain.sheet.layout
-        tried, changed = rows[at], {self.target: candidates}
+        tried, changed = rows[at], {self.visit.target: candidates}
 
         def values(column: int) -> Floats:
             return changed[column] if column in changed else chain.values[column][tried]
 
-        for result in logic.results.get(self.target, ()):
+        for result in logic.results.get(self.visit.target, ()):
             derived = logic.derived(result, values, tried)
             changed[result] = np.where(logic.open[result][tried], derived, values(result))
         # Only the features that change, and those that they are made from, are ever filled in.
@@ -102,6 +144,6 @@ class Weigher:
         return total
 
 
-def adapted(tries: Floats, stays: Floats) -> Floats:
+def _adapted(tries: Floats, stays: Floats) -> Floats:
     """A step of Robbins and Monro's (1951) search."""
     return (tries * np.exp(_GAIN * (stays - _STAYING))).clip(_FEWEST_TRIES, _MOST_TRIES)

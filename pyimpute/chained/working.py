@@ -7,6 +7,7 @@ from pyimpute.chained.kernels.features import chi_squares
 
 RIDGE = 1.0
 _FILLING_SWEEPS, _NEWTON_STEPS, _SETTLED = 8, 6, 0.2
+_MOST_FORWARD = 8
 _CONFIRMING_Z, _CONFIRMING_SHARE = 2.5, 0.2
 
 
@@ -86,6 +87,25 @@ def filled(x: Singles, sources: Ints, gaps: Bools, rng: np.random.Generator) -> 
             noise = rng.standard_normal((len(rows), len(variance))) @ np.linalg.cholesky(variance).T
             by_row[np.ix_(rows, block)] += noise - by_row[rows] @ (precision[:, block] @ variance)
     return np.ascontiguousarray(by_row.T)
+
+
+def forward_squares(gram: Floats, cross: Floats, rows: int) -> Floats:
+    """Each feature's chi-square as it enters by forward selection, or beside all that did.
+
+    The response is standardised, and the first feature is the constant.
+    """
+    units, squares, left = np.empty((0, len(cross))), np.zeros(len(cross)), float(rows)
+    sizes, best = gram.diagonal().copy(), 0
+    for _ in range(_MOST_FORWARD):
+        unit = (gram[best] - units[:, best] @ units) / sizes[best] ** 0.5
+        step = cross[best] / sizes[best] ** 0.5
+        units, cross, left = np.vstack([units, unit]), cross - step * unit, left - step**2
+        sizes = np.maximum(sizes - unit**2, RIDGE)
+        gains = cross**2 / sizes * (rows / max(left, 1e-6))
+        if gains[best := int(gains.argmax())] < 2 * np.log(len(cross)):
+            break
+        squares[best] = gains[best]
+    return np.maximum(squares, gains)
 
 
 def logistic_residuals(x: Floats, y: Floats) -> tuple[Floats, Floats]:

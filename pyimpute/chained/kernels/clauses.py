@@ -11,19 +11,32 @@ from pyimpute._support.compiling import inlined, kernel
 
 Clauses = tuple[Ints, Ints, Bools]
 
+_REMEMBERED = 1024
+
 
 @kernel
-def allowed_states(clauses: Clauses, own: int, held: Ints, count: int) -> Bools:
+def allowed_states(clauses: Clauses, own: int, held: Ints, marks: Ints, count: int) -> Bools:
     """(count, rows): the states of column 0 with which the unknown cells can obey the clauses.
 
-    `held` is (columns, rows), with column 0 unknown. The first `own` clauses are its own.
+    `held` is (columns, rows), with column 0 unknown. The first `own` clauses are its own. Rows
+    whose states' (columns, states) `marks` have the same sum are alike, and are solved once.
     """
     starts, owners, truths = clauses
     allowed = np.ones((count, held.shape[1]), np.bool_)
     possible = np.empty((len(held), truths.shape[1]), np.bool_)
     pending = np.empty(len(starts), np.int64)
-    for row in range(held.shape[1]):
-        states, unknown, waiting = held[:, row], 0, 0
+    sums, solved = np.zeros(held.shape[1], np.int64), np.full(_REMEMBERED, -1, np.int32)
+    for column in range(len(held)):
+        for row in range(len(sums)):
+            sums[row] += marks[column, held[column, row]]
+    for row in range(len(sums)):
+        slot = sums[row] % _REMEMBERED
+        like = solved[slot]
+        if like >= 0 and sums[like] == sums[row]:
+            for state in range(count):
+                allowed[state, row] = allowed[state, like]
+            continue
+        states, unknown, waiting, solved[slot] = held[:, row], 0, 0, row
         for state in states:
             unknown += state < 0
         for clause in range(own if unknown == 1 else len(starts) - 1):

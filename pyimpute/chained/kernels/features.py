@@ -11,14 +11,6 @@ Recipe = tuple[Ints, Singles, Singles, Ints]
 
 # So many rows at a time stay in the cache while their products are taken.
 _BLOCK = 256
-_FAR_APART = 5
-
-
-def take_rows(features: Singles, rows: Ints) -> Singles:
-    """NumPy's loop is the quicker where the rows lie far apart."""
-    if not len(rows) or len(rows) * _FAR_APART < rows[-1] - rows[0]:
-        return features.take(rows, axis=1)
-    return take_cells(features, np.arange(len(features)), rows)
 
 
 @kernel

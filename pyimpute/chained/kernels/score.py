@@ -28,19 +28,18 @@ def predict(
     features: Singles,
     terms: Ints,
     starts: Ints,
-    slopes: Floats,
+    coefficients: Floats,
     clusters: Ints,
-    effects: Floats,
-    first: int,
-    count: int,
-    linear: Floats,
-) -> None:
-    """Write the linear predictors of `count` rows from `first` into (channels, rows) `linear`."""
-    for done in range(0, count, _BLOCK):
-        size = min(_BLOCK, count - done)
-        _predict(
-            features, terms, starts, slopes, clusters, effects, first + done, size, linear, done
-        )
+    groups: int,
+    shifted: int,
+) -> Floats:
+    """The (channels, rows) linear predictors. The effects' shape is (`groups`, `shifted`)."""
+    rows, effects = features.shape[1], coefficients[len(terms) :].reshape(groups, shifted)
+    linear = np.empty((len(starts) - 1, rows))
+    for low in range(0, rows, _BLOCK):
+        size = min(_BLOCK, rows - low)
+        _predict(features, terms, starts, coefficients, clusters, effects, low, size, linear, low)
+    return linear
 
 
 @inlined
@@ -92,12 +91,12 @@ def score(
     effects, by_effect = coefficients[count:].reshape(shape), gradient[count:].reshape(shape)
     linear, exact = np.empty((channels, _BLOCK), np.float32), np.empty((1, _BLOCK))
     work = np.empty((len(contrasts) + 1, _BLOCK), np.float32)
-    loss = 0.0
-    for low in range(0, len(response), _BLOCK):
-        answers = response[low : low + _BLOCK]
-        size = len(answers)
+    loss, high = 0.0, 0
+    while high < len(response):
+        low, high = _next_block(response, high)
+        answers, size = response[low:high], high - low
         if family == EXACT:
-            predict(features, terms, starts, coefficients, clusters, effects, low, size, exact)
+            _predict(features, terms, starts, coefficients, clusters, effects, low, size, exact, 0)
             for i in range(size):
                 linear[0, i] = 0.0 if np.isnan(answers[i]) else exact[0, i] - answers[i]
                 loss += linear[0, i] ** 2 / 2
@@ -116,6 +115,17 @@ def score(
             for i in range(size):
                 by_effect[clusters[low + i], channel] += linear[channel, i]
     return loss, gradient
+
+
+@inlined
+def _next_block(response: Singles, low: int) -> tuple[int, int]:
+    """From the next row that takes part, and so past a run of those that do not."""
+    while low < len(response) - 1 and np.isnan(response[low]):
+        low += 1
+    high = min(low + _BLOCK, len(response))
+    while high > low + 1 and np.isnan(response[high - 1]):
+        high -= 1
+    return low, high
 
 
 @inlined

@@ -1,0 +1,95 @@
+"""Errors that are not normal with one variance: how their size varies, and their shape."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute.chained.cases import Cases
+from pyimpute.chained.kernels.draws import look_up
+from pyimpute.chained.kernels.features import take_cells
+from pyimpute.chained.scales import normal_log_density
+
+# In rows: a prior standard deviation of about a third for each slope.
+_RIDGE = 5.0
+_SIZES = (0.4, 3.0)
+
+_STEP, _FURTHEST = 0.1, 8
+_GRID = np.arange(-_FURTHEST, _FURTHEST + _STEP / 2, _STEP)
+# Weights, means and variances from which EM can reach either skew, and heavy or light tails.
+_START = np.array([[0.45, 0.45, 0.1], [-0.5, 0.5, 0], [0.5, 0.5, 3]])
+_EM_STEPS, _LEAST_VARIANCE = 10, 0.1
+# Jarque and Bera's (1987) statistic, from which the errors are clearly not normal.
+_NOT_NORMAL = 15.0
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """A regression of the residuals' sizes on a few `features` (Glejser 1969), relative to 1."""
+
+    features: Ints
+    fitted: Floats
+    drawn: Floats
+
+    @classmethod
+    def of(
+        cls, features: Ints, cases: Cases, rows: Ints, residuals: Floats, noise: Floats
+    ) -> "Spread":
+        """`noise` holds a normal deviate for each feature, of which the first is the constant."""
+        x, sizes = take_cells(cases.features, features, rows), np.abs(residuals).astype(np.float32)
+        gram, sizes = (x @ x.T).astype(float), sizes / (sizes.mean() + 1e-30)
+        gram.flat[len(gram) + 1 :: len(gram) + 1] += _RIDGE + 1e-5 * gram.diagonal()[1:]
+        root = dtrtri(dpotrf(gram)[0])[0]
+        fitted = root @ ((cross := x @ sizes) @ root)
+        variance = max(sizes @ sizes - fitted @ cross, 0) / len(rows)
+        # The overall size is drawn with the regression, and is not to vary twice.
+        noise[0] = 0
+        return cls(features, fitted, fitted + root @ noise * variance**0.5)
+
+    def at(self, cases: Cases, *, drawn: bool = True) -> Floats:
+        slopes = self.drawn if drawn else self.fitted
+        return cases.combined(self.features, slopes[None])[0].clip(*_SIZES)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The density of standardised residuals, as a `mixture` of three normal ones.
+
+    A normal likelihood would explain a skewed outcome's outliers by extreme predictors.
+    """
+
+    mixture: Floats
+
+    @classmethod
+    def of(cls, residuals: Floats, before: "Shape | None") -> "Shape | None":
+        """Some steps of EM on from the shape `before`. None if they pass for normal."""
+        places = (residuals.clip(-_FURTHEST, _FURTHEST) + _FURTHEST) / _STEP
+        counts = np.bincount(places.round().astype(np.int64), minlength=len(_GRID))
+        skew, kurtosis = (counts @ _GRID**power / len(residuals) for power in (3, 4))
+        if not before and len(residuals) * (skew**2 / 6 + (kurtosis - 3) ** 2 / 24) < _NOT_NORMAL:
+            return None
+        shape = before or cls(_START)
+        for _ in range(_EM_STEPS * (1 if before else 3)):
+            logs = shape._components()
+            shares = np.exp(logs - logs.max(axis=0))
+            shares *= counts / shares.sum(axis=0)
+            # One row of the standard normal in each component keeps it from vanishing.
+            sizes = shares.sum(axis=1) + 1
+            means = shares @ _GRID / sizes
+            variances = ((shares @ _GRID**2 + 1) / sizes - means**2).clip(_LEAST_VARIANCE)
+            shape = cls(np.array([sizes / sizes.sum(), means, variances]))
+        return shape
+
+    def log_density(self, residuals: Floats) -> Floats:
+        return look_up(self._table, -_FURTHEST, _STEP, residuals)
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.logaddexp.reduce(self._components())
+
+    def _components(self) -> Floats:
+        weights, means, variances = self.mixture[:, :, None]
+        sds = np.sqrt(variances)
+        return np.log(weights / sds) + normal_log_density((_GRID - means) / sds)
