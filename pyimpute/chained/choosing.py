@@ -16,7 +16,8 @@ from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import balances
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
-from pyimpute.chained.extras import Codes, Extra, Product
+from pyimpute.chained.extras import Bends, Codes, Extra, Product
+from pyimpute.chained.factors import broken_line
 from pyimpute.chained.outcomes import WORTH_AN_OUTCOME, Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.scales import skewed_scale
@@ -32,6 +33,8 @@ _WORTH_A_TERM = 0.15
 _UNSEEN_SIZE = 2.5
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
 _NOMINAL_LEVELS_TRIED, _STRONG_MAIN = 4, 2.0
+# The part of a curve that its square is feared to miss.
+_MISFIT = 0.07
 _ASSUMED_SHARE = 0.1
 # A weighed column learns from its own draws. With more gaps than this, they would be all it has.
 _MOST_WEIGHED = 2 / 3
@@ -81,6 +84,7 @@ class _Search:
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
         self.weighable = set(self.modelled) - paired - {*logic.censored, *sparse}
         self.worth: dict[Extra, dict[int, float]] = defaultdict(dict)
+        self._lines: dict[int, Bends | None] = {}
         self.growth = np.sqrt(len(table.values) / len(screen.rows))
 
     def run(self, clusters: Ints, rng: np.random.Generator) -> None:
@@ -105,6 +109,7 @@ class _Search:
             )
             told = j in draft.told
             self._keep(j, found, self.own_shares[j], untested=not told)
+            self._bend(j, found)
             if self.problem.models[j] == "matching":
                 self._spread(j, found, gone)
             # Given an outcome, whatever predicts it depends on its other terms too.
@@ -186,6 +191,23 @@ class _Search:
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep(outcome, needs[outcome], self._outcome_share(outcome), untested=True)
 
+    def _bend(self, column: int, found: Needs) -> None:
+        """No polynomial follows a clear curve all the way, so a broken line joins it."""
+        coded = {term.source for term in found.evidence if isinstance(term, Codes)}
+        for term, (size, _) in found.evidence.items():
+            bias = _MISFIT * size**0.5 * self.growth * self.own_shares[column]
+            if (
+                bias > WORTH_AN_OUTCOME
+                and len(term.sources) == 1
+                and coded.isdisjoint(term.sources)
+            ):
+                (source,) = term.sources
+                if source not in self._lines:
+                    line = self.screen.x[self.screen.sources.searchsorted(source)]
+                    self._lines[source] = broken_line(self.draft.layout, source, line)
+                if bends := self._lines[source]:
+                    self._offer(bends, column, bias, firm=True)
+
     def _spread(self, column: int, found: Needs, without: Collection[int]) -> None:
         """The columns on which the size of its errors depends.
 
@@ -210,7 +232,8 @@ class _Search:
         if share > _UNTESTED_SPREAD and column not in {*self.draft.outcomes, *self.draft.along}:
             likely = np.argsort(-np.hypot(strengths, found.strengths / 2), kind="stable")
             chosen = np.union1d(chosen, likely[predictors[likely]][:_UNTESTED_SIZES])
-        self.draft.spreads[column] = chosen.tolist()
+        if len(chosen):
+            self.draft.spreads[column] = [-1, *chosen.tolist()]
 
     def _outcome_share(self, outcome: int) -> float:
         weighed = [j for j, outcomes in self.draft.outcomes.items() if outcome in outcomes]
@@ -239,7 +262,7 @@ class _Search:
             self.worth[term][column] = max(bias, self.worth[term].get(column, 0))
             if firm and isinstance(term, Product):
                 self.draft.curved.add(column)
-            if firm and isinstance(term, Product | Codes):
+            if firm:
                 self.draft.firm_extras[column].add(term)
 
     def _spend(self) -> None:

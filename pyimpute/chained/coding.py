@@ -8,7 +8,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.curves import Curves, find_curves
-from pyimpute.chained.extras import Codes, Extra, OfLine, Product, Stale, View, recipe
+from pyimpute.chained.extras import Extra, OfLine, Product, Stale, View, recipe
 from pyimpute.chained.kernels.features import multiply
 from pyimpute.data.columns import Column
 
@@ -174,9 +174,9 @@ class Layout:
         return {}
 
     @cached_property
-    def coded(self) -> Bools:
-        """Which sources are numbers taken as codes."""
-        return np.array([False] * self.first_extra + [isinstance(x, Codes) for x in self.extras])
+    def piecewise(self) -> Bools:
+        """Which sources are codes or broken lines."""
+        return np.array([False] * self.first_extra + [isinstance(x, OfLine) for x in self.extras])
 
     @cached_property
     def presence_of(self) -> dict[int, int]:

@@ -47,7 +47,7 @@ class Drawn:
                 return values
             return np.where(allowed[-1], values, link.first_allowed(allowed))
         fitted = wanted if own.placing is own.coefficients else link.predict(cases, own.placing)[0]
-        sizes = None if self.spread is None else self.spread.at(cases)
+        sizes = None if self.spread is None else self.spread.at(cases, wanted)
         if allowed is None:
             values = self.donors.match(wanted, fitted, sizes, rng)
         else:
@@ -69,9 +69,9 @@ class Drawn:
         link, own = self.link, self.parameters[0]
         if link.model not in NUMERIC_MODELS:
             return self._log_chances(cases, 0, values)
-        sds = own.sd if self.spread is None else own.sd * self.spread.at(cases)
-        errors = cases.spread(link.scale.forward(values)) - link.predict(cases, own.coefficients)[0]
-        errors /= sds
+        means = link.predict(cases, own.coefficients)[0]
+        sds = own.sd if self.spread is None else own.sd * self.spread.at(cases, means)
+        errors = (cases.spread(link.scale.forward(values)) - means) / sds
         logs = normal_log_density(errors) if link.shape is None else link.shape.log_density(errors)
         stretch = link.scale.log_slope(values)
         logs += (stretch if link.scale.power == 1 else cases.spread(stretch)) - np.log(sds)

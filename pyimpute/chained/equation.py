@@ -46,7 +46,7 @@ class Equation(Link):
         self._responses = self._encode(self.known)
         self._curved = self.target in problem.structure.curved
         varying = np.zeros(len(self.predictors) + 1, dtype=bool)
-        varying[[-1, *problem.structure.spreads.get(self.target, ())]] = True
+        varying[problem.structure.spreads.get(self.target, [])] = True
         varying[:-1] &= self.predictors
         self._varying = (varying[layout.sources] & (layout.roles != OPTIONAL)).nonzero()[0]
         fitted = ~np.isnan(self.known)
@@ -101,10 +101,11 @@ class Equation(Link):
     def _learn_shape(self, cases: Cases, regression: Regression, response: Singles) -> None:
         if self._weighs and self.model == "matching":
             rows = (~np.isnan(response)).nonzero()[0]
-            residuals = response[rows] - self.predict(cases, regression.mode)[0, rows]
-            if len(self._varying) > 1:
-                spread = Spread.of(self._varying, cases, rows, residuals, 0.0 * self._varying)
-                residuals /= spread.at(cases)[rows]
+            means = self.predict(cases, regression.mode)[0]
+            residuals = response[rows] - means[rows]
+            if len(self._varying):
+                spread = Spread.of(self._varying, cases, means, rows, residuals, None)
+                residuals /= spread.at(cases, means)[rows]
             self.shape = Shape.of(residuals / (residuals.std() or 1), self.shape)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
@@ -143,7 +144,7 @@ class Equation(Link):
         *,
         warming: bool = False,
     ) -> Predictive:
-        own, varies = parameters[0], len(self._varying) > 1
+        own, varies = parameters[0], len(self._varying)
         if self.model == "poisson":
             return Counts.of(self, own, cases, self.with_learned(learn))
         if self.model not in ("matching", "pmm") or (self._weighs and not varies):
@@ -157,9 +158,9 @@ class Equation(Link):
         predictions, spread, sizes = self.predict(cases, own.placing)[0], None, None
         if varies:
             residuals = self.scale.forward(values[rows]) - predictions[rows]
-            noise = rng.standard_normal(len(self._varying)) * (not warming)
-            spread = Spread.of(self._varying, cases, rows, residuals, noise)
-            sizes = spread.at(cases, drawn=False)
+            drawing = None if warming else rng
+            spread = Spread.of(self._varying, cases, predictions, rows, residuals, drawing)
+            sizes = spread.at(cases, predictions, drawn=False)
             left = np.mean((residuals / sizes[rows]) ** 2) / (np.mean(residuals**2) + 1e-300)
             parameters[0] = own = own._replace(sd=own.sd * (left**0.5 or 1))
         if self._weighs:

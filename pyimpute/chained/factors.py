@@ -11,6 +11,7 @@ from pyimpute.data.table import Table
 
 _MOST_CODES, _ROWS_A_CODE = 120, 3
 _KNOT_SHARES, _FEWEST_KNOTS = (0, 0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98, 1), 5
+_ANCHORING_ROWS, _ANCHORING_SHARE = 30, 100
 _MARGIN, _MARGIN_A_GAP = 0.5, 3.0
 
 
@@ -43,6 +44,10 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             place = slice(first, first + basis.shape[1])
             seen = basis @ features[place]
             limits = float(seen.min() - margin), float(seen.max() + margin)
+            if not tame and margin > _MARGIN:
+                # Far out in a long tail, a curve would be fitted to the very draws that it attracts.
+                depth = min(_ANCHORING_ROWS, len(seen[0]) // _ANCHORING_SHARE)
+                limits = tuple(np.sort(seen[0])[[depth, -1 - depth]].tolist())
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))
     return factors
 

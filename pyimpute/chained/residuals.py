@@ -19,7 +19,7 @@ _SIZES = (0.4, 3.0)
 _STEP, _FURTHEST = 0.1, 8
 _GRID = np.arange(-_FURTHEST, _FURTHEST + _STEP / 2, _STEP)
 # Weights, means and variances from which EM can reach either skew, and heavy or light tails.
-_START = np.array([[0.45, 0.45, 0.1], [-0.5, 0.5, 0], [0.5, 0.5, 3]])
+_START = np.array([[0.44, 0.44, 0.11, 0.01], [-0.5, 0.5, 0, 0], [0.5, 0.5, 2, 12]])
 _EM_STEPS, _LEAST_VARIANCE = 10, 0.1
 # Jarque and Bera's (1987) statistic, from which the errors are clearly not normal.
 _NOT_NORMAL = 15.0
@@ -27,7 +27,10 @@ _NOT_NORMAL = 15.0
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """A regression of the residuals' sizes on a few `features` (Glejser 1969), relative to 1."""
+    """A regression of the residuals' sizes (Glejser 1969), relative to 1.
+
+    Its slopes are those of a few `features`, the constant first, and last that of the prediction.
+    """
 
     features: Ints
     fitted: Floats
@@ -35,27 +38,39 @@ class Spread:
 
     @classmethod
     def of(
-        cls, features: Ints, cases: Cases, rows: Ints, residuals: Floats, noise: Floats
+        cls,
+        features: Ints,
+        cases: Cases,
+        means: Floats,
+        rows: Ints,
+        residuals: Floats,
+        rng: np.random.Generator | None,
     ) -> "Spread":
-        """`noise` holds a normal deviate for each feature, of which the first is the constant."""
-        x, sizes = take_cells(cases.features, features, rows), np.abs(residuals).astype(np.float32)
-        gram, sizes = (x @ x.T).astype(float), sizes / (sizes.mean() + 1e-30)
-        gram.flat[len(gram) + 1 :: len(gram) + 1] += _RIDGE + 1e-5 * gram.diagonal()[1:]
+        """From the `residuals` of those `rows`. Without `rng`, nothing is drawn."""
+        x = np.vstack([take_cells(cases.features, features, rows), means[rows]])
+        sizes, gram = np.abs(residuals), x @ x.T
+        sizes /= sizes.mean() + 1e-300
+        gram.flat[len(gram) + 1 :: len(gram) + 1] += _RIDGE
         root = dtrtri(dpotrf(gram)[0])[0]
         fitted = root @ ((cross := x @ sizes) @ root)
-        variance = max(sizes @ sizes - fitted @ cross, 0) / len(rows)
+        if rng is None:
+            return cls(features, fitted, fitted)
+        noise = (
+            rng.standard_normal(len(x))
+            * (max(sizes @ sizes - fitted @ cross, 0) / len(rows)) ** 0.5
+        )
         # The overall size is drawn with the regression, and is not to vary twice.
-        noise[0] = 0
-        return cls(features, fitted, fitted + root @ noise * variance**0.5)
+        return cls(features, fitted, fitted + root[:, 1:] @ noise[1:])
 
-    def at(self, cases: Cases, *, drawn: bool = True) -> Floats:
+    def at(self, cases: Cases, means: Floats, *, drawn: bool = True) -> Floats:
         slopes = self.drawn if drawn else self.fitted
-        return cases.combined(self.features, slopes[None])[0].clip(*_SIZES)
+        sizes = cases.combined(self.features, slopes[None, :-1])[0] + slopes[-1] * means
+        return np.minimum(np.maximum(sizes, _SIZES[0], out=sizes), _SIZES[1], out=sizes)
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """The density of standardised residuals, as a `mixture` of three normal ones.
+    """The density of standardised residuals, as a `mixture` of four normal ones.
 
     A normal likelihood would explain a skewed outcome's outliers by extreme predictors.
     """
@@ -75,10 +90,10 @@ class Shape:
             logs = shape._components()
             shares = np.exp(logs - logs.max(axis=0))
             shares *= counts / shares.sum(axis=0)
-            # One row of the standard normal in each component keeps it from vanishing.
+            # One row as it started keeps each component from vanishing, and the tails heavy.
             sizes = shares.sum(axis=1) + 1
             means = shares @ _GRID / sizes
-            variances = ((shares @ _GRID**2 + 1) / sizes - means**2).clip(_LEAST_VARIANCE)
+            variances = ((shares @ _GRID**2 + _START[2]) / sizes - means**2).clip(_LEAST_VARIANCE)
             shape = cls(np.array([sizes / sizes.sum(), means, variances]))
         return shape
 

@@ -4,18 +4,16 @@ Gaps among the predictors are filled from a normal model, but a term is tested o
 where its factors were observed: elsewhere that filling has left it out.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.coding import OPTIONAL, Layout
-from pyimpute.chained.extras import Bends, Codes, Extra, Product, View
-from pyimpute.chained.factors import broken_line, code_columns, product_factors
+from pyimpute.chained.extras import Codes, Extra, Product, View
+from pyimpute.chained.factors import code_columns, product_factors
 from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.working import RIDGE, WorkingFit, filled, forward_squares, logistic_residuals
 from pyimpute.data.table import Table
@@ -35,8 +33,6 @@ _WEIGHT_STRENGTH = 10.0
 _ODD_SPREAD = 2.0
 # Beyond so many, a main effect is adjusted for only if its chi-square is telling.
 _FEWEST_MAINS, _TELLING, _ROWS_TO_JUDGE = 10, 3.0, 25
-# The chi-square of a square from which the curve is worth comparing with a broken line.
-_CLEARLY_CURVED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +76,6 @@ class Screen:
         self._codes = {
             each: each.levels(whole[each.feature]) for each in code_columns(table, layout)
         }
-        self._layout, self._lines = layout, dict[int, Any]()
         self._factors = product_factors(table, layout, features)
         view = View(whole, slice(None), self.rows, self.values.T.__getitem__)
         self._sides = np.vstack([whole[:0], *(factor.at(view) for factor in self._factors)])
@@ -117,17 +112,7 @@ class Screen:
         seen = self._sides_seen[sides].take(rows, axis=1)
         fit = WorkingFit(basis, roots, residuals, take_cells(self._sides, sides, rows), seen)
         admitted = self._products(found, fit, sides, sizes, with_gaps)
-        codes = {each: x for each, x in self._codes.items() if predictors[each.source]}
-        self._compare_levels(found, fit, codes)
-        curved = [
-            source
-            for term, (size, _) in found.evidence.items()
-            for source in term.sources
-            if len(term.sources) == 1 and size > _CLEARLY_CURVED and isinstance(term, Product)
-        ]
-        coded = {term.source for term in found.evidence if isinstance(term, Codes)}
-        lines = filter(None, map(self._broken_line, sorted(set(curved) - coded)))
-        self._compare_levels(found, fit, dict(lines))
+        self._unordered(found, fit, [each for each in self._codes if predictors[each.source]])
         return replace(found, design=np.vstack([basis, *admitted]), residuals=fit.residuals)
 
     def main_effects(self, response: Floats, predictors: Bools) -> tuple[Ints, Floats]:
@@ -239,22 +224,11 @@ class Screen:
     def _product(self, sides: Ints) -> Product:
         return Product(tuple(self._factors[i] for i in sorted(self._owners[sides].tolist())))
 
-    def _broken_line(self, source: int) -> tuple[Bends, Ints] | None:
-        """For a continuous column: that term, and which knot each row is nearest."""
-        if source not in self._lines:
-            line = self.x[self.sources.searchsorted(source)]
-            bends = broken_line(self._layout, source, line[self.seen[source]])
-            knots = bends and bends.curves.knots
-            self._lines[source] = bends and (bends, (knots[1:] + knots[:-1]).searchsorted(2 * line))
-        return self._lines[source]
-
-    def _compare_levels(
-        self, found: Needs, fit: WorkingFit, candidates: Mapping[Any, Ints]
-    ) -> None:
+    def _unordered(self, found: Needs, fit: WorkingFit, candidates: list[Codes]) -> None:
         """An analysis of variance, made one degree of freedom by Wilson and Hilferty's root."""
-        for codes, every in candidates.items():
+        for codes in candidates:
             seen = self.seen[codes.source, found.rows]
-            levels = every[found.rows[seen]]
+            levels = self._codes[codes][found.rows[seen]]
             scores = (fit.residuals * fit.roots)[seen]
             weights = np.bincount(levels, fit.roots[seen] ** 2)
             if not 2 < (df := np.count_nonzero(weights)) <= len(levels) / 2:

@@ -15,7 +15,7 @@ class Structure:
         terms: The extras that its model may use.
         firm: The sources that it is known to need, which are not shrunk.
         scales: The scale of its regression, if that is not its own.
-        spreads: The columns on which the size of its errors may depend.
+        spreads: The sources on which its errors' size depends, with -1 for the constant.
         curved: The columns that need a product or a curve.
         outcomes: Those whose likelihoods weigh its draws. Each is modelled without those before it.
         along: For an outcome, the columns that leave other models with it, itself included.

@@ -19,8 +19,8 @@ _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 
 _FLAT_VARIANCE = 400.0
 _WEAK_VARIANCE = 4.0
-# Of codes that are known to matter, some may have few rows.
-_CODES_VARIANCE = 0.7
+# A code or a stretch of a line may have few rows, however much the whole matters.
+_PIECEWISE_VARIANCE = 0.7
 # Times rows over squared predictors, which matters only when there are few rows for each.
 _CROWDED_VARIANCE = 0.5
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
@@ -125,8 +125,8 @@ class Groups:
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = _FLAT_VARIANCE
         self._guess[firm] = self._least[firm] = _WEAK_VARIANCE
-        coded = firm & layout.coded[self.sources]
-        self._guess[coded] = self._least[coded] = _CODES_VARIANCE
+        piecewise = firm & layout.piecewise[self.sources]
+        self._guess[piecewise] = self._least[piecewise] = _PIECEWISE_VARIANCE
         # Each needless slope adds noise to the imputations, which weakens every association. So
         # the more of them may be needless, the smaller each is guessed to be.
         self._relative = np.full(count, np.inf)
