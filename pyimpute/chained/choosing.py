@@ -5,7 +5,7 @@ standard errors, while a needless one costs a little width. So some enter withou
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
 from pyimpute.chained.extras import Bends, Codes, Extra, Product
 from pyimpute.chained.factors import broken_line
-from pyimpute.chained.outcomes import WORTH_AN_OUTCOME, Outcomes
+from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.scales import skewed_scale
 from pyimpute.chained.screening import FIRM_MAIN, MOST_UNTESTED, Needs, Screen
@@ -27,8 +27,10 @@ from pyimpute.chained.varying_slopes import varying_slope
 
 # A hazard learns no variances, so it affords few terms without evidence.
 _ROWS_A_TERM, _UNTESTED_HAZARDS = 25, 3
-# The bias, in standard errors, that is worth a term.
-_WORTH_A_TERM = 0.15
+# The bias, in standard errors, that is worth a term; and in one of a column's several visits.
+_WORTH_A_TERM, _WORTH_IN_A_VISIT = 0.15, 0.08
+# And that which is worth more than a term: a broken line, a spread or a varying slope.
+_NOTABLE = 0.25
 # The size, in standard errors, that a term without evidence is feared to have.
 _UNSEEN_SIZE = 2.5
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
@@ -41,7 +43,7 @@ _MOST_WEIGHED = 2 / 3
 # The part of a slope's standard error that leaving out its variation must cost.
 _WORTH_A_SLOPE = 0.1
 # The errors' size is looked at once the gaps' share times the root of the rows reaches this.
-_SPREAD_AT_STAKE, _UNTESTED_SPREAD = 2.5, 0.2
+_SPREAD_AT_STAKE, _MANY_GAPS = 2.5, 0.2
 _MOST_SIZES, _UNTESTED_SIZES, _FEW_FEATURES = 6, 3, 5
 
 
@@ -108,6 +110,8 @@ class _Search:
                 self._needs(j, gone, rescale=True) if gone and j not in draft.along else needs[j]
             )
             told = j in draft.told
+            if self.own_shares[j] > _MANY_GAPS and not gone:
+                found = replace(found, likely=self._widened(j, found, needs))
             self._keep(j, found, self.own_shares[j], untested=not told)
             self._bend(j, found)
             if self.problem.models[j] == "matching":
@@ -186,21 +190,34 @@ class _Search:
                 self.shares[[outcome, predictor]].max(),
                 size * (2 / clusters.max()) ** 0.5,
             )
-            if size * share > WORTH_AN_OUTCOME and share * added / (1 + added) > _WORTH_A_SLOPE:
+            if size * share > _NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep(outcome, needs[outcome], self._outcome_share(outcome), untested=True)
+
+    def _widened(self, column: int, found: Needs, needs: Mapping[int, Needs]) -> list[Extra]:
+        """Its likely terms, with two kinds that its own main effects would not rank.
+
+        A product of this column and z, in y's model, shows here as one of y and z. And three clear
+        main effects may well interact all together.
+        """
+        clear = _clear(found)
+        images = [
+            self.screen.product_of(y, z)
+            for y in clear[:2]
+            if y in needs
+            for z in [each for each in _clear(needs[y]) if each != column][:1]
+        ]
+        triple = [self.screen.product_of(*clear[:3])] if len(clear) > 2 else []
+        ranked = [*images, *found.likely[:2], *triple, *found.likely]
+        return [term for term in dict.fromkeys(ranked) if term and term not in found.evidence]
 
     def _bend(self, column: int, found: Needs) -> None:
         """No polynomial follows a clear curve all the way, so a broken line joins it."""
         coded = {term.source for term in found.evidence if isinstance(term, Codes)}
         for term, (size, _) in found.evidence.items():
             bias = _MISFIT * size**0.5 * self.growth * self.own_shares[column]
-            if (
-                bias > WORTH_AN_OUTCOME
-                and len(term.sources) == 1
-                and coded.isdisjoint(term.sources)
-            ):
+            if bias > _NOTABLE and len(term.sources) == 1 and coded.isdisjoint(term.sources):
                 (source,) = term.sources
                 if source not in self._lines:
                     line = self.screen.x[self.screen.sources.searchsorted(source)]
@@ -224,12 +241,12 @@ class _Search:
             np.bincount(self.screen.sources[1:], minlength=len(predictors)) <= _FEW_FEATURES
         )
         strengths = self.screen.main_effects(sizes, predictors)[1]
-        least = max(FIRM_MAIN, WORTH_AN_OUTCOME / share / self.growth)
+        least = max(FIRM_MAIN, _NOTABLE / share / self.growth)
         chosen = np.argsort(-strengths, kind="stable")[
             : min((strengths > least).sum(), _MOST_SIZES)
         ]
         # A second score to match on costs nothing where it is needless. One to weigh by would.
-        if share > _UNTESTED_SPREAD and column not in {*self.draft.outcomes, *self.draft.along}:
+        if share > _MANY_GAPS and column not in {*self.draft.outcomes, *self.draft.along}:
             likely = np.argsort(-np.hypot(strengths, found.strengths / 2), kind="stable")
             chosen = np.union1d(chosen, likely[predictors[likely]][:_UNTESTED_SIZES])
         if len(chosen):
@@ -266,13 +283,22 @@ class _Search:
                 self.draft.firm_extras[column].add(term)
 
     def _spend(self) -> None:
-        """The terms that matter most, within what a table of this size can afford."""
+        """The terms that matter most for their size, within what a table of this size can afford."""
         rows, columns = self.problem.table.values.shape
         room = min(max(_FEATURES_A_COLUMN * columns, _FEWEST_FEATURES), _MOST_CELLS // rows)
-        for term in sorted(self.worth, key=lambda term: -max(self.worth[term].values())):
+        for term in sorted(
+            self.worth, key=lambda term: -max(self.worth[term].values()) / term.size
+        ):
             if term.size <= room:
                 room -= term.size
-                self.draft.add_term(term, self.worth[term])
+                source = self.draft.add_term(term)
+                for column, bias in self.worth[term].items():
+                    self.draft.terms[column][source] = _WORTH_IN_A_VISIT / bias
+
+
+def _clear(found: Needs) -> list[int]:
+    order = np.argsort(-found.strengths, kind="stable")
+    return order[found.strengths[order] > _STRONG_MAIN].tolist()
 
 
 def _merged(several: Iterable[Needs]) -> Needs:

@@ -31,7 +31,7 @@ class Draft:
     def __init__(self, problem: ChainedProblem, layout: Layout) -> None:
         self.problem, self.layout = problem, layout
         self.extras: dict[Extra, int] = {}
-        self.terms: dict[int, set[int]] = defaultdict(set)
+        self.terms: dict[int, dict[int, float]] = defaultdict(dict)
         self.firm: dict[int, set[int]] = defaultdict(set)
         self.firm_extras: dict[int, set[Extra]] = defaultdict(set)
         self.scales: dict[int, Scale] = {}
@@ -60,7 +60,7 @@ class Draft:
     def add_term(self, extra: Extra, columns: Iterable[int] = ()) -> int:
         source = self.extras.setdefault(extra, len(self.layout.codings) + len(self.extras))
         for column in columns:
-            self.terms[column].add(source)
+            self.terms[column][source] = 0.0
         return source
 
     def add_outcome(self, outcome: int, beside: Iterable[int], weighed: Iterable[int]) -> None:

@@ -33,10 +33,9 @@ class Equation(Link):
     shape: Shape | None = None
 
     def __init__(
-        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float
+        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
-        """Its draws decide that `share` of the column."""
-        super().__init__(problem, layout, visit)
+        super().__init__(problem, layout, visit, part)
         self.spike, self.donors = problem.spikes.get(visit.target), problem.donors
         coding = layout.codings[visit.target]
         self.scale = problem.structure.scales.get(self.target, Scale(coding.centre, coding.spread))
@@ -58,6 +57,7 @@ class Equation(Link):
         )
         self._gaps = len(problem.table.gap_rows[self.target])
         imputed = self._gaps / max(int(np.count_nonzero(fitted)), 1)
+        share = 1.0 if part > 1 else part * self._gaps / (self._gaps + np.count_nonzero(fitted))
         self.regressions = []
         models: list[ModelName] = [self.model, "logistic"]
         for model, response in zip(models, self._responses, strict=False):

@@ -45,7 +45,7 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             seen = basis @ features[place]
             limits = float(seen.min() - margin), float(seen.max() + margin)
             if not tame and margin > _MARGIN:
-                # Far out in a long tail, a curve would be fitted to the very draws that it attracts.
+                # Far out in a long tail, a curve would be fitted to the draws that it attracts.
                 depth = min(_ANCHORING_ROWS, len(seen[0]) // _ANCHORING_SHARE)
                 limits = tuple(np.sort(seen[0])[[depth, -1 - depth]].tolist())
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))

@@ -61,7 +61,10 @@ class Link(ABC):
 
     regressions: Sequence[Regression] = ()
 
-    def __init__(self, problem: ChainedProblem, layout: Layout, visit: Visit) -> None:
+    def __init__(
+        self, problem: ChainedProblem, layout: Layout, visit: Visit, part: float = 1.0
+    ) -> None:
+        """The visit fills that `part` of its column's gaps."""
         self.target, self.model = visit.target, problem.models[visit.target]
         self.column, self.rules = problem.table.columns[visit.target], problem.rules
         self.known = problem.table.values[:, visit.target]
@@ -77,8 +80,9 @@ class Link(ABC):
         self.learns_from_all = bool(weighing) or visit.outcome
         # Gaps known to lie in an interval are no less informative than answers.
         self.censored = problem.censored_rows(self.target)
-        for source in structure.terms.get(self.target, ()):
-            self.predictors[source] = self.predictors[list(layout.extra(source).sources)].all()
+        for source, least in structure.terms.get(self.target, {}).items():
+            usable = all(self.predictors[each] for each in layout.extra(source).sources)
+            self.predictors[source] = usable and part >= least
         self.firm = np.zeros_like(self.predictors)
         self.firm[[*structure.firm.get(self.target, ())]] = True
 

@@ -27,9 +27,9 @@ class Mixed(Equation):
     settle = Link.settle
 
     def __init__(
-        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float
+        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
-        super().__init__(problem, layout, cases, visit, share)
+        super().__init__(problem, layout, cases, visit, part)
         self._varying = self._varying[:0]
         self.regressions, self.spike, self.lends = [], None, True
         self._parts_at = []

@@ -14,8 +14,9 @@ from pyimpute.chained.declaring import Draft
 from pyimpute.chained.extras import Extra, Product
 from pyimpute.chained.screening import FIRM_MAIN, Needs
 
-# The bias, in standard errors, that is worth an outcome.
-WORTH_AN_OUTCOME = 0.25
+# The bias, in standard errors, that is worth an outcome. A column's own products and spread
+# would remove most of it.
+_WORTH_AN_OUTCOME = 0.8
 _EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
 # A term must be so many times the size of its mirror image, of a fainter one, and of a rival curve.
 _MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5
@@ -104,7 +105,7 @@ class Outcomes:
             j
             for term, size in self.strong[outcome].items()
             for j in self.draft.drawn_for(term.sources) & self.weighable
-            if size * self.stakes[j] >= WORTH_AN_OUTCOME
+            if found.evidence[term][1] ** 0.5 * self.stakes[j] >= _WORTH_AN_OUTCOME
             and self._changes_spread(j, term, size, found)
             and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH

@@ -221,6 +221,12 @@ class Screen:
         apart = sources[:, None] != sources
         return (apart | squares) & (np.outer(widths, widths) <= _MOST_FEATURES)
 
+    def product_of(self, *sources: int) -> Product | None:
+        """That of the sources' tame factors, if each has one and it is not too large."""
+        sides = [np.flatnonzero((self._side_sources == each) & self._tame)[:1] for each in sources]
+        term = self._product(np.concatenate(sides))
+        return term if len(term.factors) == len(sources) and term.size <= _MOST_FEATURES else None
+
     def _product(self, sides: Ints) -> Product:
         return Product(tuple(self._factors[i] for i in sorted(self._owners[sides].tolist())))
 

@@ -12,7 +12,8 @@ class Structure:
     """Each mapping is by column. Terms are sources of the layout.
 
     Attributes:
-        terms: The extras that its model may use.
+        terms: The extras that its model may use, each with the least part of its gaps that a
+            visit must fill for that extra to matter.
         firm: The sources that it is known to need, which are not shrunk.
         scales: The scale of its regression, if that is not its own.
         spreads: The sources on which its errors' size depends, with -1 for the constant.
@@ -23,7 +24,7 @@ class Structure:
         random: For an outcome, the sources that each carry a group and then its varying terms.
     """
 
-    terms: Mapping[int, set[int]] = field(default_factory=dict)
+    terms: Mapping[int, Mapping[int, float]] = field(default_factory=dict)
     firm: Mapping[int, set[int]] = field(default_factory=dict)
     scales: Mapping[int, Scale] = field(default_factory=dict)
     spreads: Mapping[int, list[int]] = field(default_factory=dict)

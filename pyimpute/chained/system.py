@@ -80,22 +80,23 @@ def needed_visits(sheet: Sheet) -> set[Visit]:
 
 
 def make_link(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float = 1.0
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
 ) -> Link:
+    """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
     if visit.outcome and visit.target in problem.structure.hazards:
         return Hazards(problem, layout, visit)
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
-    return _row_link(problem, layout, cases, visit, share)
+    return _row_link(problem, layout, cases, visit, part)
 
 
 def _row_link(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, share: float = 1.0
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
 ) -> Link:
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
     kind = Mixed if visit.target in problem.structure.random else Equation
-    return kind(problem, layout, cases, visit, share)
+    return kind(problem, layout, cases, visit, part)
 
 
 def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> System:
@@ -123,11 +124,10 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     blocks = choose_blocks(direct, derived, gaps, logic.depths, leaders)
     visits = _with_blind_visits(schedule(blocks, gaps, logic.depths), logic)
-    applying = (gaps | ~unseen).sum(axis=1)
     links = {
-        visit: make_link(
-            problem, layout, cases, visit, 1 if every_column else len(rows) / applying[visit.target]
-        )
+        visit: make_link(problem, layout, cases, visit)
+        if every_column
+        else make_link(problem, layout, cases, visit, len(rows) / gaps[visit.target].sum())
         for visit, rows in visits.items()
         if len(rows) or (every_column and visit.target not in logic.identities)
     }

@@ -36,7 +36,7 @@ _MOST_MAIN, _FEW_OPTIONAL = 1000, 200
 _MOST_OPTIONAL, _ROUNDS_TO_FILL = 300, 3
 _LEAST_LOG_EVIDENCE, _MOST_LOG_EVIDENCE = 2.0, 100.0
 # A departure that is left out costs its size times the share of gaps. This is in standard errors.
-_HARMLESS = 0.05
+_HARMLESS = 0.12
 
 
 @dataclass(frozen=True, eq=False)
