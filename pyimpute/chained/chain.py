@@ -128,16 +128,21 @@ class Chain:
 
         def estimate(visit: Visit) -> Predictive:
             if visit not in found or links[visit].learns_from_all:
-                link = links[visit]
-                found[visit] = link.estimate(self.cases, self.learned(visit, link), self.rng)
+                # The pilot's random starts would lend wild residuals.
+                learned = None if self.pilot and self.fresh else self.learned(visit, links[visit])
+                found[visit] = links[visit].estimate(self.cases, learned, self.rng)
             return found[visit]
 
         for _ in range(sweeps):
             self.sweep(links, estimate)
 
     def _completed(self, visit: Visit, link: Link) -> Floats:
-        """An outcome's values, and NaN where it has none or a rule dictates it."""
-        learned, values = self.learned(visit, link), self.sheet.table.values[:, visit.target]
+        """An outcome's values, and NaN where it has none or a rule dictates it.
+
+        Nor do its random starts count: a draw that agreed with one could be held there for good.
+        """
+        learned = None if self.fresh else self.learned(visit, link)
+        values = self.sheet.table.values[:, visit.target]
         if visit.target in self._states and self.sheet.fitted:
             values = link.known
         return values if learned is None else np.where(np.isnan(learned), values, learned)

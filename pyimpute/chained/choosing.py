@@ -283,7 +283,7 @@ class _Search:
                 self.draft.firm_extras[column].add(term)
 
     def _spend(self) -> None:
-        """The terms that matter most for their size, within what a table of this size can afford."""
+        """The terms that matter most for their size, within what the table can afford."""
         rows, columns = self.problem.table.values.shape
         room = min(max(_FEATURES_A_COLUMN * columns, _FEWEST_FEATURES), _MOST_CELLS // rows)
         for term in sorted(

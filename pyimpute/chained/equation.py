@@ -1,7 +1,7 @@
 """The built-in links: a column's penalised regression, tuned and drawn from."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -128,7 +128,7 @@ class Equation(Link):
     @cached_property
     def reach(self) -> Reach:
         values = self.known[~np.isnan(self.known)]
-        reach = Reach.of(values, sharp_ends=self.lends)
+        reach = Reach.of(values, sharp_ends=self.lends, skewed=self.scale.power != 1)
         return (
             reach
             if self.spike is None
@@ -172,11 +172,9 @@ class Equation(Link):
         reach = self.reach
         if self.model == "pmm":
             reach = replace(reach, limits=(reach.answers[0], reach.answers[-1]))
-        kind = partial(Lenders, warming=warming) if self.lends else Donors
-        sizes = None if sizes is None else sizes[rows]
-        return Drawn(
-            self, parameters, kind(*donors, sizes, own.sd, self.scale, reach, self._curved), spread
-        )
+        kind, sizes = Lenders if self.lends else Donors, None if sizes is None else sizes[rows]
+        found = kind(*donors, sizes, own.sd, self.scale, reach, self._curved, warming)
+        return Drawn(self, parameters, found, spread)
 
     def _donating(self, values: Floats) -> Ints:
         there = ~np.isnan(values)

@@ -24,6 +24,8 @@ from pyimpute.chained.scales import Scale
 _NEAR = 0.25
 # A difference in the errors' sizes counts so many times more, since a poor mean can be mended.
 _SIZE_WEIGHT = 4.0
+# Times the donors. Fewer rows than this at the edges lose nothing by staying within the answers.
+_MANY_AT_EDGES = 0.02
 _LENDERS, _LENDERS_A_ROOT = 250, 6
 _LEAST_BLUR, _BLURRED_ROWS, _MORE_BLUR = 0.25, 200, 3.0
 # What passes for normal: a chi-square, and a skewness that is excused up to so many rows.
@@ -43,6 +45,7 @@ class Donors:
         sd, scale, reach: The residuals' standard deviation, the predictions' scale and the possible
             values, which are given where poor matches are to be mended.
         curved: Whether the predictions have long tails, so that values must follow them outwards.
+        warming: Whether the chain is still leaving its random start, and must not extrapolate it.
     """
 
     predictions: Floats
@@ -54,6 +57,7 @@ class Donors:
     scale: Scale | None = None
     reach: Reach | None = None
     curved: bool = False
+    warming: bool = False
 
     def among(self, pool: Bools) -> "Donors":
         """Some of them, whose values are then the only ones given."""
@@ -89,7 +93,8 @@ class Donors:
                 wanted[rows] + (residuals if sizes is None else residuals * sizes[rows])
             )
             matched[rows] = closest(self.reach.answers, drawn)
-            if len(free := (ways >= (EDGE if self.curved else GATHERED)).nonzero()[0]):
+            many = self.curved and np.count_nonzero(ways) > _MANY_AT_EDGES * len(self.values)
+            if not self.warming and (free := ways >= (EDGE if many else GATHERED)).any():
                 matched[rows[free]] = self.reach.nearest(drawn[free])
         return matched
 
@@ -116,8 +121,6 @@ class Lenders(Donors):
     A handful of donors would leave an outcome's likelihood too little to choose among. While a
     chain is `warming` up, the tuned `sd` stands in for that of its starting values.
     """
-
-    warming: bool = False
 
     def match(
         self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator

@@ -1,10 +1,11 @@
 """Chained equations (van Buuren 2018), with every model's parameters drawn."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,15 @@ _MOST_LISTED = 3
 class FittedModels(Printable):
     """`table` has a row for each imputed column; `converged` says if the traces show mixing."""
 
-    table: pd.DataFrame
+    records: Mapping[Hashable, Mapping[str, Any]]
     converged: bool
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        names = pd.Index(list(self.records), tupleize_cols=False)
+        late = ["draws_per_chain", "kept"]
+        table = pd.DataFrame(list(self.records.values()), index=names)
+        return table[sorted(table, key=lambda column: late.index(column) if column in late else -1)]
 
     def _parts(self) -> Iterator[Part]:
         yield self.table
@@ -76,17 +84,19 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
         warnings.warn(note, ConvergenceWarning, stacklevel=3)
 
     names = [table.names[column] for column in problem.incomplete]
-    fitted = pd.DataFrame(sampled.fitted, index=pd.Index(names, tupleize_cols=False))
-    iterations = sampled.traces.shape[1]
+    records, iterations = [dict(each) for each in sampled.fitted], sampled.traces.shape[1]
     if iterations >= FEWEST_TO_JUDGE:
-        fitted["draws_per_chain"] = _draws_per_chain(sampled.traces)
+        for record, draws in zip(records, _draws_per_chain(sampled.traces), strict=True):
+            record["draws_per_chain"] = draws
     if terms := sampled.held.get("terms"):
-        fitted["kept"] = [listed(terms.get(name, ()), _MOST_LISTED, str) for name in names]
+        for record, name in zip(records, names, strict=True):
+            record["kept"] = listed(terms.get(name, ()), _MOST_LISTED, str)
     converged = not (problem.needs_chain or sampled.held.get("outcomes")) or have_mixed(
         sampled.traces
     )
+    models = FittedModels(dict(zip(names, records, strict=True)), converged)
     if not converged:
-        notes.append(_unmixed_note(fitted, iterations))
+        notes.append(_unmixed_note(models.records, iterations))
         warnings.warn(notes[-1], ConvergenceWarning, stacklevel=3)
     cells, order = sampled.cells, problem.logic.rows
     return Draws(
@@ -94,11 +104,11 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
         # Analyses and reports read these.
         settings={
             "iterations": iterations,
-            "models": fitted["model"].to_dict(),
+            "models": {name: record["model"] for name, record in models.records.items()},
             **sampled.held,
         },
         notes=notes,
-        diagnostics={"models": FittedModels(fitted, converged)},
+        diagnostics={"models": models},
         traces=_label_traces(problem, sampled),
         resume=sampled.resume and partial(_resumed, problem, first_notes, sampled.resume),
     )
@@ -117,13 +127,13 @@ def _unrelatable(problem: ChainedProblem) -> list[Pair]:
     ]
 
 
-def _unmixed_note(fitted: pd.DataFrame, iterations: int) -> str:
+def _unmixed_note(records: Mapping[Hashable, Mapping[str, Any]], iterations: int) -> str:
     if iterations < FEWEST_TO_JUDGE:
         return (
             f"{option('iterations', iterations)} is too few to show that the chains mixed. Set it "
             "higher."
         )
-    slowest = listed(fitted["draws_per_chain"].nsmallest(3).index)
+    slowest = listed(sorted(records, key=lambda name: records[name]["draws_per_chain"])[:3])
     return (
         f"The chains had not mixed after {iterations} iterations; the slowest columns are "
         f"{slowest}. Set {option('iterations')} higher, or leave out columns derived from others."

@@ -1,6 +1,7 @@
 """The values that a continuous column can take: its answers, and some beyond them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from pyimpute.data.identities import digits_of
 # Of more distinct answers than this, an even spread is kept.
 MOST_ANSWERS = 50_000
 _PILE = 3
-# In ranges of the answers: on a log scale, one wild prediction would know no bounds.
-_FURTHEST = 10
+# How far values may pass an end, in ranges of the answers; on a log scale; and towards zero, in
+# that end's size. Further out, a wild value would predict the wild values that predict it.
+_FURTHEST, _FURTHEST_SKEWED, _TOWARDS_ZERO = 0.5, 2.0, 0.5
 # The outermost 2% of normal values span about one standard deviation, and of uniform ones 0.07.
 _TAIL_SHARE, _SHARP_SPAN = 0.02, 0.2
 
@@ -29,36 +31,37 @@ def common_step(answers: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """Past the `answers`, values keep their `step` and `digits`, and stay within `limits`."""
+    """Past the `answers`, values keep their step and digits, and stay within `limits`."""
 
     answers: Floats
     limits: tuple[float, float]
-    step: float
-    digits: int | None
 
     @classmethod
-    def of(cls, observed: Floats, *, sharp_ends: bool) -> "Reach":
+    def of(cls, observed: Floats, *, sharp_ends: bool, skewed: bool = False) -> "Reach":
         """An end that answers pile up at is a limit. So is any abrupt one, with `sharp_ends`."""
         ordered = np.sort(observed)
-        answers, counts = np.unique(ordered, return_counts=True)
-        step, tail = (
-            common_step(answers),
-            min(max(int(_TAIL_SHARE * len(ordered)), 4), len(ordered) - 1),
-        )
-        limits, spread = [], ordered.std()
+        firsts = np.append(True, ordered[1:] != ordered[:-1]).nonzero()[0]
+        answers, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+        tail = min(max(int(_TAIL_SHARE * len(ordered)), 4), len(ordered) - 1)
+        limits, sharp = [], sharp_ends and _SHARP_SPAN * ordered.std()
         for way in (1, -1):
-            end, other, held = answers[::way][0], answers[::way][-1], counts[::way]
-            piled = held[0] >= max(_PILE, 0.7 * held[:4].mean())
-            sharp = abs(ordered[::way][tail] - end) < _SHARP_SPAN * spread
-            if piled or (sharp and sharp_ends) or end == 0:
-                limits.append(end)
+            end, other, held = answers[::way][0], answers[::way][-1], counts[::way][:4].tolist()
+            limit = end + (_FURTHEST_SKEWED if skewed else _FURTHEST) * (end - other)
+            piled = held[0] >= max(_PILE, 0.7 * sum(held) / len(held))
+            if piled or abs(ordered[::way][tail] - end) < sharp or end == 0:
+                limit = end
             elif way * end > 0:
                 # No sign is invented, and no zero either, which would have no logarithm.
-                limits.append(way * min(step or abs(end) / 100, abs(end)))
-            else:
-                limits.append(1.0 if 0 <= other < end <= 1 else end + _FURTHEST * (end - other))
+                limit = way * max(way * limit, abs(end) * _TOWARDS_ZERO ** (1 + 3 * skewed))
+            elif 0 <= other < end <= 1:
+                limit = min(limit, 1.0)
+            limits.append(limit)
         kept = np.append(answers[: -1 : len(answers) // MOST_ANSWERS + 1], answers[-1])
-        return cls(kept, (limits[0], limits[1]), step, digits_of(answers))
+        return cls(kept, (limits[0], limits[1]))
+
+    @cached_property
+    def _rounding(self) -> tuple[float, int | None]:
+        return common_step(self.answers), digits_of(self.answers)
 
     @property
     def closed(self) -> bool:
@@ -71,8 +74,12 @@ class Reach:
             beyond := ((wanted < self.answers[0]) | (wanted > self.answers[-1])).nonzero()[0]
         ):
             return values
+        step, digits = self._rounding
+        ends, limits = self.answers[[0, -1]], np.array(self.limits)
         past = wanted[beyond] - values[beyond]
-        past = values[beyond] + ((past / self.step).round() * self.step if self.step else past)
-        past = past.clip(*self.limits)
-        values[beyond] = past if self.digits is None else past.round(self.digits)
+        if step:
+            past = (past / step).round() * step
+            limits = ends + np.trunc((limits - ends) / step * (1 + 1e-9)) * step
+        past = (values[beyond] + past).clip(*limits)
+        values[beyond] = past if digits is None else past.round(digits)
         return values

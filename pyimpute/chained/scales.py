@@ -13,7 +13,7 @@ _POWERS = (1.0, 0.5, 0.0)
 _EM_STEPS = 25
 # The gain in log-likelihood that a root or logarithm must show.
 _LEAST_GAIN = 2.0
-_HEAVY_SKEW, _FEWEST_SKEWED, _LEAST_GAIN_A_ROW = 1.0, 30, 0.08
+_HEAVY_SKEW, _HEAVY_GROWTH, _FEWEST_SKEWED, _LEAST_GAIN_A_ROW = 1.0, 0.3, 30, 0.08
 # How far beyond the last answer a logarithm's origin may lie, in distances to the median.
 _ORIGINS = 2.0 ** np.arange(-11, 3)
 _LARGEST_LOG = np.log(np.finfo(float).max) - 1
@@ -84,18 +84,25 @@ def truncated_normal(low: Floats, high: Floats, rng: np.random.Generator) -> Flo
 
 
 def skewed_scale(design: Floats, values: Floats, every: Floats) -> Scale | None:
-    """A logarithm, if it suits the regression of heavily skewed `values` on an orthonormal design.
+    """A logarithm, if it suits the regression of `values` on an orthonormal design.
 
-    Its origin is fitted, beyond `every` answer, so that shifting a column changes nothing.
+    It is tried if they are heavily skewed, or if their errors grow with their mean. Its origin is
+    fitted, beyond `every` answer, so that shifting a column changes nothing.
     """
-    values, answers = values[~np.isnan(values)], np.unique(every[~np.isnan(every)])
+    values = values[~np.isnan(values)]
     if len(values) < _FEWEST_SKEWED or not np.ptp(values):
         return None
-    plain = Scale.of(values / np.abs(values).max(), 1)
-    plain = Scale(plain.centre * np.abs(values).max(), plain.spread * np.abs(values).max())
-    if abs(skew := float((plain.forward(values) ** 3).mean())) < _HEAVY_SKEW:
+    plain = Scale.of(values / (size := np.abs(values).max()), 1)
+    plain = Scale(plain.centre * size, plain.spread * size)
+    standard = plain.forward(values)
+    means = (design @ standard) @ design
+    errors, skew = np.abs(standard - means), standard**2 @ standard / len(values)
+    # By how much the errors' size grows, for a standard deviation of the mean.
+    growth = errors @ means / (errors.sum() * (means @ means / len(means)) ** 0.5 + 1e-9)
+    if abs(skew) < _HEAVY_SKEW and abs(growth) < _HEAVY_GROWTH:
         return None
-    way = int(np.sign(skew))
+    way = int(np.sign(skew if abs(skew) >= _HEAVY_SKEW else growth))
+    answers = np.unique(every[~np.isnan(every)])
     end, next_in = answers[::way][:2]
     offsets = (_ORIGINS * abs(np.median(values) - end)).clip(abs(next_in - end) / 2)
     scales = [plain, *(Scale.of(values, 0, end - way * offset, way) for offset in offsets)]

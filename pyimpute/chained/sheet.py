@@ -62,11 +62,16 @@ class Sheet:
         return balances(self.logic)
 
 
-def starting_cells(table: Table, source: Table, rng: np.random.Generator) -> Floats:
-    """For each gap of `table`, one of that column's observed values in `source`."""
+def starting_cells(table: Table, answers: Sequence[Floats], rng: np.random.Generator) -> Floats:
+    """For each gap of `table`, one of that column's `answers`."""
+    uniforms = rng.random(table.gap_count)
     return np.concatenate(
         [
-            rng.choice(values[~np.isnan(values)], len(rows)) if len(rows) else []
-            for values, rows in zip(source.values.T, table.gap_rows, strict=True)
+            own[(uniforms[gaps] * len(own)).astype(np.int64)]
+            for own, gaps in zip(answers, table.gap_slices, strict=True)
         ]
     )
+
+
+def observed_values(table: Table) -> list[Floats]:
+    return [values[~np.isnan(values)] for values in table.values.T]

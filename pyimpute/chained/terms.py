@@ -13,11 +13,11 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.coding import MAIN, OPTIONAL, Layout
 from pyimpute.chained.families import BARE, Family
+from pyimpute.chained.kernels.variances import FLAT_VARIANCE, learn_variances
 
 INTERCEPTS, CLUSTERS = 0, 1
 _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 
-_FLAT_VARIANCE = 400.0
 _WEAK_VARIANCE = 4.0
 # A code or a stretch of a line may have few rows, however much the whole matters.
 _PIECEWISE_VARIANCE = 0.7
@@ -64,7 +64,7 @@ def plain_prior(layout: Layout, predictors: Bools, firm: Bools, rows: int) -> tu
     weak = _weak_variance(rows, len(features))
     variances = np.where(layout.roles[features] == MAIN, weak, min(_SHRUNK_VARIANCE, weak))
     variances[firm[layout.sources[features]]] = _WEAK_VARIANCE
-    variances[0] = _FLAT_VARIANCE
+    variances[0] = FLAT_VARIANCE
     return features, 1 / variances
 
 
@@ -121,9 +121,9 @@ class Groups:
         features = int(np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0)))
         weak = _weak_variance(rows, features)
         self._guess = np.where(self.main, weak, min(_SHRUNK_VARIANCE, weak / 10))
-        self._guess[INTERCEPTS] = _FLAT_VARIANCE
+        self._guess[INTERCEPTS] = FLAT_VARIANCE
         self._least = np.where(self.main, weak, 0.0)
-        self._least[INTERCEPTS] = _FLAT_VARIANCE
+        self._least[INTERCEPTS] = FLAT_VARIANCE
         self._guess[firm] = self._least[firm] = _WEAK_VARIANCE
         piecewise = firm & layout.piecewise[self.sources]
         self._guess[piecewise] = self._least[piecewise] = _PIECEWISE_VARIANCE
@@ -154,14 +154,10 @@ class Groups:
 
         `information` is what the data say of each slope by itself.
         """
-        before, count = self.variances, len(self.variances)
-        determined = np.bincount(groups, 1 - posterior_variances / before[groups], count)
-        squares = np.bincount(groups, estimates**2, count)
-        known = np.bincount(groups[: len(information)], information, count)
-        guess = np.minimum(self._guess, self._relative * (self.sizes + 1e-9) / (known + 1e-9))
-        self.variances = ((squares + guess) / (determined + 1)).clip(self._least, _FLAT_VARIANCE)
-        self.doubts = np.sqrt(2 / (determined.clip(0) + 1)) * np.isfinite(self._relative)
-        return float(np.abs(np.log(self.variances / before)).max())
+        priors = self._guess, self._relative, self._least, self.sizes
+        return learn_variances(
+            groups, estimates, posterior_variances, information, priors, self.variances, self.doubts
+        )
 
     def admit(self, gradient: Floats, information: Floats) -> int:
         """Add the waiting groups with most evidence, given each possible term's score test.

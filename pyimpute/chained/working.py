@@ -1,12 +1,15 @@
 """The arithmetic of the quick working models that choose terms."""
 
+import math
+
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.kernels.features import chi_squares
 
 RIDGE = 1.0
-_FILLING_SWEEPS, _NEWTON_STEPS, _SETTLED = 8, 6, 0.2
+_FILLING_SWEEPS, _SWEEPS_A_SHARE, _NEWTON_STEPS, _SETTLED = 8, 12, 6, 0.2
 _MOST_FORWARD = 8
 _CONFIRMING_Z, _CONFIRMING_SHARE = 2.5, 0.2
 
@@ -75,17 +78,24 @@ class WorkingFit:
 
 def filled(x: Singles, sources: Ints, gaps: Bools, rng: np.random.Generator) -> Singles:
     """Stochastic EM for a normal model of the features."""
-    blocks = [(sources == j, rows) for j, rows in enumerate(map(np.flatnonzero, gaps)) if len(rows)]
+    ends = sources.searchsorted(np.arange(len(gaps) + 1))
+    blocks = [(slice(*ends[j : j + 2]), rows) for j, rows in enumerate(map(np.flatnonzero, gaps))]
+    blocks = [(block, rows) for block, rows in blocks if len(rows)]
     by_row = np.ascontiguousarray(x.T)
-    for _ in range(_FILLING_SWEEPS if blocks else 0):
+    # Each sweep leaves about the share of gaps of what the last one left.
+    share = max((len(rows) for _, rows in blocks), default=0) / len(by_row)
+    for _ in range(min(math.ceil(_SWEEPS_A_SHARE * share**0.5), _FILLING_SWEEPS)):
         gram = (by_row.T @ by_row).astype(float)
         # With few rows for each feature, the fills would wander off along chance correlations.
         ridge = RIDGE + (1e-4 + (len(gram) / len(by_row)) ** 2) * gram.diagonal()
         precision = np.linalg.inv(gram + np.diag(ridge)) * len(by_row)
         for block, rows in blocks:
-            variance = np.linalg.inv(precision[np.ix_(block, block)])
-            noise = rng.standard_normal((len(rows), len(variance))) @ np.linalg.cholesky(variance).T
-            by_row[np.ix_(rows, block)] += noise - by_row[rows] @ (precision[:, block] @ variance)
+            root = dtrtri(dpotrf(precision[block, block])[0])[0]
+            some = by_row[rows]
+            noise = rng.standard_normal((len(rows), len(root)))
+            by_row[rows, block] = (
+                some[:, block] + (noise - some @ precision[:, block] @ root) @ root.T
+            )
     return np.ascontiguousarray(by_row.T)
 
 

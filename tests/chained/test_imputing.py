@@ -80,6 +80,19 @@ def test_labels_change_nothing(pi):
     assert first.q10.cat.rename_categories([*"zyxwv"]).tolist() == second.q10.tolist()
 
 
+def test_a_long_table_s_rows_keep_their_places_though_they_are_sorted_inside():
+    rng = np.random.default_rng(1)
+    complete = normal_data(15_000, 4, correlation=0.99).assign(
+        g=rng.integers(50, size=15_000), limit=lambda d: d.x1 + 0.1
+    )
+    data = complete.mask((rng.random(complete.shape) < 0.1) & [1, 1, 1, 0, 0, 0])
+    options = {"cluster": "g", "ignore": "limit", "bounds": {"x1": (None, "limit")}}
+    imps = pyimpute.impute(data, m=2, seed=1, iterations=4, **options)
+    for each in (imps, imps.resume(1)):
+        assert (each[1].x1 <= data.limit).all()
+        assert all(each.imputed(x)[1].corr(complete[x]) > 0.95 for x in ("x1", "x2", "x3"))
+
+
 def test_unused_codes_are_never_produced(pi):
     data = pd.DataFrame({"y": np.resize([1, 2, 4, np.nan], 80), "x": np.linspace(0, 1, 80)})
     assert set(pi.impute(data, m=3, seed=1).imputed("y").stack()) == {1, 2, 4}

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, log_softmax
+from scipy.stats import gamma
 
 import pyimpute
 from pyimpute.chained.cases import Cases, Variants
 from pyimpute.chained.coding import nominal_basis, ordinal_basis
 from pyimpute.chained.families import BARE, make_family
 from pyimpute.chained.kernels.descent import descend
-from pyimpute.chained.kernels.draws import match_donors
-from pyimpute.chained.kernels.score import score
+from pyimpute.chained.kernels.donors import match_donors, match_in_plane
 from pyimpute.chained.posterior import Likelihood, Root
 from pyimpute.chained.regression import DRAW_TOLERANCES
+from pyimpute.chained.residuals import Shape
 from pyimpute.chained.terms import Terms
 from validation.synthetic import normal_data
 
@@ -112,19 +113,20 @@ def test_a_last_step_on_trust_ends_within_a_tenth_of_a_standard_deviation(model)
         assert loss == pytest.approx(exact, abs=0.5)
 
 
-def test_variants_and_packed_rows_are_read_as_the_rows_themselves():
-    likelihood, features, response, point = example("multinomial")
+def test_variants_are_read_as_the_rows_themselves():
+    likelihood, features, _, point = example("multinomial")
     at, values = np.tile(np.arange(ROWS), 2), np.ones((2, 2 * ROWS), np.float32)
     variants = Variants(Cases(features, likelihood.clusters), at, np.array([1, 4]), values)
     written = Cases(variants.features, variants.clusters).linear(likelihood, point)
     assert (variants.features[[1, 4]] == 1).all()
     assert variants.linear(likelihood, point) == pytest.approx(written, abs=1e-5)
 
-    response[np.arange(ROWS) % 5 > 0] = np.nan
-    packed = likelihood.packed(features, response, ROWS // 5)
-    assert len(packed[1]) < ROWS // 5
-    whole = likelihood.score(features, response, point)[1]
-    assert score(*packed, point)[1] == pytest.approx(whole, abs=1e-3)
+
+def test_runs_of_rows_that_take_no_part_are_skipped():
+    likelihood, features, response, point = example("multinomial")
+    response[:30] = response[200:900] = response[-1] = np.nan
+    loss = textbook_loss("multinomial", likelihood, features, response, point)
+    assert likelihood.score(features, response, point)[0] == pytest.approx(loss, 1e-6)
 
 
 def test_a_sample_of_a_long_table_s_donors_keeps_the_mean_and_the_slope():
@@ -151,14 +153,31 @@ def test_bases_span_the_levels_without_a_baseline():
     assert distances[np.triu_indices(5, 1)] == pytest.approx(np.sqrt(2))
 
 
-def test_donors_are_the_nearest_by_rank():
+def test_donors_are_the_nearest():
     rng = np.random.default_rng(2)
     offered, wanted = np.sort(rng.standard_normal(30)), 2 * rng.standard_normal(200)
-    ranks = rng.integers(5, size=200)
-    uniforms = np.array([(ranks + 0.5) / 5, rng.random(200)])
-    picked = match_donors(offered, np.arange(31.0), wanted, 5, uniforms)
-    nearest = np.abs(wanted[:, None] - offered).argsort(axis=1)
-    assert picked.tolist() == nearest[np.arange(200), ranks].tolist()
+    shares = [np.full(200, (rank + 0.5) / 5) for rank in range(5)]
+    picked = [match_donors(offered, np.arange(31.0), wanted, 5, each) for each in shares]
+    nearest = np.abs(wanted[:, None] - offered).argsort(axis=1)[:, :5]
+    assert np.transpose(picked).tolist() == np.sort(nearest).tolist()
+
+
+def test_a_lone_donor_in_the_plane_is_the_nearest_there():
+    rng = np.random.default_rng(2)
+    (offered, given), (wanted, asked) = np.sort(rng.random((2, 10))), rng.random((2, 50))
+    given = rng.permutation(given)
+    picked = match_in_plane(offered, np.arange(11.0), wanted, 1, rng.random(50), (given, asked))
+    distances = np.hypot(wanted[:, None] - offered, asked[:, None] - given)
+    assert picked.tolist() == distances.argmin(axis=1).tolist()
+
+
+def test_skewed_errors_get_their_own_density_and_normal_ones_none():
+    rng = np.random.default_rng(1)
+    assert Shape.of(rng.standard_normal(5000), None) is None
+    shape = Shape.of((rng.gamma(4, size=20_000) - 4) / 2, None)
+    points = np.array([-1.0, 0, 1, 2, 3])
+    exact = gamma(4, -2, 0.5).logpdf(points)
+    assert shape.log_density(points) == pytest.approx(exact, abs=0.2)
 
 
 def test_bayesian_regression_draws_from_the_predictive_t():

@@ -92,6 +92,39 @@ def test_a_column_keeps_its_own_curve_though_the_reverse_regression_bends_too(na
         assert "x^2" in imps.settings["terms"]["y"]
 
 
+def test_a_broken_line_follows_a_threshold_where_a_cubic_would_not():
+    scenario, (complete, data) = SCENARIOS[name := "threshold; gaps in y"], sample(name, 40_000)
+    imps = impute(data)
+    assert "bends in x" in imps.settings["terms"]["y"]
+    assert miss(imps, complete, scenario.formula, scenario.truth) < 0.07
+
+
+def test_imputed_values_vary_as_much_as_their_own_group_s_answers():
+    rng = np.random.default_rng(1)
+    group, x, noise = rng.integers(2, size=4000), *rng.standard_normal((2, 4000))
+    y = np.where(rng.random(4000) < 0.4, np.nan, x + noise * (1 + group))
+    errors = impute(pd.DataFrame({"y": y, "x": x, "group": group})).imputed("y")[1] - pd.Series(x)
+    assert errors.groupby(group).std().tolist() == pytest.approx([1, 2], rel=0.1)
+
+
+def test_a_skewed_outcome_s_outliers_are_not_explained_by_extreme_predictors(nhanes):
+    scenario = SCENARIOS["NHANES lipids by weight and sex"]
+    complete = scenario.make(nhanes)
+    data = scenario.hide(complete, np.random.default_rng(1))
+    imps = impute(data, formula=scenario.formula, iterations=30)
+    # A normal likelihood more than doubles it among these men.
+    high = (complete.DirectChol > 2.5) & (complete.male == 1)
+    assert imps[1].BMI[high].mean() == pytest.approx(complete.BMI[high].mean(), rel=0.2)
+    assert miss(imps, complete, scenario.formula, ["BMI"]) < 0.15
+
+
+def test_small_children_get_no_adult_s_size(nhanes):
+    data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
+    children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
+    assert children.Weight.max() < 45 and children.Height.max() < 135
+    assert children.Length.min() > 40
+
+
 def test_a_challenge_leaves_the_posterior_as_it_is():
     # N(0, 1) proposals weighed by exp(x - x²/2) give N(1/2, 1/2), with any number of tries.
     rng = np.random.default_rng(1)
@@ -197,12 +230,12 @@ def test_a_bad_formula_is_refused(options, cause):
 @pytest.mark.parametrize(
     ("observed", "beyond"),
     [
-        ([3.0, 5, 6, 9], [1, 12]),
+        ([3.0, 5, 6, 9], [2, 12]),
         ([0.25, 0.5, 0.75], [0.25, 1]),
-        ([-2.5, 1, 1.5], [-7.5, 12]),
+        ([-2.5, 1, 1.5], [-4.5, 3.5]),
         ([0.0, 4, 10, 10, 10], [0, 10]),
     ],
 )
-def test_values_past_the_answers_keep_their_sign_step_and_ceiling(observed, beyond):
+def test_values_past_the_answers_keep_their_sign_step_and_ceiling_and_stay_near(observed, beyond):
     reach = Reach.of(np.array(observed), sharp_ends=False)
     assert reach.nearest(np.array([-7.4, 12.2])).tolist() == beyond
