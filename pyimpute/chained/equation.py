@@ -16,7 +16,7 @@ from pyimpute.chained.matching import Donors, Lenders, line_up
 from pyimpute.chained.problem import NUMERIC_MODELS, ChainedProblem, ModelName
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.regression import Parameters, Regression
-from pyimpute.chained.residuals import Shape, Spread
+from pyimpute.chained.residuals import Shape, Spread, pass_for_normal
 from pyimpute.chained.scales import Scale, choose_scale
 from pyimpute.chained.terms import Groups, Stakes
 from pyimpute.chained.ties import Visit
@@ -49,6 +49,9 @@ class Equation(Link):
         varying[:-1] &= self.predictors
         self._varying = (varying[layout.sources] & (layout.roles != OPTIONAL)).nonzero()[0]
         fitted = ~np.isnan(self.known)
+        if self._weighs:
+            weighed = [j for j, own in problem.structure.outcomes.items() if self.target in own]
+            self._answered = fitted & ~np.isnan(problem.table.values[:, weighed]).any(axis=1)
         learns = visit.without or len(self.censored) or self.learns_from_all
         self._unchanging = not learns and not any(
             fitted[problem.table.gap_rows[other]].any()
@@ -99,14 +102,18 @@ class Equation(Link):
         self._learn_shape(cases, *parts[0])
 
     def _learn_shape(self, cases: Cases, regression: Regression, response: Singles) -> None:
+        """Until emptied tails have filled, errors look skewed. So rows without a gap must agree."""
         if self._weighs and self.model == "matching":
-            rows = (~np.isnan(response)).nonzero()[0]
-            means = self.predict(cases, regression.mode)[0]
+            rows, means = (
+                (~np.isnan(response)).nonzero()[0],
+                self.predict(cases, regression.mode)[0],
+            )
             residuals = response[rows] - means[rows]
             if len(self._varying):
                 spread = Spread.of(self._varying, cases, means, rows, residuals, None)
                 residuals /= spread.at(cases, means)[rows]
-            self.shape = Shape.of(residuals / (residuals.std() or 1), self.shape)
+            normal = pass_for_normal(residuals[self._answered[rows]])
+            self.shape = None if normal else Shape.of(residuals, self.shape)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return sum(r.refit(cases.features, y) / r.dispersion for r, y in self._parts(learn))

@@ -21,8 +21,9 @@ _GRID = np.arange(-_FURTHEST, _FURTHEST + _STEP / 2, _STEP)
 # Weights, means and variances from which EM can reach either skew, and heavy or light tails.
 _START = np.array([[0.44, 0.44, 0.11, 0.01], [-0.5, 0.5, 0, 0], [0.5, 0.5, 2, 12]])
 _EM_STEPS, _LEAST_VARIANCE = 10, 0.1
-# Jarque and Bera's (1987) statistic, from which the errors are clearly not normal.
-_NOT_NORMAL = 15.0
+# Jarque and Bera's (1987) statistic, from which the errors are clearly not normal; and its part
+# for each row, so that a slight misfit of a long table does not count.
+_NOT_NORMAL, _NOTABLE, _FEWEST_ROWS = 12.0, 0.01, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,14 @@ class Spread:
         return np.minimum(np.maximum(sizes, _SIZES[0], out=sizes), _SIZES[1], out=sizes)
 
 
+def pass_for_normal(residuals: Floats) -> bool:
+    if len(residuals) < _FEWEST_ROWS or not (sd := residuals.std()):
+        return True
+    squares = np.square(standard := (residuals - residuals.mean()) / sd)
+    skew, kurtosis = np.array([standard @ squares, squares @ squares]) / len(squares)
+    return bool(skew**2 / 6 + (kurtosis - 3) ** 2 / 24 < _NOT_NORMAL / len(squares) + _NOTABLE)
+
+
 @dataclass(frozen=True, eq=False)
 class Shape:
     """The density of standardised residuals, as a `mixture` of four normal ones.
@@ -78,13 +87,10 @@ class Shape:
     mixture: Floats
 
     @classmethod
-    def of(cls, residuals: Floats, before: "Shape | None") -> "Shape | None":
-        """Some steps of EM on from the shape `before`. None if they pass for normal."""
-        places = (residuals.clip(-_FURTHEST, _FURTHEST) + _FURTHEST) / _STEP
+    def of(cls, residuals: Floats, before: "Shape | None") -> "Shape":
+        """Some steps of EM on from the shape `before`."""
+        places = ((residuals / residuals.std()).clip(-_FURTHEST, _FURTHEST) + _FURTHEST) / _STEP
         counts = np.bincount(places.round().astype(np.int64), minlength=len(_GRID))
-        skew, kurtosis = (counts @ _GRID**power / len(residuals) for power in (3, 4))
-        if not before and len(residuals) * (skew**2 / 6 + (kurtosis - 3) ** 2 / 24) < _NOT_NORMAL:
-            return None
         shape = before or cls(_START)
         for _ in range(_EM_STEPS * (1 if before else 3)):
             logs = shape._components()

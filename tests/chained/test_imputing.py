@@ -85,7 +85,7 @@ def test_a_long_table_s_rows_keep_their_places_though_they_are_sorted_inside():
     complete = normal_data(15_000, 4, correlation=0.99).assign(
         g=rng.integers(50, size=15_000), limit=lambda d: d.x1 + 0.1
     )
-    data = complete.mask((rng.random(complete.shape) < 0.1) & [1, 1, 1, 0, 0, 0])
+    data = complete.mask((rng.random(complete.shape) < 0.1) & (np.arange(6) < 3))
     options = {"cluster": "g", "ignore": "limit", "bounds": {"x1": (None, "limit")}}
     imps = pyimpute.impute(data, m=2, seed=1, iterations=4, **options)
     for each in (imps, imps.resume(1)):

@@ -16,7 +16,7 @@ from pyimpute.chained.kernels.descent import descend
 from pyimpute.chained.kernels.donors import match_donors, match_in_plane
 from pyimpute.chained.posterior import Likelihood, Root
 from pyimpute.chained.regression import DRAW_TOLERANCES
-from pyimpute.chained.residuals import Shape
+from pyimpute.chained.residuals import Shape, pass_for_normal
 from pyimpute.chained.terms import Terms
 from validation.synthetic import normal_data
 
@@ -173,8 +173,9 @@ def test_a_lone_donor_in_the_plane_is_the_nearest_there():
 
 def test_skewed_errors_get_their_own_density_and_normal_ones_none():
     rng = np.random.default_rng(1)
-    assert Shape.of(rng.standard_normal(5000), None) is None
-    shape = Shape.of((rng.gamma(4, size=20_000) - 4) / 2, None)
+    skewed = (rng.gamma(4, size=20_000) - 4) / 2
+    assert pass_for_normal(rng.standard_normal(5000)) and not pass_for_normal(skewed)
+    shape = Shape.of(skewed, None)
     points = np.array([-1.0, 0, 1, 2, 3])
     exact = gamma(4, -2, 0.5).logpdf(points)
     assert shape.log_density(points) == pytest.approx(exact, abs=0.2)

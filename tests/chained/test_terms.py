@@ -121,8 +121,8 @@ def test_a_skewed_outcome_s_outliers_are_not_explained_by_extreme_predictors(nha
 def test_small_children_get_no_adult_s_size(nhanes):
     data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
     children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
-    assert children.Weight.max() < 45 and children.Height.max() < 135
-    assert children.Length.min() > 40
+    assert children.Height.max() < 135 and children.Length.min() > 40
+    assert (children.Weight > data.Weight[data.Age <= 4].max()).mean() < 0.001
 
 
 def test_a_challenge_leaves_the_posterior_as_it_is():
