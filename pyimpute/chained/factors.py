@@ -11,7 +11,7 @@ from pyimpute.data.table import Table
 
 _MOST_CODES, _ROWS_A_CODE = 120, 3
 _KNOT_SHARES, _FEWEST_KNOTS = (0, 0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98, 1), 5
-_ANCHORING_ROWS, _ANCHORING_SHARE = 30, 100
+_LONG_TAIL, _ANCHORING_ROWS, _ANCHORING_SHARE = 4.8, 30, 100
 _MARGIN, _MARGIN_A_GAP = 0.5, 3.0
 
 
@@ -44,12 +44,17 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             place = slice(first, first + basis.shape[1])
             seen = basis @ features[place]
             limits = float(seen.min() - margin), float(seen.max() + margin)
-            if not tame and margin > _MARGIN:
-                # Far out in a long tail, a curve would be fitted to the draws that it attracts.
-                depth = min(_ANCHORING_ROWS, len(seen[0]) // _ANCHORING_SHARE)
-                limits = tuple(np.sort(seen[0])[[depth, -1 - depth]].tolist())
+            if margin > _MARGIN and np.abs(seen).max() > _LONG_TAIL:
+                limits = _anchored(np.sort(seen[0]), limits)
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))
     return factors
+
+
+def _anchored(ordered: Singles, limits: tuple[float, float]) -> tuple[float, float]:
+    """Far out in a long tail, a curve would be fitted to the draws that it attracts."""
+    depth = min(_ANCHORING_ROWS, len(ordered) // _ANCHORING_SHARE)
+    low = ordered[depth] if ordered[0] < -_LONG_TAIL else limits[0]
+    return float(low), float(ordered[-1 - depth] if ordered[-1] > _LONG_TAIL else limits[1])
 
 
 def broken_line(layout: Layout, source: int, line: Singles) -> Bends | None:

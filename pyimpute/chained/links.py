@@ -73,6 +73,7 @@ class Link(ABC):
             self.known[self._unfitted(problem, visit)] = np.nan
         structure, weighing = problem.structure, problem.weighing(visit)
         without = [*visit.without, *(problem.logic.followers[self.target] if visit.blind else ())]
+        without += [j for tied in visit.without for j in problem.logic.results.get(tied, ())]
         for outcome in [*(each.target for each in weighing), *[self.target] * visit.outcome]:
             without += structure.along[outcome]
         self.predictors = problem.predictors(layout, self.target, without)

@@ -21,7 +21,15 @@ from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.per_cluster import PerCluster
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.sheet import Sheet
-from pyimpute.chained.ties import Block, Visit, choose_blocks, derived_pairs, schedule, tight_pairs
+from pyimpute.chained.ties import (
+    Block,
+    Visit,
+    choose_blocks,
+    derived_pairs,
+    schedule,
+    tight_pairs,
+    tightness,
+)
 from pyimpute.conditionals.conditional import Conditional
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
@@ -111,7 +119,9 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     for column, followers in logic.followers.items():
         mutual[column, followers] = mutual[followers, column] = False
     places = layout.places[: len(gaps)]
-    direct = tight_pairs(features, places, unseen, mutual) | pairs & problem.rules.linked(len(gaps))
+    least = tightness(gaps, np.array([not column.categorical for column in table.columns]))
+    direct = tight_pairs(features, places, unseen, mutual, least)
+    direct |= pairs & problem.rules.linked(len(gaps))
     unseen[list(logic.identities)] = True
     derived = derived_pairs(features[[place.start for place in places]], unseen, mutual)
     problem, layout = choose_structure(

@@ -16,6 +16,8 @@ from pyimpute.chained.coding import Singles
 
 # The squared canonical correlation of a pair is the autocorrelation of drawing them in turn.
 _TIGHT = 0.8
+# Measurements that are mostly missing together hold each other back sooner, and often in threes.
+_TIGHT_TOGETHER, _MOSTLY = 0.55, 0.7
 # Rows' worth of ridge, so that a coincidence of rare levels is no tie.
 _RIDGE = 1.0
 _EXTRA_VISITS_EACH = 2
@@ -68,8 +70,17 @@ def connected_sets(links: Bools) -> list[tuple[int, ...]]:
     return sorted(tuple(members.tolist()) for members in sets if len(members) > 1)
 
 
+def tightness(gaps: Bools, continuous: Bools) -> Floats:
+    """For each pair of columns, the squared correlation from which they count as tied."""
+    least, lacking = np.full((len(gaps), len(gaps)), _TIGHT), gaps[continuous].astype(np.float32)
+    together = lacking @ lacking.T
+    mostly = together > _MOSTLY * np.minimum.outer(together.diagonal(), together.diagonal())
+    least[np.ix_(continuous, continuous)] = np.where(mostly, _TIGHT_TOGETHER, _TIGHT)
+    return least
+
+
 def tight_pairs(
-    features: Singles, places: Sequence[slice], gaps: Bools, candidates: Bools
+    features: Singles, places: Sequence[slice], gaps: Bools, candidates: Bools, least: Floats
 ) -> Bools:
     """Which candidate pairs are tied. `gaps` is (columns, rows), and `features` is 0 there."""
     tight = np.zeros_like(candidates)
@@ -84,13 +95,13 @@ def tight_pairs(
     starts, end = [place.start for place in places], places[-1].stop
     squares = np.add.reduceat(np.add.reduceat(products[:end, :end] ** 2, starts), starts, axis=1)
     seen = (~gaps).astype(np.float32)
-    likely = squares > _TIGHT / 3 * (seen @ seen.T).astype(float) ** 2
+    likely = squares > least / 3 * (seen @ seen.T).astype(float) ** 2
     for first, second in np.argwhere(np.triu(candidates & likely)):
         both = ~(gaps[first] | gaps[second])
         left, right = (features[places[each]][:, both].astype(float) for each in (first, second))
         left, right = (side - side.mean(axis=1, keepdims=True) for side in (left, right))
         cross = _whitener(left @ left.T) @ (left @ right.T) @ _whitener(right @ right.T).T
-        tight[first, second] = np.linalg.norm(cross, 2) ** 2 > _TIGHT
+        tight[first, second] = np.linalg.norm(cross, 2) ** 2 > least[first, second]
     return tight | tight.T
 
 
