@@ -96,13 +96,15 @@ class Layout:
     """Feature 0 is the constant. Those of each column follow, and then the design's.
 
     Then come the cluster means of the columns in `averaged`, and last the `extras`. `presences`
-    are the codings that say whether some columns apply, with those columns.
+    are the codings that say whether some columns apply, with those columns. `indicators` are those
+    and any other source that tells only whether a row is in the sample.
     """
 
     codings: Sequence[Coding]
     names: Sequence[str]
     averaged: Sequence[int] = ()
     presences: Mapping[int, list[int]] = field(default_factory=dict)
+    indicators: Sequence[int] = ()
     extras: Sequence[Extra] = ()
 
     def with_extras(self, extras: Sequence[Extra]) -> "Layout":

@@ -49,6 +49,11 @@ class Equation(Link):
         varying[:-1] &= self.predictors
         self._varying = (varying[layout.sources] & (layout.roles != OPTIONAL)).nonzero()[0]
         fitted = ~np.isnan(self.known)
+        for source in layout.indicators:
+            # With one value among the answers, its slope would be noise that still moves the gaps.
+            self.predictors[source] &= (
+                np.ptp(cases.features[layout.places[source].start, fitted]) > 0
+            )
         if self._weighs:
             weighed = [j for j, own in problem.structure.outcomes.items() if self.target in own]
             self._answered = fitted & ~np.isnan(problem.table.values[:, weighed]).any(axis=1)

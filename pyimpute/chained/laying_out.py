@@ -1,6 +1,7 @@
 """A table and its survey design, as features."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,6 +62,20 @@ def lay_out(
         columns.append(values)
         codings.append(Coding(float(values.mean()), 1.0))
         names.append(name)
+    if (
+        design is not None
+        and design.weights is not None
+        and 0 < np.count_nonzero(design.weights) < len(table.values)
+    ):
+        # A weight of 0 says that a row is out of the sample, and is no point on the others' curve.
+        inside = design.weights > 0
+        design = replace(
+            design, weights=np.where(inside, design.weights, np.median(design.weights[inside]))
+        )
+        columns.append(1.0 * inside)
+        codings.append(Coding(float(inside.mean()), 1.0))
+        names.append("whether the weight is 0")
+    indicators = range(len(table.columns), len(columns))
     weights, strata, clusters = design_predictors(design)
     for name, values in weights.items():
         columns.append(values)
@@ -82,7 +97,7 @@ def lay_out(
             columns.append(means)
             codings.append(Coding(0, 1, roles=(SHRUNK,)))
             names.append(f"the cluster mean of {names[position]}")
-    layout = Layout(codings, names, averaged, presences)
+    layout = Layout(codings, names, averaged, presences, indicators)
     require_storage(
         len(layout.sources) * len(table.values),
         "the predictors",

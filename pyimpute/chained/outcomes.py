@@ -110,8 +110,10 @@ class Outcomes:
             and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
             and self.draft.problem.predicts[j, outcome]
-            # Among levels alone, the same products serve in either direction.
+            # Among levels alone, the same products serve in either direction. And a nominal
+            # column's curves and products are just the other's spreads and slopes at each level.
             and not (self.columns[j].categorical and self.columns[outcome].categorical)
+            and self.columns[outcome].has_order
         }
 
     def _own_curve(self, column: int, other: int) -> float:

@@ -23,6 +23,8 @@ _WORST = 3.5
 # A step that left more than this share of the squared gradient shows a loss far from quadratic, as
 # along a rare level. The tolerance is then so many times stricter.
 _QUADRATIC, _WARINESS = 0.05, 10.0
+# Both guards ease with so many coefficients, of which any one then bears on few rows.
+_MANY = 80
 
 
 @kernel
@@ -56,7 +58,7 @@ def descend(
         tolerance = tolerances[done]
         if done:
             if _dot(trial_gradient, trial_gradient) > _QUADRATIC * _dot(gradient, gradient):
-                tolerance /= _WARINESS
+                tolerance /= 1 + _WARINESS / (1 + size / _MANY)
             reach = 3 * np.sqrt(_dot(step, step)) + _LEAST_REACH
             for i in range(size):
                 steps[known, i], changes[known, i] = step[i], trial_gradient[i] - gradient[i]
@@ -151,7 +153,8 @@ def _within(vector: Floats, tolerance: float) -> bool:
     worst = 0.0
     for i in range(len(vector)):
         worst = max(worst, vector[i] * vector[i])
-    return _dot(vector, vector) < tolerance * len(vector) and worst < tolerance * _WORST**2
+    most = tolerance * _WORST**2 * (1 + len(vector) / _MANY / 2)
+    return _dot(vector, vector) < tolerance * len(vector) and worst < most
 
 
 @inlined
