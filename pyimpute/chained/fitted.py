@@ -153,7 +153,8 @@ class Frozen:
         """Values for the gaps of a table with the same columns. No row informs another."""
         own = self.system.sheet
         logic = own.logic.for_rows(table, frame)
-        visits = schedule(self.system.blocks, drawn_cells(table, logic), logic.depths)
+        gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
+        visits = schedule(self.system.blocks, gaps, unseen, logic.depths)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
         sheet = Sheet(
             table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False

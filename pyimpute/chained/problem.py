@@ -64,7 +64,9 @@ class ChainedProblem:
         # Whether a follow-up applies would give its gate away.
         hidden = {column, *self.logic.followers.get(column, ())}
         for source, members in layout.presences.items():
-            chosen[source] = hidden.isdisjoint(members) and chosen[members].all()
+            # Blanks that no draw can move are known, even where the answers are yet to be drawn.
+            known = chosen if self.logic.varying.intersection(members) else self.predicts[column]
+            chosen[source] = hidden.isdisjoint(members) and known[members].all()
         chosen[first - len(layout.averaged) : first] = chosen[list(layout.averaged)]
         return chosen
 

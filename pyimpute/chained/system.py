@@ -132,8 +132,8 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     del features
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
-    blocks = choose_blocks(direct, derived, gaps, logic.depths, leaders)
-    visits = _with_blind_visits(schedule(blocks, gaps, logic.depths), logic)
+    blocks = choose_blocks(direct, derived, gaps, unseen, logic.depths, leaders)
+    visits = _with_blind_visits(schedule(blocks, gaps, unseen, logic.depths), logic)
     links = {
         visit: make_link(problem, layout, cases, visit)
         if every_column

@@ -46,17 +46,23 @@ class Block:
     members: tuple[int, ...]
     lacking: tuple[int, ...]
 
-    def visits(self, gaps: Bools) -> Iterator[tuple[Visit, Bools]]:
+    def visits(self, gaps: Bools, unseen: Bools) -> Iterator[tuple[Visit, Bools]]:
         pattern = np.isin(self.members, self.lacking)
-        rows = (gaps[list(self.members)] == pattern[:, None]).all(axis=0)
+        rows = (_lacks(self.members, gaps, unseen) == pattern[:, None]).all(axis=0)
         for done, target in enumerate(self.lacking[:-1], start=1):
-            yield Visit(target, self.lacking[done:]), rows
+            yield Visit(target, self.lacking[done:]), rows & gaps[target]
+
+
+def _lacks(members: tuple[int, ...], gaps: Bools, unseen: Bools) -> Bools:
+    """Beside two gaps, a blank counts as one: it tells nothing, and needs no pattern of its own."""
+    own = gaps[list(members)]
+    return own | unseen[list(members)] & (own.sum(axis=0) > 1)
 
 
 class Total(Block):
     """The last member is derived from the others. Rows that lack it draw them without it."""
 
-    def visits(self, gaps: Bools) -> Iterator[tuple[Visit, Bools]]:
+    def visits(self, gaps: Bools, unseen: Bools) -> Iterator[tuple[Visit, Bools]]:
         for item in self.members[:-1]:
             yield Visit(item, self.lacking), gaps[item] & gaps[self.members[-1]]
 
@@ -96,6 +102,8 @@ def tight_pairs(
     squares = np.add.reduceat(np.add.reduceat(products[:end, :end] ** 2, starts), starts, axis=1)
     seen = (~gaps).astype(np.float32)
     likely = squares > least / 3 * (seen @ seen.T).astype(float) ** 2
+    # A column that few rows have may follow another closely in a narrow part of its range.
+    likely |= _squared_correlations(features[starts], seen) > least / 2
     for first, second in np.argwhere(np.triu(candidates & likely)):
         both = ~(gaps[first] | gaps[second])
         left, right = (features[places[each]][:, both].astype(float) for each in (first, second))
@@ -103,6 +111,13 @@ def tight_pairs(
         cross = _whitener(left @ left.T) @ (left @ right.T) @ _whitener(right @ right.T).T
         tight[first, second] = np.linalg.norm(cross, 2) ** 2 > least[first, second]
     return tight | tight.T
+
+
+def _squared_correlations(scores: Singles, seen: Singles) -> Floats:
+    """Of each pair of columns, in the rows that have both."""
+    counts, sums = (seen @ seen.T).clip(1), scores @ seen.T
+    squares = np.square(scores) @ seen.T - sums**2 / counts + _RIDGE
+    return (scores @ scores.T - sums * sums.T / counts) ** 2 / (squares * squares.T)
 
 
 def derived_pairs(scores: Singles, gaps: Bools, candidates: Bools) -> Bools:
@@ -127,7 +142,12 @@ def _whitener(products: Floats) -> Floats:
 
 
 def choose_blocks(
-    direct: Bools, derived: Bools, gaps: Bools, depths: Ints, leaders: Collection[int]
+    direct: Bools,
+    derived: Bools,
+    gaps: Bools,
+    unseen: Bools,
+    depths: Ints,
+    leaders: Collection[int],
 ) -> list[Block]:
     """The blocks for each set of columns that ties of either kind join, with `leaders` first."""
     blocks: list[Block] = []
@@ -145,6 +165,7 @@ def choose_blocks(
         ):
             blocks.append(Total((*items, total), (total,)))
         else:
+            lacks = _lacks(members, gaps, unseen)
             blocks += [Block(members, members), *_partial_blocks(members, direct | derived, lacks)]
     return blocks
 
@@ -162,12 +183,14 @@ def _partial_blocks(members: tuple[int, ...], ties: Bools, lacks: Bools) -> Iter
             yield Block(members, tuple(lacking.tolist()))
 
 
-def schedule(blocks: Sequence[Block], gaps: Bools, depths: Ints) -> dict[Visit, Ints]:
+def schedule(
+    blocks: Sequence[Block], gaps: Bools, unseen: Bools, depths: Ints
+) -> dict[Visit, Ints]:
     """Every visit in order, with the rows that it fills. Tied columns are visited together."""
     rows = {Visit(target): missing.copy() for target, missing in enumerate(gaps)}
     turns = {target: (target, 0) for target in range(len(gaps))}
     for block in blocks:
-        for visit, chosen in block.visits(gaps):
+        for visit, chosen in block.visits(gaps, unseen):
             rows[visit] = rows.get(visit, False) | chosen
             rows[Visit(visit.target)] &= ~chosen
         turns |= {member: (block.members[0], turn) for turn, member in enumerate(block.members)}
