@@ -18,17 +18,16 @@ class Cases:
     def __init__(self, features: Singles, clusters: Ints) -> None:
         self.features, self.clusters = features, clusters
 
+    @property
+    def count(self) -> int:
+        return self.features.shape[1]
+
     def take(self, rows: Ints) -> "Cases":
         """Rows may repeat, as they do when each has several tries."""
-        if len(rows) > self.features.shape[1]:
-            return Variants(self, rows)
-        return _Taken(
-            take_cells(self.features, np.arange(len(self.features)), rows), self._clusters_of(rows)
-        )
+        return Variants(self, rows) if len(rows) > self.count else _Taken(self, rows)
 
     def between(self, part: slice) -> "Cases":
-        whole = part.stop - part.start == self.features.shape[1]
-        return self if whole else Cases(self.features[:, part].copy(), self.clusters[part])
+        return self if part.stop - part.start == self.count else self.take(np.r_[part])
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
         """(channels, cases) linear predictors."""
@@ -54,16 +53,44 @@ class Cases:
 
 
 class _Taken(Cases):
-    """A copy, which never changes. So values and their densities can share one prediction."""
+    """Some rows, of which each feature is copied only when a model first reads it.
 
-    _first: tuple[Floats, Floats] | None = None
+    So the rows' other columns must not change meanwhile. Values and their densities then share
+    one prediction.
+    """
+
+    def __init__(self, whole: Cases, rows: Ints) -> None:
+        self._whole, self._rows, self.clusters = whole.features, rows, whole._clusters_of(rows)
+        self._read: dict[Likelihood, tuple[Singles, Floats, Floats]] = {}
+
+    @cached_property
+    def features(self) -> Singles:  # type: ignore[override]
+        return take_cells(self._whole, np.arange(len(self._whole)), self._rows)
+
+    @property
+    def count(self) -> int:
+        return len(self._rows)
+
+    def take(self, rows: Ints) -> Cases:
+        if len(rows) > self.count:
+            return Variants(self, rows)
+        some = _Taken(Cases(self._whole, _NO_FEATURES), self._rows[rows])
+        some.clusters = self._clusters_of(rows)
+        return some
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
-        if self._first is not None and self._first[0] is coefficients:
-            return self._first[1]
-        linear = likelihood.predict(self.features, coefficients, self.clusters)
-        self._first = self._first or (coefficients, linear)
+        used, places = likelihood.used
+        if first := self._read.get(likelihood):
+            if first[1] is coefficients:
+                return first[2]
+            return likelihood.predict(first[0], coefficients, self.clusters, places)
+        x = take_cells(self._whole, used, self._rows)
+        linear = likelihood.predict(x, coefficients, self.clusters, places)
+        self._read[likelihood] = x, coefficients, linear
         return linear
+
+    def combined(self, chosen: Ints, slopes: Floats) -> Floats:
+        return slopes @ take_cells(self._whole, chosen, self._rows)
 
 
 class Variants(Cases):
@@ -82,6 +109,10 @@ class Variants(Cases):
     @cached_property
     def features(self) -> Singles:  # type: ignore[override]
         return self.read(slice(0, len(self._base.features)))
+
+    @property
+    def count(self) -> int:
+        return len(self._at)
 
     def take(self, rows: Ints) -> Cases:
         if not len(self._changed):

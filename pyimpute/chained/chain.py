@@ -1,5 +1,6 @@
 """One chain's state: the imputed cells, and the features that they imply."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 
@@ -249,4 +250,4 @@ def _movable(balances: Sequence[Balance], visited: set[int]) -> list[Balance]:
 
 def _deviance(drawn: Predictive, cases: Cases, values: Floats) -> float:
     logs = drawn.log_density(cases, values)
-    return -2 * float(logs.sum(where=np.isfinite(logs)))
+    return -2 * (total if math.isfinite(total := logs.sum()) else logs[np.isfinite(logs)].sum())

@@ -209,7 +209,7 @@ class _HostedDraw:
         return np.zeros(len(values)) if found is None else found
 
     def _drawn(self, cases: Cases, rng: np.random.Generator) -> Floats:
-        link, count = self.link, cases.features.shape[1]
+        link, count = self.link, cases.count
         values = np.array(link.model.draw_values(self.parameters, link.rows(cases), rng), float)
         codes = np.arange(len(link.column.levels))
         usable = np.isin(values, codes) if link.column.categorical else np.isfinite(values)

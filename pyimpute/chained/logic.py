@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.bounding import Bounding
 from pyimpute.chained.demands import Demand, read_demands
 from pyimpute.data.columns import Column
@@ -162,12 +162,26 @@ class Logic:
                 np.any([*map(Expression.holds, self.asked(gate), values)], axis=0)
             )
             others = np.setdiff1d(np.arange(len(self.table.columns)), [gate, *self.followers[gate]])
-            x = self.table.values[:, others]
-            x = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0))
-            x -= x[passed].mean(axis=0) if len(passed) else 0
-            slopes = discriminant_slopes(x[passed], self.answered(gate, passed))
-            self._leanings[gate] = (x @ slopes).clip(-4, 4)
+            x = self._standardised[np.ix_(passed, others)]
+            slopes, centre = (
+                np.zeros(len(self.table.columns), np.float32),
+                x.sum(axis=0) / max(len(x), 1),
+            )
+            slopes[others] = discriminant_slopes(
+                x - centre.astype(float), self.answered(gate, passed)
+            )
+            self._leanings[gate] = (self._standardised @ slopes - centre @ slopes[others]).clip(
+                -4, 4
+            )
         return self._leanings[gate]
+
+    @cached_property
+    def _standardised(self) -> Singles:
+        """The table, with each column's mean in its gaps."""
+        x = np.empty(self.table.values.shape, np.float32, order="F")
+        for own, values in zip(x.T, self.table.values.T, strict=True):
+            own[:] = np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))
+        return x
 
     def _descendants(self, needs: Any) -> dict[int, list[int]]:
         ancestors: dict[int, set[int]] = {}

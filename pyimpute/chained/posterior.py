@@ -66,18 +66,19 @@ class Likelihood:
         return chained_score.EXACT if self.exact else family.code, family.singles, *parts
 
     @cached_property
-    def _used(self) -> tuple[Ints, Ints]:
+    def used(self) -> tuple[Ints, Ints]:
         """The features that have a term, and each term's place among them."""
         used = np.bincount(self.terms.features).nonzero()[0]
         return used, used.searchsorted(self.terms.features)
 
-    def predict(self, features: Singles, coefficients: Floats, clusters: Ints) -> Floats:
-        """(channels, rows) linear predictors."""
-        return self._predict(features, self.terms.features, coefficients, clusters)
-
-    def _predict(self, x: Singles, places: Ints, coefficients: Floats, clusters: Ints) -> Floats:
-        starts, shape = self.terms.starts, self.effect_shape
-        return chained_score.predict(x, places, starts, coefficients, clusters, *shape)
+    def predict(
+        self, features: Singles, coefficients: Floats, clusters: Ints, places: Ints | None = None
+    ) -> Floats:
+        """(channels, rows) linear predictors. With `places`, from just the features `used`."""
+        terms, places = self.terms, self.terms.features if places is None else places
+        return chained_score.predict(
+            features, places, terms.starts, coefficients, clusters, *self.effect_shape
+        )
 
     def score(
         self, features: Singles, response: Singles, coefficients: Floats
@@ -96,7 +97,7 @@ class Likelihood:
         mixed, effects = np.zeros((groups, shifted, count)), np.zeros((groups, shifted, shifted))
         buffer = np.empty(count * min(_CHUNK, len(response)), np.float32 if single else float)
 
-        used, places = self._used
+        used, places = self.used
 
         def weigh(x: Singles, weights: Floats, low: int = 0) -> Floats:
             weighted = buffer[: count * x.shape[1]].reshape(count, -1)
@@ -105,7 +106,7 @@ class Likelihood:
             return weighted
 
         for x, clusters, answers in self._chunks(features, used, response, step):
-            linear = self._predict(x, places, coefficients, clusters)
+            linear = self.predict(x, coefficients, clusters, places)
             if isinstance(self.family, Levels) and not shifted:
                 # A row's curvature is diag(p) - p p', and every level has the same features.
                 own = x[places[: terms.starts[1]]]

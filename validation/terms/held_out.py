@@ -6,7 +6,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from validation.terms.populations import adults, coin, normals, product, pupils, survival
-from validation.terms.scenario import Gaps, Scenario, among
+from validation.terms.scenario import Gaps, Scenario
 from validation.terms.tuned import IN_BOTH, IN_X, IN_Y
 
 
@@ -26,12 +26,6 @@ def _logistic_product(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, _ = normals(rng, rows)
     z = (z > 0.3).astype(float)
     return pd.DataFrame({"y": coin(rng, expit(x - 0.8 * x * z + 0.4 * z - 0.7)), "x": x, "z": z})
-
-
-def _three_way(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    b = coin(rng, np.full(rows, 0.4))
-    return pd.DataFrame({"y": 0.4 * (x + z + b) + 0.5 * x * z * b + noise, "x": x, "z": z, "b": b})
 
 
 def _second_outcome(rng: Generator, rows: int) -> pd.DataFrame:
@@ -76,12 +70,32 @@ def _pulse(frame: pd.DataFrame) -> pd.DataFrame:
     return adults(frame, "Pulse", "BMI", "Poverty")
 
 
-def _heights(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "Height", "Weight")
-
-
 def _smoking(frame: pd.DataFrame) -> pd.DataFrame:
     return pupils(frame, "Q39", "Q44")
+
+
+def _skewed_errors(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, _ = normals(rng, rows)
+    noise = (rng.gamma(5, size=rows) - 5) / 5**0.5
+    return pd.DataFrame({"y": 0.4 * x - 0.3 * z + 0.4 * x * z + noise, "x": x, "z": z})
+
+
+def _plateau(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    return pd.DataFrame({"y": 0.7 * np.minimum(x, 0.5) + 0.3 * z + noise, "x": x, "z": z})
+
+
+def _counts_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
+    return pd.DataFrame({"y": rng.poisson(np.exp(2 + 0.1 * x + 0.2 * x * z)), "x": x, "z": z})
+
+
+def _sleep(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "SleepHrsNight", "Poverty", "BMI")
+
+
+def _stature(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "Height", "Poverty", "Pulse")
 
 
 HELD_OUT = {
@@ -94,7 +108,6 @@ HELD_OUT = {
     "logistic product; gaps in both": Scenario(
         _logistic_product, "y ~ x * z", {"x": 1, "x:z": -0.8}, IN_BOTH
     ),
-    "three-way product; gaps in y": Scenario(_three_way, "y ~ x * z * b", {"x:z:b": 0.5}, IN_Y),
     "curve beside a second outcome": Scenario(
         _second_outcome, "y ~ x + I(x^2) + z", {"x": 0.3, "I(x^2)": -0.3}, IN_X
     ),
@@ -119,9 +132,6 @@ HELD_OUT = {
         {"x": 0.4, "I(x^2)": 0.25},
         {"x": Gaps("z")},
     ),
-    "product among 20; gaps in y": Scenario(
-        among(20, product), "y ~ x * z", {"x": 0.5, "x:z": 0.5}, IN_Y
-    ),
     "product; gaps at random": Scenario(
         product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
     ),
@@ -132,18 +142,38 @@ HELD_OUT = {
         {"Pulse": Gaps("Poverty")},
         survey="nhanes",
     ),
-    "NHANES weight by age": Scenario(
-        _heights,
-        "Weight ~ Height + age + I(age^2)",
-        {"I(age^2)": None},
-        {"age": Gaps("Height")},
-        survey="nhanes",
-    ),
     "YRBS smoking by age and sex": Scenario(
         _smoking,
         "smoked ~ age * male",
         {"age": None, "age:male": None},
         {"smoked": Gaps("Q39")},
         survey="yrbs",
+    ),
+    "product with skewed errors": Scenario(
+        _skewed_errors, "y ~ x * z", {"x": 0.4, "x:z": 0.4}, IN_X
+    ),
+    "plateau; gaps in y": Scenario(_plateau, "y ~ pmin(x, 0.5) + z", {"pmin(x, 0.5)": 0.7}, IN_Y),
+    "counts by arm; gaps in y": Scenario(
+        _counts_by_arm,
+        "y ~ x * z",
+        {"x:z": 0.2},
+        IN_Y,
+        "poisson",
+        told={"models": {"y": "poisson"}},
+    ),
+    "NHANES sleep curve": Scenario(
+        _sleep,
+        "SleepHrsNight ~ age + I(age^2)",
+        {"I(age^2)": None},
+        {"SleepHrsNight": Gaps("Poverty")},
+        "linear",
+        survey="nhanes",
+    ),
+    "NHANES height by income and sex": Scenario(
+        _stature,
+        "Height ~ Poverty * male + age",
+        {"Poverty": None, "Poverty:male": None},
+        {"Poverty": Gaps("age")},
+        survey="nhanes",
     ),
 }

@@ -181,3 +181,13 @@ def lipids(frame: pd.DataFrame) -> pd.DataFrame:
 def diastolic(frame: pd.DataFrame) -> pd.DataFrame:
     kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
     return kept[kept["BPDiaAve"] > 0]
+
+
+def three_way(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    b = coin(rng, np.full(rows, 0.4))
+    return pd.DataFrame({"y": 0.4 * (x + z + b) + 0.5 * x * z * b + noise, "x": x, "z": z, "b": b})
+
+
+def heights(frame: pd.DataFrame) -> pd.DataFrame:
+    return adults(frame, "Height", "Weight")

@@ -137,4 +137,15 @@ TUNED = {
         {"BPDiaAve": Gaps("BPSysAve")},
         survey="nhanes",
     ),
+    "three-way product; gaps in y": Scenario(made.three_way, "y ~ x * z * b", {"x:z:b": 0.5}, IN_Y),
+    "product among 20; gaps in y": Scenario(
+        among(20, made.product), "y ~ x * z", {"x": 0.5, "x:z": 0.5}, IN_Y
+    ),
+    "NHANES weight by age": Scenario(
+        made.heights,
+        "Weight ~ Height + age + I(age^2)",
+        {"I(age^2)": None},
+        {"age": Gaps("Height")},
+        survey="nhanes",
+    ),
 }
