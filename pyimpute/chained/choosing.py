@@ -114,7 +114,7 @@ class _Search:
                 found = replace(found, likely=self._widened(j, found, needs))
             self._keep(j, found, self.own_shares[j], untested=not told)
             self._bend(j, found)
-            if self.problem.models[j] == "matching":
+            if self.problem.models[j] == "matching" and j not in self.paired:
                 self._spread(j, found, gone)
             # Given an outcome, whatever predicts it depends on its other terms too.
             for outcome, terms in outcomes.strong.items():

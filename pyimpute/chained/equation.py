@@ -63,7 +63,8 @@ class Equation(Link):
             for other in problem.incomplete
             if self.predictors[other]
         )
-        self._gaps = len(problem.table.gap_rows[self.target])
+        self._gap_rows = problem.table.gap_rows[self.target]
+        self._gaps, self._redrawn = len(self._gap_rows), fitted[self._gap_rows].any()
         imputed = self._gaps / max(int(np.count_nonzero(fitted)), 1)
         share = 1.0 if part > 1 else part * self._gaps / (self._gaps + np.count_nonzero(fitted))
         self.regressions = []
@@ -194,7 +195,10 @@ class Equation(Link):
 
     @cached_property
     def _donor_rows(self) -> Ints:
-        return self._donating(self.known)
+        """An answer that is drawn again does not donate to itself, if enough others remain."""
+        rows = self._donating(self.known)
+        others = rows[np.isin(rows, self._gap_rows, invert=True)] if self._redrawn else rows
+        return others if 2 * len(others) >= len(rows) else rows
 
     @cached_property
     def _thinning(self) -> int:
