@@ -86,10 +86,7 @@ class Chain:
         predictive: Callable[[Visit], Predictive],
         kept: Collection[Visit] = (),
     ) -> dict[int, float]:
-        """Visit every column once, and return each one's deviance.
-
-        A model that is `kept` between sweeps has no new fit, so its deviance is that of its draws.
-        """
+        """Visit every column once, and return each one's deviance. Some models are `kept`."""
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
@@ -105,8 +102,7 @@ class Chain:
                 (predictive_once(each), self._completed(each, links[each]))
                 for each in sheet.weighing.get(visit, ())
             ]
-            filled = self._fill(visit, drawn := predictive(visit), outcomes)
-            deviance = _deviance(drawn, *filled) if filled and visit in kept else drawn.deviance
+            deviance = self._fill(visit, drawn := predictive(visit), outcomes, visit in kept)
             deviances[target] = deviances.get(target, 0.0) + deviance
             if not (visit.without or visit.blind) or target not in latest:
                 latest[target] = drawn
@@ -149,9 +145,13 @@ class Chain:
         return values if learned is None else np.where(np.isnan(learned), values, learned)
 
     def _fill(
-        self, visit: Visit, drawn: Predictive, outcomes: Sequence[tuple[Predictive, Floats]]
-    ) -> tuple[Cases, Floats] | None:
-        """Returns the rows that it filled, as they were, and their new values."""
+        self,
+        visit: Visit,
+        drawn: Predictive,
+        outcomes: Sequence[tuple[Predictive, Floats]],
+        kept: bool,
+    ) -> float:
+        """Returns the deviance: that of its draws, if the model is `kept` and has no new fit."""
         stop_if_cancelled()
         sheet, target = self.sheet, visit.target
         rows, allowed, ruled = sheet.visits[visit], None, target in sheet.logic.tracked
@@ -161,7 +161,7 @@ class Chain:
             for balance in () if self.fresh else sheet.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
-                return None
+                return drawn.deviance
         for column in visit.without:
             if column in self._states:
                 self._states[column][rows] = self._forgotten(column, rows)
@@ -177,12 +177,13 @@ class Chain:
             values = restrictor.draw(drawn, self.cases, cases, rows, allowed, self.rng)
         else:
             values = drawn.values(cases, Restriction(allowed), self.rng)
+        deviance = _deviance(drawn, cases, values) if kept else drawn.deviance
         if ruled:
             self.write(target, rows, values)
         else:
             self.cells[sheet.places[visit]] = values
             self._store(target, rows, values)
-        return cases, values
+        return deviance
 
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""

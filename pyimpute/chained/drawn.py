@@ -13,7 +13,7 @@ from pyimpute.chained.links import Restriction
 from pyimpute.chained.matching import Donors
 from pyimpute.chained.problem import NUMERIC_MODELS
 from pyimpute.chained.regression import Parameters
-from pyimpute.chained.residuals import Spread
+from pyimpute.chained.residuals import Shape, Spread
 from pyimpute.chained.scales import normal_log_density, truncated_normal
 from pyimpute.conditionals.kernels import pick_levels
 
@@ -31,6 +31,7 @@ class Drawn:
     parameters: list[Parameters]
     donors: Donors | None = None
     spread: Spread | None = None
+    shape: Shape | None = None
 
     @property
     def deviance(self) -> float:
@@ -72,7 +73,7 @@ class Drawn:
         means = link.predict(cases, own.coefficients)[0]
         sds = own.sd if self.spread is None else own.sd * self.spread.at(cases, means)
         errors = (cases.spread(link.scale.forward(values)) - means) / sds
-        logs = normal_log_density(errors) if link.shape is None else link.shape.log_density(errors)
+        logs = normal_log_density(errors) if self.shape is None else self.shape.log_density(errors)
         stretch = link.scale.log_slope(values)
         logs += (stretch if link.scale.power == 1 else cases.spread(stretch)) - np.log(sds)
         if link.spike is None:
@@ -97,8 +98,14 @@ class Drawn:
             odds *= allowed
         return pick_levels(odds, rng.random(len(odds[0]))).astype(float)
 
-    def _normal(self, means: Floats, interval: Floats | None, rng: np.random.Generator) -> Floats:
-        scale, sd = self.link.scale, self.parameters[0].sd
+    def _normal(
+        self,
+        means: Floats,
+        interval: Floats | None,
+        rng: np.random.Generator,
+        sizes: Floats | float = 1.0,
+    ) -> Floats:
+        scale, sd = self.link.scale, self.parameters[0].sd * sizes
         if interval is None:
             return scale.back(means + sd * rng.standard_normal(len(means)))
         low, high = np.sort(scale.forward(interval) - means, axis=0) / sd
@@ -123,7 +130,8 @@ class Drawn:
         inside = ((again >= low[tried]) & (again <= high[tried])).reshape(_TRIES, -1)
         values[rows] = again.reshape(_TRIES, -1)[inside.argmax(axis=0), np.arange(len(rows))]
         if len(rows := rows[~inside.any(axis=0)]):
-            drawn = self._normal(wanted[rows], restriction.interval[:, rows], rng)
+            sizes = 1.0 if self.spread is None else self.spread.at(cases, wanted)[rows]
+            drawn = self._normal(wanted[rows], restriction.interval[:, rows], rng, sizes)
             answers = self.link.answers
             first, last = (
                 answers.searchsorted(low[rows]),

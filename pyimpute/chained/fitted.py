@@ -18,7 +18,7 @@ from pyimpute.chained.links import Predictive
 from pyimpute.chained.pilot import Pilot
 from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
-from pyimpute.chained.sheet import Sheet, observed_values, starting_cells
+from pyimpute.chained.sheet import Sheet, starting_cells
 from pyimpute.chained.skips import audit
 from pyimpute.chained.system import LONGEST_KEPT, System, build_system, drawn_cells, needed_visits
 from pyimpute.chained.ties import Visit, schedule
@@ -159,7 +159,7 @@ class Frozen:
         sheet = Sheet(
             table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False
         )
-        starts = starting_cells(table, observed_values(own.table), rng)
+        starts = starting_cells(table, own.answers, rng)
         chain = Chain(sheet, starts.copy(), rng, fresh=True)
         wanted = needed_visits(sheet)
         needed = {visit: link for visit, link in self.system.links.items() if visit in wanted}

@@ -18,6 +18,7 @@ from pyimpute.chained.kernels.donors import (
     sort_keys,
 )
 from pyimpute.chained.reach import Reach
+from pyimpute.chained.residuals import unlike_normal
 from pyimpute.chained.scales import Scale
 
 # A donor whose prediction is off by more than so many residual standard deviations is a poor match.
@@ -152,11 +153,9 @@ class Lenders(Donors):
         variance = squares.sum() / count
         if len(self.reach.answers) <= _MOST_CODES or self.reach.closed or not variance:
             return every, 0.0, 0.0
-        skew = squares @ centred / count / variance**1.5
-        kurtosis = squares @ squares / count / variance**2 - 3
+        # The second term is for unequal variances.
         halves = squares[: count // 2].sum() / variance / count - 0.5
-        # Jarque and Bera's (1987) statistic, and a term for unequal variances.
-        chi_square = count * (skew**2 / 6 + kurtosis**2 / 24 + 2 * halves**2)
+        chi_square = count * (unlike_normal(centred / variance**0.5) + 2 * halves**2)
         excused = count if self.warming else min(count, _MOST_EXCUSED)
         unlike = chi_square / (_NORMAL_CHI_SQUARE + excused * _NORMAL_SKEW**2 / 6)
         blur = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5 + _MORE_BLUR * np.exp(

@@ -30,7 +30,6 @@ class Mixed(Equation):
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
         super().__init__(problem, layout, cases, visit, part)
-        self._varying = self._varying[:0]
         self.regressions, self.spike, self.lends = [], None, True
         self._parts_at = []
         for source in problem.structure.random[self.target]:

@@ -15,8 +15,8 @@ from pyimpute.chained.extras import Extra, Product
 from pyimpute.chained.screening import FIRM_MAIN, Needs
 
 # The bias, in standard errors, that is worth an outcome. A column's own products and spread
-# would remove most of it.
-_WORTH_AN_OUTCOME = 0.8
+# would remove most of it. With so large a share of gaps, any clear term is worth one.
+_WORTH_AN_OUTCOME, _MANY_GAPS = 0.8, 0.25
 _EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
 # A term must be so many times the size of its mirror image, of a fainter one, and of a rival curve.
 _MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5
@@ -29,15 +29,21 @@ _GREAT_MAIN, _BENT_BEYOND = 20, 0.27
 
 
 class Outcomes:
-    """Sizes are in standard errors, and `stakes` has the bias that a unit costs in each column.
+    """Sizes are in the standard errors of the screen's sample, and `growth` gives the table's.
 
     `strong` gathers the sizes of each tried column's strong terms.
     """
 
     def __init__(
-        self, draft: Draft, needs: Mapping[int, Needs], weighable: set[int], stakes: Floats
+        self,
+        draft: Draft,
+        needs: Mapping[int, Needs],
+        weighable: set[int],
+        shares: Floats,
+        growth: float,
     ) -> None:
-        self.draft, self.needs, self.weighable, self.stakes = draft, needs, weighable, stakes
+        self.draft, self.needs, self.weighable = draft, needs, weighable
+        self.shares, self.growth = shares, growth
         self.columns = draft.problem.table.columns
         self.strong: dict[int, dict[Extra, float]] = {}
 
@@ -105,7 +111,7 @@ class Outcomes:
             j
             for term, size in self.strong[outcome].items()
             for j in self.draft.drawn_for(term.sources) & self.weighable
-            if found.evidence[term][1] ** 0.5 * self.stakes[j] >= _WORTH_AN_OUTCOME
+            if self._matters(j, found.evidence[term][1])
             and self._changes_spread(j, term, size, found)
             and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
@@ -115,6 +121,10 @@ class Outcomes:
             and not (self.columns[j].categorical and self.columns[outcome].categorical)
             and self.columns[outcome].has_order
         }
+
+    def _matters(self, column: int, excess: float) -> bool:
+        share = self.shares[column]
+        return bool(share > _MANY_GAPS or excess**0.5 * self.growth * share >= _WORTH_AN_OUTCOME)
 
     def _own_curve(self, column: int, other: int) -> float:
         """The size of a column's turning curve in another, which it would lose if weighed by it."""

@@ -10,7 +10,7 @@ from pyimpute._support.progress import SILENT, Progress, track
 from pyimpute._support.workers import run_each
 from pyimpute.chained.chain import Chain
 from pyimpute.chained.links import Link
-from pyimpute.chained.sheet import observed_values, starting_cells
+from pyimpute.chained.sheet import starting_cells
 from pyimpute.chained.system import System
 from pyimpute.chained.ties import Visit
 from pyimpute.sampling.job import Run
@@ -26,8 +26,7 @@ class Pilot:
     def __init__(self, system: System, run: Run) -> None:
         self.system, self.run, table = system, run, system.problem.table
         self.rng = run.shared(PILOT)
-        self._answers = observed_values(table)
-        cells = starting_cells(table, self._answers, self.rng)
+        cells = starting_cells(table, system.sheet.answers, self.rng)
         self.chain = Chain(system.sheet, cells, self.rng, fresh=True, pilot=True)
         self._each = partial(run_each, workers=run.workers, seconds_each=system.seconds_each)
 
@@ -52,7 +51,7 @@ class Pilot:
     def start(self, rng: np.random.Generator) -> Floats:
         """A chain's first cells. Weighed ones are the pilot's, since some take long to find."""
         sheet = self.system.sheet
-        cells = starting_cells(sheet.table, self._answers, rng)
+        cells = starting_cells(sheet.table, sheet.answers, rng)
         for visit in sheet.tries:
             settled = self.chain.cells[places := sheet.places[visit]]
             cells[places] = np.where(np.isnan(settled), cells[places], settled)

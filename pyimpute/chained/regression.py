@@ -79,7 +79,8 @@ class Regression:
     ) -> float:
         """Alternate between the terms and their variances, and the mode, until neither moves.
 
-        Until the `last` time, some of a long table's rows give the curvature. Returns the loss.
+        The curvature is kept between calls, until terms enter or the predictions move. Until the
+        `last` time, some of a long table's rows give it. Returns the loss.
         """
         for _ in range(rounds):
             grown = not last and self._searching and self._admit_terms(features, response)

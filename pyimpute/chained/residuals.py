@@ -21,7 +21,7 @@ _GRID = np.arange(-_FURTHEST, _FURTHEST + _STEP / 2, _STEP)
 # Weights, means and variances from which EM can reach either skew, and heavy or light tails.
 _START = np.array([[0.44, 0.44, 0.11, 0.01], [-0.5, 0.5, 0, 0], [0.5, 0.5, 2, 12]])
 _EM_STEPS, _LEAST_VARIANCE = 10, 0.1
-# Jarque and Bera's (1987) statistic, from which the errors are clearly not normal; and its part
+# The chi-square from which the errors are clearly not normal; and its part
 # for each row, so that a slight misfit of a long table does not count.
 _NOT_NORMAL, _NOTABLE, _FEWEST_ROWS = 12.0, 0.01, 30
 
@@ -69,12 +69,18 @@ class Spread:
         return np.minimum(np.maximum(sizes, _SIZES[0], out=sizes), _SIZES[1], out=sizes)
 
 
+def unlike_normal(standard: Floats) -> float:
+    """Jarque and Bera's (1987) statistic, for each row."""
+    squares = standard * standard
+    skew, kurtosis = standard @ squares / len(squares), squares @ squares / len(squares) - 3
+    return float(skew**2 / 6 + kurtosis**2 / 24)
+
+
 def pass_for_normal(residuals: Floats) -> bool:
     if len(residuals) < _FEWEST_ROWS or not (sd := residuals.std()):
         return True
-    squares = np.square(standard := (residuals - residuals.mean()) / sd)
-    skew, kurtosis = np.array([standard @ squares, squares @ squares]) / len(squares)
-    return bool(skew**2 / 6 + (kurtosis - 3) ** 2 / 24 < _NOT_NORMAL / len(squares) + _NOTABLE)
+    unlike = unlike_normal((residuals - residuals.mean()) / sd)
+    return unlike < _NOT_NORMAL / len(residuals) + _NOTABLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +114,10 @@ class Shape:
 
     @cached_property
     def _table(self) -> Floats:
-        return np.logaddexp.reduce(self._components())
+        """It falls at both ends, even where outliers pile up there, since it is continued."""
+        logs = np.logaddexp.reduce(self._components())
+        logs[[0, -1]] = np.minimum(logs[[0, -1]], logs[[1, -2]] - _STEP / 2)
+        return logs
 
     def _components(self) -> Floats:
         weights, means, variances = self.mixture[:, :, None]

@@ -118,7 +118,7 @@ class Screen:
     def main_effects(self, response: Floats, predictors: Bools) -> tuple[Ints, Floats]:
         """The constant and the features that matter most, and each source's strength."""
         used, seen = np.flatnonzero(np.append(predictors, True)[self.sources]), ~np.isnan(response)
-        y, count = np.where(seen, response, 0), np.count_nonzero(seen)
+        y, count = np.where(seen, response, 0), int(np.count_nonzero(seen))
         y -= seen * (y.sum() / count)
         cross = self.x @ (y / ((y @ y / count) ** 0.5 or 1)).astype(np.float32)
         if len(used) > _MOST_ADJUSTED:
@@ -134,7 +134,7 @@ class Screen:
         )
         # In a fit of them all, many features for the rows would hide the few that matter.
         crowded = len(used) > max(count / _ROWS_TO_JUDGE, _FEWEST_MAINS)
-        entering = forward_squares(gram, cross, count) if crowded else 0
+        entering = forward_squares(gram, cross.astype(float), count) if crowded else 0
         root = dtrtri(dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
         slopes = root @ (cross @ root)
         variance = max(1 - slopes @ cross / count, 1e-6)

@@ -15,6 +15,8 @@ from pyimpute.chained.skips import SkipRules
 from pyimpute.chained.ties import Visit
 from pyimpute.data.table import Table
 
+_MOST_STARTS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
@@ -33,6 +35,12 @@ class Sheet:
     weighing: Mapping[Visit, Sequence[Visit]]
     tries: dict[Visit, Floats] = field(default_factory=dict)
     fitted: bool = True
+
+    @cached_property
+    def answers(self) -> list[Floats]:
+        """Each column's observed values, or an even sample of very many."""
+        thinned = (values[~np.isnan(values)] for values in self.table.values.T)
+        return [each[:: len(each) // _MOST_STARTS + 1].copy() for each in thinned]
 
     @cached_property
     def places(self) -> dict[Visit, Ints]:
@@ -71,7 +79,3 @@ def starting_cells(table: Table, answers: Sequence[Floats], rng: np.random.Gener
             for own, gaps in zip(answers, table.gap_slices, strict=True)
         ]
     )
-
-
-def observed_values(table: Table) -> list[Floats]:
-    return [values[~np.isnan(values)] for values in table.values.T]

@@ -29,7 +29,7 @@ _SHRUNK_VARIANCE = 0.4**2
 # In squared standard errors: the guessed variances of a model's doubtful slopes add up to this.
 _NOISE_ALLOWED = 15.0
 # Noise does not widen a column of levels, so its terms need less shrinking, which costs coverage.
-_LEAST_FOR_LEVELS = 5.0
+_LEAST_FOR_LEVELS, _SHRUNK_FOR_LEVELS = 50.0, 0.4
 
 # Up to these numbers of terms, nothing is left out.
 _MOST_MAIN, _FEW_OPTIONAL = 1000, 200
@@ -120,7 +120,8 @@ class Groups:
 
         features = int(np.count_nonzero(self.main[self.of[0]] & (self.of[0] >= 0)))
         weak = _weak_variance(rows, features)
-        self._guess = np.where(self.main, weak, min(_SHRUNK_VARIANCE, weak / 10))
+        shrunk = _SHRUNK_FOR_LEVELS if draws_levels else _SHRUNK_VARIANCE
+        self._guess = np.where(self.main, weak, min(shrunk, weak / 10))
         self._guess[INTERCEPTS] = FLAT_VARIANCE
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = FLAT_VARIANCE

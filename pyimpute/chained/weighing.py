@@ -136,8 +136,9 @@ class Weigher:
         cases = Variants(base, at, stale.written, features[stale.written])
         total = np.zeros(len(at))
         for drawn, every in self.outcomes:
-            if (blank := np.isnan(answers := every[rows])).any():
-                answers[blank] = np.nanmax(every)
+            if (blank := np.isnan(answers := every[rows])).all():
+                continue
+            answers[blank] = answers[blank.argmin()]
             with np.errstate(all="ignore"):
                 logs = drawn.log_density(cases, answers)
             total += np.where(blank[at], 0, logs) if blank.any() else logs

@@ -181,6 +181,11 @@ def test_skewed_errors_get_their_own_density_and_normal_ones_none():
     assert shape.log_density(points) == pytest.approx(exact, abs=0.2)
 
 
+def test_a_pile_of_outliers_does_not_make_the_worst_fits_the_likeliest():
+    errors = np.append(np.random.default_rng(1).normal(0, 0.1, 60_000), np.full(500, 30))
+    assert (np.diff(Shape.of(errors, None).log_density(np.array([8.0, 12, 50]))) < 0).all()
+
+
 def test_bayesian_regression_draws_from_the_predictive_t():
     data = normal_data(21, 3, seed=4)
     design = np.column_stack([np.ones(21), data[["x1", "x2"]]])

@@ -204,6 +204,13 @@ def test_the_transformer_draws_new_rows_against_the_outcome():
     assert miss(filled, new, "y ~ x * z", ["x:z"]) < 0.2
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_transformer_draws_a_row_that_lacks_the_outcome_too():
+    data = sample("product; gaps in x", 1000)[1]
+    imputer = pyimpute.Imputer(iterations=2, random_state=1).fit(data)
+    assert imputer.transform(data[:1].assign(x=np.nan, y=np.nan)).notna().all(axis=None)
+
+
 def test_a_saved_result_keeps_its_terms_and_formulas(tmp_path):
     imps = impute(sample("U-shape; gaps in x", 400)[1], formula="y ~ x * z")
     assert "x^2" in imps.settings["terms"]["y"] and "x:z" not in imps.settings["terms"]["y"]
