@@ -175,10 +175,9 @@ class Layout:
     def _stale(self) -> dict[tuple[int, ...] | None, Stale]:
         return {}
 
-    @cached_property
-    def piecewise(self) -> Bools:
-        """Which sources are codes or broken lines."""
-        return np.array([False] * self.first_extra + [isinstance(x, OfLine) for x in self.extras])
+    def extras_of(self, kind: type) -> Bools:
+        """Which sources are extras of that kind."""
+        return np.array([False] * self.first_extra + [isinstance(x, kind) for x in self.extras])
 
     @cached_property
     def presence_of(self) -> dict[int, int]:

@@ -16,7 +16,7 @@ from pyimpute.chained.screening import FIRM_MAIN, Needs
 
 # The bias, in standard errors, that is worth an outcome. A column's own products and spread
 # would remove most of it. With so large a share of gaps, any clear term is worth one.
-_WORTH_AN_OUTCOME, _MANY_GAPS = 0.8, 0.25
+_WORTH_AN_OUTCOME, _MANY_GAPS = 0.8, 0.15
 _EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
 # A term must be so many times the size of its mirror image, of a fainter one, and of a rival curve.
 _MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5

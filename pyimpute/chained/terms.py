@@ -12,6 +12,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.coding import MAIN, OPTIONAL, Layout
+from pyimpute.chained.extras import Bends, Codes
 from pyimpute.chained.families import BARE, Family
 from pyimpute.chained.kernels.variances import FLAT_VARIANCE, learn_variances
 
@@ -20,7 +21,7 @@ _FIRST_PREDICTOR, _GROUPS_EACH = 2, 4
 
 _WEAK_VARIANCE = 4.0
 # A code or a stretch of a line may have few rows, however much the whole matters.
-_PIECEWISE_VARIANCE = 0.7
+_PIECEWISE_VARIANCES = {Codes: 0.7, Bends: 0.15}
 # Times rows over squared predictors, which matters only when there are few rows for each.
 _CROWDED_VARIANCE = 0.5
 # A shrunken group's variance is pulled towards this, with the weight of one coefficient.
@@ -126,8 +127,9 @@ class Groups:
         self._least = np.where(self.main, weak, 0.0)
         self._least[INTERCEPTS] = FLAT_VARIANCE
         self._guess[firm] = self._least[firm] = _WEAK_VARIANCE
-        piecewise = firm & layout.piecewise[self.sources]
-        self._guess[piecewise] = self._least[piecewise] = _PIECEWISE_VARIANCE
+        for kind, variance in _PIECEWISE_VARIANCES.items():
+            piecewise = firm & layout.extras_of(kind)[self.sources]
+            self._guess[piecewise] = self._least[piecewise] = variance
         # Each needless slope adds noise to the imputations, which weakens every association. So
         # the more of them may be needless, the smaller each is guessed to be.
         self._relative = np.full(count, np.inf)
