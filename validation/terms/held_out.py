@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
-from validation.terms.populations import adults, coin, normals, product, pupils, survival
+from validation.terms.populations import adults, coin, normals, pupils, survival
 from validation.terms.scenario import Gaps, Scenario
 from validation.terms.tuned import IN_BOTH, IN_X, IN_Y
 
@@ -80,6 +80,11 @@ def _skewed_errors(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": 0.4 * x - 0.3 * z + 0.4 * x * z + noise, "x": x, "z": z})
 
 
+def _hazard_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
+    return pd.DataFrame({**survival(rng, 0.7 * x - 0.5 * z), "x": np.exp(x / 2), "z": z})
+
+
 def _plateau(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, noise = normals(rng, rows)
     return pd.DataFrame({"y": 0.7 * np.minimum(x, 0.5) + 0.3 * z + noise, "x": x, "z": z})
@@ -132,9 +137,6 @@ HELD_OUT = {
         {"x": 0.4, "I(x^2)": 0.25},
         {"x": Gaps("z")},
     ),
-    "product; gaps at random": Scenario(
-        product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
-    ),
     "NHANES pulse by weight and sex": Scenario(
         _pulse,
         "Pulse ~ BMI * male + age",
@@ -151,6 +153,9 @@ HELD_OUT = {
     ),
     "product with skewed errors": Scenario(
         _skewed_errors, "y ~ x * z", {"x": 0.4, "x:z": 0.4}, IN_X
+    ),
+    "Cox with a skewed marker": Scenario(
+        _hazard_by_arm, "Surv(t, d) ~ log(x) + z", {"log(x)": 1.4}, {"x": Gaps("z", 0.25)}
     ),
     "plateau; gaps in y": Scenario(_plateau, "y ~ pmin(x, 0.5) + z", {"pmin(x, 0.5)": 0.7}, IN_Y),
     "counts by arm; gaps in y": Scenario(

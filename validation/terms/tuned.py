@@ -148,4 +148,7 @@ TUNED = {
         {"age": Gaps("Height")},
         survey="nhanes",
     ),
+    "product; gaps at random": Scenario(
+        made.product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
+    ),
 }
