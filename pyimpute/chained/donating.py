@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints, Singles
+from pyimpute._support.arrays import Bools, Floats, Singles
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import OPTIONAL, Layout
 from pyimpute.chained.drawn import Drawn
@@ -65,10 +65,13 @@ class Donating:
         if self.weighs and not len(self._varying):
             return Drawn(link, parameters, shape=self.shape)
         values = link.with_learned(learn) if link.lends else link.known
-        rows = self._donating(values) if link.lends else self._rows
+        able = self._donating(values) if link.lends else self._able
         if (step := self._thinning) > 1:
-            count = len(rows) // step
-            rows = rows[np.arange(0, count * step, step) + rng.integers(step, size=count)]
+            count = len(able) // step
+            rows = np.arange(0, count * step, step) + rng.integers(step, size=count)
+            rows = rows[able[rows]]
+        else:
+            rows = able.nonzero()[0]
         means, spread, sizes = link.predict(cases, own.placing)[0], None, None
         if len(self._varying):
             residuals, drawing = link.scale.forward(values[rows]) - means[rows], not warming
@@ -99,20 +102,19 @@ class Donating:
             return replace(reach, answers=np.setdiff1d(values, link.spike))
         return reach
 
-    def _donating(self, values: Floats) -> Ints:
+    def _donating(self, values: Floats) -> Bools:
         there, spike = ~np.isnan(values), self.link.spike
-        return (there if spike is None else there & (values != spike)).nonzero()[0]
+        return there if spike is None else there & (values != spike)
 
     @cached_property
-    def _rows(self) -> Ints:
+    def _able(self) -> Bools:
         """An answer that is drawn again does not donate to itself, if enough others remain."""
-        values = self.link.known.copy()
-        values[self._gaps] = np.nan
-        every, others = self._donating(self.link.known), self._donating(values)
-        return others if 2 * len(others) >= len(every) else every
+        others = (every := self._donating(self.link.known)).copy()
+        others[self._gaps] = False
+        return others if 2 * np.count_nonzero(others) >= np.count_nonzero(every) else every
 
     @cached_property
     def _thinning(self) -> int:
         """Where donors far outnumber the gaps, one in so many is drawn to serve at a visit."""
         enough = max(_ENOUGH_DONORS, _DONORS_EACH * len(self._gaps))
-        return len(self._rows) // enough if self.link.model == "matching" else 1
+        return int(np.count_nonzero(self._able)) // enough if self.link.model == "matching" else 1

@@ -35,7 +35,6 @@ class Equation(Link):
         self.lends = self.learns_from_all
         if len(self.censored) and self.model in NUMERIC_MODELS:
             self.scale = self._censored_scale(problem, layout, cases)
-        self._responses = self._encode(self.known)
         fitted = ~np.isnan(self.known)
         for source in layout.indicators:
             # With one value among the answers, its slope would be noise that still moves the gaps.
@@ -52,7 +51,7 @@ class Equation(Link):
         imputed, share = gaps / max(answers, 1), 1.0 if part > 1 else part * gaps / (gaps + answers)
         self.regressions = []
         models: list[ModelName] = [self.model, "logistic"]
-        for model, response in zip(models, self._responses, strict=False):
+        for model, response in zip(models, self._encode(self.known), strict=False):
             rows = int(np.count_nonzero(~np.isnan(response)))
             rows = (
                 round(rows * (1 + imputed)) if self.learns_from_all else rows + len(self.censored)
@@ -127,8 +126,7 @@ class Equation(Link):
         return Drawn(self, parameters)
 
     def _parts(self, learn: Floats | None) -> list[tuple[Regression, Singles]]:
-        responses = self._responses if learn is None else self._encode(self.with_learned(learn))
-        return list(zip(self.regressions, responses, strict=True))
+        return list(zip(self.regressions, self._encode(self.with_learned(learn)), strict=True))
 
     def _encode(self, values: Floats) -> list[Singles]:
         """The target as each regression's family reads it."""

@@ -38,63 +38,60 @@ State = tuple[Floats, Floats, np.random.Generator, Anchor]
 
 @dataclass(frozen=True, eq=False)
 class Chains:
-    """Each chain's (m, gaps) `cells`, (m, iterations, columns, statistics) `traces` and stream."""
+    """Each chain's state, whose cells are empty until it has started."""
 
     system: System
     run: Run
-    cells: Floats
-    traces: Floats
-    streams: list[np.random.Generator]
-    anchors: list[Anchor]
+    states: list[State]
+    done: int = 0
+
+    @property
+    def traces(self) -> Floats:
+        """(m, iterations, columns, statistics)."""
+        return np.array([state[1][: self.done] for state in self.states])
 
     def sample(self, iterations: int | None) -> Sampled:
         """Go on for so many more sweeps, or until the chains have mixed."""
         chains = self.advanced(iterations)
-        held = held_terms(self.system)
-        return Sampled(chains.cells, chains.traces, *describe(self.system), chains.sample, held)
+        cells, held = np.array([state[0] for state in chains.states]), held_terms(self.system)
+        return Sampled(cells, chains.traces, *describe(self.system), chains.sample, held)
 
     def advanced(self, iterations: int | None) -> "Chains":
         if iterations or not self.system.problem.needs_chain:
             return self._swept(iterations or 1, last=True)
         chains = self
         for stop in _CHECKPOINTS:
-            chains = chains._swept(stop - chains.traces.shape[1], last=stop == _CHECKPOINTS[-1])
+            chains = chains._swept(stop - chains.done, last=stop == _CHECKPOINTS[-1])
             if have_mixed(chains.traces):
                 break
         return chains
 
     def _swept(self, count: int, *, last: bool) -> "Chains":
-        system, run, done = self.system, self.run, self.traces.shape[1]
-        shape = (run.m, count, *self.traces.shape[2:])
-        require_storage(
-            int(np.prod(shape, dtype=float)), "the traces", f"Lower m or {option('iterations')}."
-        )
-        cells = self.cells.copy()
+        system, run, done = self.system, self.run, self.done
+        size = run.m * count * len(system.problem.incomplete) * len(STATISTICS)
+        require_storage(size, "the traces", f"Lower m or {option('iterations')}.")
         states = advance_chains(
             _Sweeps(system),
-            list(zip(cells, self.traces, copy.deepcopy(self.streams), self.anchors, strict=True)),
+            self.states,
             range(done, done + count),
             run,
             last=last,
             workers=run.workers,
             seconds_each=system.seconds_each,
         )
-        for each, state in enumerate(states):
-            cells[each] = state[0]
-        traces = np.array([state[1][: done + count] for state in states])
-        return Chains(system, run, cells, traces, [x[2] for x in states], [x[3] for x in states])
+        return Chains(system, run, states, done + count)
 
     def frozen(self) -> "Frozen":
         """Every link with one more draw of its parameters, from the first chain."""
-        rng = copy.deepcopy(self.streams[0])
-        chain = Chain(self.system.sheet, self.cells[0].copy(), rng, fresh=False)
+        cells, _, rng, _ = copy.deepcopy(self.states[0])
+        chain = Chain(self.system.sheet, cells, rng, fresh=False)
         drawn = {visit: chain.draw(visit, link) for visit, link in self.system.links.items()}
         return Frozen(self.system, drawn)
 
 
 @dataclass(frozen=True)
 class _Sweeps:
-    """Takes one chain further, wherever it runs. What it changes must be in the `State`."""
+    """Takes one chain further, wherever it runs. The `State` that it is given stays as it is."""
 
     system: System
 
@@ -104,7 +101,9 @@ class _Sweeps:
         if anchor is not None:
             # Kept parameters are not stored, so the sweeps since their draw are taken again.
             before = before[: len(before) - len(before) % LONGEST_KEPT]
-            (cells, rng), anchor = copy.deepcopy(anchor), None
+            (cells, rng), anchor = anchor, None
+        rng = copy.deepcopy(rng)
+        cells = cells.copy() if len(cells) else system.sheet.start(rng)
         incomplete, links, kept = system.problem.incomplete, system.used, system.kept
         chain = Chain(system.sheet, cells, rng, fresh=not len(before))
         ends = np.array([system.sheet.table.gap_slices[each].stop for each in incomplete], int)
@@ -133,11 +132,9 @@ class _Sweeps:
 def start_chains(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> Chains:
     """`every_column` also fits the links that only other rows could need."""
     system = build_system(problem, run, every_column=every_column)
-    (pilot := Pilot(system, run)).tune()
-    streams = run.streams()
-    cells = np.array([pilot.start(rng) for rng in streams])
-    traces = np.zeros((run.m, 0, len(problem.incomplete), len(STATISTICS)))
-    return Chains(system, run, cells, traces, streams, [None] * run.m)
+    Pilot(system, run).tune()
+    traces = np.zeros((0, len(problem.incomplete), len(STATISTICS)))
+    return Chains(system, run, [(np.empty(0), traces, rng, None) for rng in run.streams()])
 
 
 @dataclass(frozen=True, eq=False)

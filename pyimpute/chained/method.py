@@ -98,9 +98,12 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
     if not converged:
         notes.append(_unmixed_note(models.records, iterations))
         warnings.warn(notes[-1], ConvergenceWarning, stacklevel=3)
-    cells, order = sampled.cells, problem.logic.rows
+    if not isinstance(order := problem.logic.rows, slice):
+        places = first_places(table, order)
+        for cells in sampled.cells:
+            cells[:] = cells[places]
     return Draws(
-        cells if isinstance(order, slice) else cells.take(first_places(table, order), axis=1),
+        sampled.cells,
         # Analyses and reports read these.
         settings={
             "iterations": iterations,

@@ -10,7 +10,6 @@ from pyimpute._support.progress import SILENT, Progress, track
 from pyimpute._support.workers import run_each
 from pyimpute.chained.chain import Chain
 from pyimpute.chained.links import Link
-from pyimpute.chained.sheet import starting_cells
 from pyimpute.chained.system import System
 from pyimpute.chained.ties import Visit
 from pyimpute.sampling.job import Run
@@ -24,9 +23,8 @@ _FEWEST_WEIGHED_SWEEPS, _SETTLED = 5, 1.5
 
 class Pilot:
     def __init__(self, system: System, run: Run) -> None:
-        self.system, self.run, table = system, run, system.problem.table
-        self.rng = run.shared(PILOT)
-        cells = starting_cells(table, system.sheet.answers, self.rng)
+        self.system, self.run, self.rng = system, run, run.shared(PILOT)
+        cells = system.sheet.start(self.rng)
         self.chain = Chain(system.sheet, cells, self.rng, fresh=True, pilot=True)
         self._each = partial(run_each, workers=run.workers, seconds_each=system.seconds_each)
 
@@ -47,15 +45,10 @@ class Pilot:
                 self._improve(used, bar)
                 self._settle_weighed(used)
             self._each(finish, list(links), progress=bar)
-
-    def start(self, rng: np.random.Generator) -> Floats:
-        """A chain's first cells. Weighed ones are the pilot's, since some take long to find."""
         sheet = self.system.sheet
-        cells = starting_cells(sheet.table, sheet.answers, rng)
-        for visit in sheet.tries:
-            settled = self.chain.cells[places := sheet.places[visit]]
-            cells[places] = np.where(np.isnan(settled), cells[places], settled)
-        return cells
+        sheet.settled.update(
+            {visit: self.chain.cells[sheet.places[visit]] for visit in sheet.tries}
+        )
 
     def _improve(self, used: Mapping[Visit, Link], progress: Progress) -> None:
         """Go on until the imputed predictors stop improving the fit."""

@@ -23,7 +23,8 @@ class Sheet:
     """What the chains on one table share: its observed features, and each visit's rows.
 
     `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
-    each of its rows needs, once known. The links were `fitted` to this table, unless it is new.
+    each of its rows needs, once known; the pilot leaves those rows' cells in `settled`. The links
+    were `fitted` to this table, unless it is new.
     """
 
     table: Table
@@ -34,7 +35,16 @@ class Sheet:
     logic: Logic
     weighing: Mapping[Visit, Sequence[Visit]]
     tries: dict[Visit, Floats] = field(default_factory=dict)
+    settled: dict[Visit, Floats] = field(default_factory=dict)
     fitted: bool = True
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        """A chain's first cells. Weighed ones are the pilot's, since some take long to find."""
+        cells = starting_cells(self.table, self.answers, rng)
+        for visit, settled in self.settled.items():
+            places = self.places[visit]
+            cells[places] = np.where(np.isnan(settled), cells[places], settled)
+        return cells
 
     @cached_property
     def answers(self) -> list[Floats]:
