@@ -201,6 +201,26 @@ def test_a_total_missing_with_its_items_does_not_freeze_them(find_rules):
     )
 
 
+def test_an_average_of_tied_readings_does_not_hold_them_at_their_starts():
+    rng = np.random.default_rng(1)
+    age, level = rng.standard_normal((2, 3000))
+    complete = pd.DataFrame({k: age + level + rng.normal(0, 0.2, 3000) for k in "abc"})
+    data = complete.assign(mean=(complete.b + complete.c) / 2)
+    data[rng.random(3000) < 1 / (1 + np.exp(1 - 2 * age))] = np.nan
+    imps = pyimpute.impute(data.assign(age=age), m=5, seed=1, derived={"mean": "(b + c) / 2"})
+    assert imps.settings["iterations"] == 8
+    assert imps.long().a.mean() == pytest.approx(complete.a.mean(), abs=0.06)
+
+
+def test_rows_of_no_weight_are_not_imputed_from_the_far_end_of_a_curve():
+    data = normal_data(4000, 2, correlation=0)
+    data["w"] = np.random.default_rng(1).lognormal(0, 0.3, 4000) * (data.index >= 800)
+    data.loc[:799, "x1"] = np.nan
+    means = pyimpute.impute(data, m=20, seed=1, weights="w").imputed("x1").mean()
+    # Alone, 800 residuals and the mean of 3,200 answers give 0.04.
+    assert (means - data.x1.mean()).abs().max() < 0.15 * data.x1.std()
+
+
 def test_national_items_stay_nearly_consistent(national):
     items = ["age", "sex", "Q39", "Q40", "Q41", "Q42", "Q57", "Q59"]
     data = national[items]
