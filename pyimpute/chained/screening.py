@@ -140,7 +140,7 @@ class Screen:
         variance = max(1 - slopes @ cross / count, 1e-6)
         squares = np.maximum(slopes**2 / np.einsum("ij,ij->i", root, root) / variance, entering)
         squares[0] = np.inf
-        most = min(_MOST_MAINS, max(_FEWEST_MAINS, np.count_nonzero(squares > _TELLING)))
+        most = min(_MOST_MAINS, max(_FEWEST_MAINS, int((squares > _TELLING).sum())))
         most = min(most, count // _ROWS_A_MAIN)
         totals = np.bincount(self.sources[used[1:]], squares[1:], len(predictors))
         return used[np.argsort(-squares, kind="stable")[:most]], np.sqrt(totals)
