@@ -101,9 +101,10 @@ def tight_pairs(
     starts, end = [place.start for place in places], places[-1].stop
     squares = np.add.reduceat(np.add.reduceat(products[:end, :end] ** 2, starts), starts, axis=1)
     seen = (~gaps).astype(np.float32)
-    likely = squares > least / 3 * (seen @ seen.T).astype(float) ** 2
+    shared = seen @ seen.T
+    likely = squares > least / 3 * shared.astype(float) ** 2
     # A column that few rows have may follow another closely in a narrow part of its range.
-    likely |= _squared_correlations(features[starts], seen) > least / 2
+    likely |= _squared_correlations(features[starts], seen, shared) > least / 2
     for first, second in np.argwhere(np.triu(candidates & likely)):
         both = ~(gaps[first] | gaps[second])
         left, right = (features[places[each]][:, both].astype(float) for each in (first, second))
@@ -113,9 +114,9 @@ def tight_pairs(
     return tight | tight.T
 
 
-def _squared_correlations(scores: Singles, seen: Singles) -> Floats:
-    """Of each pair of columns, in the rows that have both."""
-    counts, sums = (seen @ seen.T).clip(1), scores @ seen.T
+def _squared_correlations(scores: Singles, seen: Singles, shared: Singles) -> Floats:
+    """Of each pair of columns, in the `shared` rows that have both."""
+    counts, sums = shared.clip(1), scores @ seen.T
     squares = np.square(scores) @ seen.T - sums**2 / counts + _RIDGE
     return (scores @ scores.T - sums * sums.T / counts) ** 2 / (squares * squares.T)
 
