@@ -24,7 +24,7 @@ class Cases:
 
     def take(self, rows: Ints) -> "Cases":
         """Rows may repeat, as they do when each has several tries."""
-        return Variants(self, rows) if len(rows) > self.count else _Taken(self, rows)
+        return Variants(self, rows) if len(rows) > self.count else self._fewer(rows)
 
     def between(self, part: slice) -> "Cases":
         return self if part.stop - part.start == self.count else self.take(np.r_[part])
@@ -48,6 +48,9 @@ class Cases:
         """A costly function of the features at `place`, with the cases on its last axis."""
         return compute(self.read(place))
 
+    def _fewer(self, rows: Ints) -> "Cases":
+        return _Taken(self.features, rows, self._clusters_of(rows))
+
     def _clusters_of(self, rows: Ints) -> Ints:
         return self.clusters[rows] if len(self.clusters) else self.clusters
 
@@ -59,8 +62,8 @@ class _Taken(Cases):
     one prediction.
     """
 
-    def __init__(self, whole: Cases, rows: Ints) -> None:
-        self._whole, self._rows, self.clusters = whole.features, rows, whole._clusters_of(rows)
+    def __init__(self, whole: Singles, rows: Ints, clusters: Ints) -> None:
+        self._whole, self._rows, self.clusters = whole, rows, clusters
         self._read: dict[Likelihood, tuple[Singles, Floats, Floats]] = {}
 
     @cached_property
@@ -71,12 +74,8 @@ class _Taken(Cases):
     def count(self) -> int:
         return len(self._rows)
 
-    def take(self, rows: Ints) -> Cases:
-        if len(rows) > self.count:
-            return Variants(self, rows)
-        some = _Taken(Cases(self._whole, _NO_FEATURES), self._rows[rows])
-        some.clusters = self._clusters_of(rows)
-        return some
+    def _fewer(self, rows: Ints) -> Cases:
+        return _Taken(self._whole, self._rows[rows], self._clusters_of(rows))
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
         used, places = likelihood.used

@@ -74,9 +74,9 @@ class Donating:
             rows = able.nonzero()[0]
         means, spread, sizes = link.predict(cases, own.placing)[0], None, None
         if len(self._varying):
-            residuals, drawing = link.scale.forward(values[rows]) - means[rows], not warming
+            residuals = link.scale.forward(values[rows]) - means[rows]
             spread = Spread.of(
-                self._varying, cases, means, rows, residuals, rng if drawing else None
+                self._varying, cases, means, rows, residuals, None if warming else rng
             )
             sizes = spread.at(cases, means, drawn=False)
             left = np.mean((residuals / sizes[rows]) ** 2) / (np.mean(residuals**2) + 1e-300)
