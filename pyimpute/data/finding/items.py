@@ -184,7 +184,7 @@ def sampled_numbers(items: Sequence[Item], most: int = SEARCHED_ROWS) -> Floats:
     """(items, rows): their numbers in at most so many of the rows."""
     if (total := len(items[0].values)) <= most:
         return np.array([each.numbers for each in items])
-    rows = (uneven_steps(most) * (total / most)).astype(int)
+    rows = _spread(most, total)
     return np.array([each.numbers.take(rows) for each in items])
 
 
@@ -192,7 +192,11 @@ def thinned(rows: Ints, most: int = SEARCHED_ROWS) -> Ints:
     """At most so many of the rows, spread evenly and in step with no period of the file."""
     if len(rows) <= most:
         return rows
-    return rows[(uneven_steps(most) * (len(rows) / most)).astype(int)]
+    return rows[_spread(most, len(rows))]
+
+
+def _spread(count: int, total: int) -> Ints:
+    return (uneven_steps(count) * (total / count)).astype(int)
 
 
 @cache
