@@ -109,7 +109,7 @@ class _Search:
         self.offers.keep(column, found, share, untested=column not in draft.told)
         self.offers.bend(column, found, share)
         if self.problem.models[column] == "matching" and column not in draft.random:
-            # A needless second score costs nothing to match on, but would to weigh by.
+            # A needless second score costs less to match on than to weigh by.
             untested = share > _MANY_GAPS and column not in {*draft.outcomes, *draft.along}
             predictors = self.problem.predictors(draft.layout, column, without)
             share = max(share, self._outcome_share(column))

@@ -58,7 +58,7 @@ def _anchored(ordered: Singles, limits: tuple[float, float]) -> tuple[float, flo
 
 
 def broken_line(layout: Layout, source: int, line: Singles) -> Bends | None:
-    """A peak at each inner knot of a continuous column, given its standardised answers."""
+    """A peak at each inner knot of a continuous column, given its standardised values."""
     knots = np.unique(np.quantile(line.astype(float), _KNOT_SHARES))
     if layout.codings[source].basis is not None or len(knots) < _FEWEST_KNOTS:
         return None

@@ -82,7 +82,7 @@ def filled(x: Singles, sources: Ints, gaps: Bools, rng: np.random.Generator) -> 
     blocks = [(slice(*ends[j : j + 2]), rows) for j, rows in enumerate(map(np.flatnonzero, gaps))]
     blocks = [(block, rows) for block, rows in blocks if len(rows)]
     by_row = np.ascontiguousarray(x.T)
-    # Each sweep leaves about the share of gaps of what the last one left.
+    # The more gaps, the longer the fills remember their start.
     share = max((len(rows) for _, rows in blocks), default=0) / len(by_row)
     for _ in range(min(math.ceil(_SWEEPS_A_SHARE * share**0.5), _FILLING_SWEEPS)):
         gram = (by_row.T @ by_row).astype(float)

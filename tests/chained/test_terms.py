@@ -112,7 +112,7 @@ def test_a_skewed_outcome_s_outliers_are_not_explained_by_extreme_predictors(nha
     complete = scenario.make(nhanes)
     data = scenario.hide(complete, np.random.default_rng(1))
     imps = impute(data, formula=scenario.formula, iterations=30)
-    # A normal likelihood more than doubles it among these men.
+    # These men's outcomes are the outliers that a normal likelihood would chase.
     high = (complete.DirectChol > 2.5) & (complete.male == 1)
     assert imps[1].BMI[high].mean() == pytest.approx(complete.BMI[high].mean(), rel=0.2)
     assert miss(imps, complete, scenario.formula, ["BMI"]) < 0.15
