@@ -1,7 +1,6 @@
 """A table and its survey design, as features."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from pyimpute.chained.coding import (
 from pyimpute.data.codes import group_means
 from pyimpute.data.table import Table
 from pyimpute.sampling.design_predictors import design_predictors
-from pyimpute.survey.design import DesignArrays
+from pyimpute.survey.design import SAMPLED, DesignArrays
 
 _LARGE_CLUSTER = 100
 
@@ -62,24 +61,11 @@ def lay_out(
         columns.append(values)
         codings.append(Coding(float(values.mean()), 1.0))
         names.append(name)
-    if (
-        design is not None
-        and design.weights is not None
-        and 0 < np.count_nonzero(design.weights) < len(table.values)
-    ):
-        # A weight of 0 says that a row is out of the sample, and is no point on the others' curve.
-        inside = design.weights > 0
-        design = replace(
-            design, weights=np.where(inside, design.weights, np.median(design.weights[inside]))
-        )
-        columns.append(1.0 * inside)
-        codings.append(Coding(float(inside.mean()), 1.0))
-        names.append("whether the weight is 0")
-    indicators = range(len(table.columns), len(columns))
     weights, strata, clusters = design_predictors(design)
+    indicators = range(len(table.columns), len(columns) + (SAMPLED in weights))
     for name, values in weights.items():
         columns.append(values)
-        codings.append(code_numbers(values))
+        codings.append(Coding(values.mean(), 1.0) if name == SAMPLED else code_numbers(values))
         names.append(name)
     if strata is not None and strata.max() < MAX_LEVELS:
         basis = nominal_basis(np.bincount(strata))

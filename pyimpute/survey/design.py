@@ -24,6 +24,8 @@ from pyimpute.survey.stages import nested_stages, sampling_fractions
 
 _MOST_STAGES = 6
 
+SAMPLED = "whether the weight is 0"
+
 
 @dataclass(frozen=True, eq=False)
 class DesignArrays:
@@ -65,14 +67,20 @@ class DesignArrays:
 
     @property
     def weight_predictors(self) -> dict[str, Floats]:
-        """The weights and, since they are skewed, their logarithm; none if they do not vary."""
+        """The weights and, since they are skewed, their logarithm, as far as they vary.
+
+        A weight of 0 puts a row out of the sample, and is no point on the others' curve. Such a
+        row stands at the median, and `SAMPLED` tells it apart.
+        """
         if self.weights is None or not np.ptp(self.weights):
             return {}
-        relative = self.weights / self.weights.mean()
-        predictors = {"weights": relative}
+        inside = self.weights > 0
+        weights = np.where(inside, self.weights, np.median(self.weights[inside]))
+        relative = weights / weights.mean()
+        predictors = {SAMPLED: 1.0 * inside, "weights": relative}
         if len(np.unique(relative)) > 2:
             predictors["log weights"] = np.log(relative + 0.01)
-        return predictors
+        return {name: values for name, values in predictors.items() if np.ptp(values)}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

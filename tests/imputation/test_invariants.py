@@ -131,3 +131,15 @@ def test_long_format_stacks_the_frames(tyrbs):
     for expected, (_, rows) in zip([tyrbs, *imputations], stacked.groupby(".imp"), strict=True):
         assert list(rows[".id"]) == list(range(1, 1541))
         pd.testing.assert_frame_equal(rows.iloc[:, 2:].reset_index(drop=True), expected)
+
+
+@pytest.mark.parametrize("method", [*MEASURING, "mice"])
+def test_rows_of_weight_zero_are_not_imputed_from_beyond_the_weights(method):
+    """y follows the log weight, and nobody outside the sample answered it."""
+    rng = np.random.default_rng(1)
+    logs, x, noise = rng.standard_normal((3, 1000))
+    outside = np.arange(1000) < 100
+    data = pd.DataFrame({"x": x, "y": logs + x + noise, "w": np.exp(logs / 2) * ~outside})
+    data.loc[outside, "y"] = np.nan
+    imps = pyimpute.impute(data, m=5, seed=1, method=method, weights="w")
+    assert abs(np.mean([(each.y - each.x)[outside].mean() for each in imps])) < 0.3

@@ -10,10 +10,10 @@ from pyimpute._support.errors import listed
 from pyimpute.data.codes import dummies, group_means
 from pyimpute.data.table import Table
 from pyimpute.sampling.design_predictors import design_predictors
-from pyimpute.survey.design import DesignArrays
+from pyimpute.survey.design import SAMPLED, DesignArrays
 
 _MOST_FIXED_STRATA = 30
-_ROWS_PER_FIXED_STRATUM = 10
+_ROWS_PER_FIXED_EFFECT = 10
 _NEARLY_COMPLETE = 0.95
 # The share of a column's variance that lies between clusters, beyond what chance gives.
 _LEAST_BETWEEN = 0.02
@@ -43,17 +43,14 @@ def design_terms(design: DesignArrays | None, table: Table) -> DesignTerms:
     if design is None:
         return terms
     parts, strata, varying = [], 1, design_predictors(design)
+    if SAMPLED in varying.weights and not _estimable(varying.weights[SAMPLED].astype(int), table):
+        del varying.weights[SAMPLED]
     if weights := varying.weights:
         terms.predictors.extend(weights.items())
         parts.append(f"{' and '.join(weights)} as predictors")
     if varying.strata is not None:
-        sizes = np.bincount(varying.strata)
-        strata = len(sizes)
-        if strata <= _MOST_FIXED_STRATA and all(
-            (sizes - np.bincount(varying.strata[rows], minlength=strata)).min()
-            >= _ROWS_PER_FIXED_STRATUM
-            for rows in table.gap_rows
-        ):
+        strata = int(varying.strata.max()) + 1
+        if strata <= _MOST_FIXED_STRATA and _estimable(varying.strata, table):
             terms.predictors.extend(
                 (f"stratum {each + 1}", dummies(varying.strata, each)) for each in range(1, strata)
             )
@@ -71,6 +68,13 @@ def design_terms(design: DesignArrays | None, table: Table) -> DesignTerms:
         f"The design enters the model: {'; '.join(parts) or 'nothing in it varies'}."
     )
     return terms
+
+
+def _estimable(codes: Ints, table: Table) -> bool:
+    """Whether every column has enough answers in each group for a fixed effect."""
+    sizes = np.bincount(codes)
+    gaps = (np.bincount(codes[rows], minlength=len(sizes)) for rows in table.gap_rows)
+    return all((sizes - each).min() >= _ROWS_PER_FIXED_EFFECT for each in gaps)
 
 
 def _cluster_means(clusters: Ints, table: Table, strata: int) -> dict[Hashable, Floats]:
