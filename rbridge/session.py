@@ -4,13 +4,13 @@ import contextlib
 import multiprocessing.process
 import os
 import queue
-import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from pyimpute._support.errors import warn
 from pyimpute._support.workers import usable_cores
 from rbridge.errors import RError, ROutdatedError, RUnavailableError, RWarning
 from rbridge.process import RProcess
@@ -61,7 +61,7 @@ def call(function: str, /, **arguments: Any) -> Any:
     finally:
         _idle.put(process)
     for message in reply["warnings"]:
-        warnings.warn(str(message), RWarning, stacklevel=2)
+        warn(str(message), RWarning)
     if reply["absent"] is not None:
         package = reply["absent"][0]
         raise RUnavailableError(f'R lacks {package}. In R, run: install.packages("{package}")')

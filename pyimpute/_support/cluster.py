@@ -19,7 +19,7 @@ import dask
 import distributed
 
 from pyimpute import __version__
-from pyimpute._support.errors import InputError, PyimputeError, option
+from pyimpute._support.errors import InputError, PyimputeError, option, warn
 from pyimpute._support.workers import one_blas_thread
 
 _CONNECT_SECONDS = 10
@@ -54,7 +54,7 @@ class Cluster:
             for future in distributed.as_completed(places, loop=self._client.loop):
                 result, warned = pickle.loads(future.result())
                 for warning in warned:
-                    warnings.warn(warning, stacklevel=2)
+                    warn(warning)
                 yield places.pop(future), result
                 future.release()
         except distributed.KilledWorker as error:

@@ -3,9 +3,12 @@
 import importlib
 import math
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from itertools import takewhile
 from numbers import Real
+from traceback import walk_stack
 from types import ModuleType
 
 from pyimpute._support.messages import Worded, span
@@ -33,6 +36,13 @@ class ConvergenceWarning(Worded, UserWarning):
 
 class ImputationWarning(Worded, UserWarning):
     """An analysis has a term that its imputation model lacked; the result says so too."""
+
+
+def warn(message: str | Warning, category: type[Warning] = ConvergenceWarning) -> None:
+    """Warn at the line that called the project, however deep inside this call is."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    own = takewhile(lambda name: name.partition(".")[0] in ("pyimpute", "rbridge"), names)
+    warnings.warn(message, category, stacklevel=1 + len(list(own)))
 
 
 def option(name: str, value: object = None, *, spelled: str = "") -> str:

@@ -1,6 +1,5 @@
 """Completed data however they are held: imputations, a sequence of frames, or one frame."""
 
-import warnings
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats
-from pyimpute._support.errors import ImputationWarning, InputError, col, option
+from pyimpute._support.errors import ImputationWarning, InputError, col, option, warn
 from pyimpute._support.limits import MAX_LEVELS
 from pyimpute.analysis.calls import Unimputed
 from pyimpute.analysis.lacking import lacking_notes
@@ -153,7 +152,7 @@ class Completed:
         """Warn of the terms that the imputation model lacked, and return the same as notes."""
         notes = lacking_notes(self.imps, formula, by) if self.imps else []
         for note in notes:
-            warnings.warn(note, ImputationWarning, stacklevel=4)
+            warn(note, ImputationWarning)
         return notes
 
     def designs(self, parts: Design) -> list[DesignArrays | None]:

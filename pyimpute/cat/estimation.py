@@ -1,7 +1,6 @@
 """Modes of the multinomial likelihood and posterior (Schafer 1997, chapters 7 and 8)."""
 
 import math
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import ConvergenceWarning, InputError, require_count
+from pyimpute._support.errors import InputError, require_count, warn
 from pyimpute.cat.engine import CAT
 from pyimpute.cat.model import impossible_row
 from pyimpute.cat.options import NamedMargins, Zeros
@@ -136,11 +135,9 @@ def _estimate(
 ) -> Estimate:
     mode = engine[CAT].em(problem.counts, problem.model, start, float(tol), int(max_iter))
     if not mode.converged:
-        warnings.warn(
+        warn(
             f"The estimate had not converged after {max_iter:,} iterations. Raise max_iter or tol; "
-            "a sparse table converges sooner with a prior above 1 or with fewer margins.",
-            ConvergenceWarning,
-            stacklevel=3,
+            "a sparse table converges sooner with a prior above 1 or with fewer margins."
         )
     found = vars(mode) | {"probabilities": mode.probabilities[0]}
     return Estimate(

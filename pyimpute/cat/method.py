@@ -1,12 +1,11 @@
 """Imputation under a saturated or log-linear multinomial model (Schafer 1997, chapters 7, 8)."""
 
 import math
-import warnings
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
-from pyimpute._support.errors import ConvergenceWarning, option, require_count
+from pyimpute._support.errors import option, require_count, warn
 from pyimpute._support.limits import require_storage
 from pyimpute.cat.borrowing import borrow, rows_to_borrow
 from pyimpute.cat.engine import CAT
@@ -47,7 +46,7 @@ def sample(job: Job, options: CatOptions) -> Draws:
     mode = centre(counts, plan.model, job.engine)
     steps, notes = chain_length(mode.rate, options.steps)
     if not (converged := not notes):
-        warnings.warn(notes[0], ConvergenceWarning, stacklevel=3)
+        warn(notes[0])
     require_storage(job.run.m * steps * len(names), "the traces", f"Lower {option('steps')} or m.")
     borrowed = rows_to_borrow(job, plan) if margins and options.prior is None else 0
     if borrowed:

@@ -1,6 +1,5 @@
 """Chained equations (van Buuren 2018), with every model's parameters drawn."""
 
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.display import Part, Printable
-from pyimpute._support.errors import ConvergenceWarning, listed, option
+from pyimpute._support.errors import listed, option, warn
 from pyimpute.chained.engine import CHAINED
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
@@ -81,7 +80,7 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
     notes = [*first_notes, *sampled.notes, *audit(problem.rules, table, sampled.cells)]
     for note in overlap_notes(_unrelatable(problem)):
         notes.append(note)
-        warnings.warn(note, ConvergenceWarning, stacklevel=3)
+        warn(note)
 
     names = [table.names[column] for column in problem.incomplete]
     records, iterations = [dict(each) for each in sampled.fitted], sampled.traces.shape[1]
@@ -97,7 +96,7 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
     models = FittedModels(dict(zip(names, records, strict=True)), converged)
     if not converged:
         notes.append(_unmixed_note(models.records, iterations))
-        warnings.warn(notes[-1], ConvergenceWarning, stacklevel=3)
+        warn(notes[-1])
     if not isinstance(order := problem.logic.rows, slice):
         places = first_places(table, order)
         for cells in sampled.cells:

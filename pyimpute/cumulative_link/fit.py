@@ -1,6 +1,5 @@
 """`polr`: proportional odds and the other cumulative link models (McCullagh 1980)."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, get_args
@@ -10,12 +9,12 @@ import pandas as pd
 
 from pyimpute._support.engine import NATIVE, Engine
 from pyimpute._support.errors import (
-    ConvergenceWarning,
     FitError,
     InputError,
     listed,
     option,
     require_choice,
+    warn,
 )
 from pyimpute.cumulative_link.engine import POLR
 from pyimpute.cumulative_link.problem import Estimate, Link, PolrProblem, with_pseudo_rows
@@ -148,8 +147,4 @@ def _require_maximum(sample: Sample, problem: PolrProblem, estimate: Estimate) -
             "and the predictors for extreme values, or try the logistic link."
         )
     if not estimate.converged:
-        warnings.warn(
-            f"The fit of {response} stopped before it converged; do not rely on it.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
+        warn(f"The fit of {response} stopped before it converged; do not rely on it.")

@@ -1,6 +1,5 @@
 """Reading a file of any known kind."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from pyimpute._support.errors import InputError, cols, listed, option, require_choice
+from pyimpute._support.errors import InputError, cols, listed, option, require_choice, warn
 from pyimpute._support.limits import MAX_LEVELS
 from pyimpute._support.spelling import lookalikes, one_spelling
 from pyimpute.data.code_order import remember_code_order
@@ -58,7 +57,7 @@ def read(path: FilePath, **options: Unpack[ReadKeywords]) -> pd.DataFrame:
     """
     source = load(path, **options)
     for note in source.notes:
-        warnings.warn(note, FileWarning, stacklevel=2)
+        warn(note, FileWarning)
     return source.data
 
 

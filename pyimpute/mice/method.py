@@ -1,6 +1,5 @@
 """`impute(method="mice")`: the model of van Buuren and Groothuis-Oudshoorn (2011), unchanged."""
 
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.display import Part, Printable
-from pyimpute._support.errors import cols, listed, option
+from pyimpute._support.errors import cols, listed, option, warn
 from pyimpute._support.messages import Worded
 from pyimpute.conditionals import caveats
 from pyimpute.mice.engine import MICE
@@ -162,7 +161,7 @@ def _blank_notes(problem: MiceProblem, sampled: Sampled, blank: np.ndarray) -> I
     }
     for remedy, columns in remedies.items():
         if names := [table.names[j] for j in remain if j in columns]:
-            warnings.warn(note := f"Column {cols(names)} {remedy}", UnimputedWarning, stacklevel=6)
+            warn(note := f"Column {cols(names)} {remedy}", UnimputedWarning)
             yield note
 
 

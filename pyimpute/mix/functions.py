@@ -1,14 +1,13 @@
 """Estimating, sampling and imputing under the general location model (Schafer 1997, chapter 9)."""
 
 import math
-import warnings
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyimpute._support.engine import NATIVE, Engine
-from pyimpute._support.errors import ConvergenceWarning, InputError, col, option
+from pyimpute._support.errors import InputError, col, option, warn
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute.cat.estimation import check_stopping
@@ -69,11 +68,9 @@ def em(
         mode = find_mode(sample, model, theta, float(tol), int(max_iter), engine)
         reached = mixed.raw_loglik(engine[MIX].loglik(sample, model, mode.theta))
     if not mode.converged:
-        warnings.warn(
+        warn(
             f"The estimate had not converged after {max_iter:,} iterations. Raise max_iter or tol; "
-            f"sparse cells converge sooner under {option('margins')} and {option('means')}.",
-            ConvergenceWarning,
-            stacklevel=2,
+            f"sparse cells converge sooner under {option('margins')} and {option('means')}."
         )
     return Estimate(
         *mixed.restored(mode.theta),

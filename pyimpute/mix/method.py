@@ -1,6 +1,5 @@
 """Imputation under the general location model (Schafer 1997, chapter 9)."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import fields, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute._support.errors import ConvergenceWarning, InputError, option
+from pyimpute._support.errors import InputError, option, warn
 from pyimpute._support.limits import require_storage
 from pyimpute.cat import method as multinomial
 from pyimpute.cat.method_options import CatOptions
@@ -64,7 +63,7 @@ def sample(job: Job, options: MixOptions) -> Draws:
             "column is determined by the others."
         )
     if doubts:
-        warnings.warn(doubts[0], ConvergenceWarning, stacklevel=3)
+        warn(doubts[0])
     return Draws(
         _gap_values(table, mixed, transforms, chains),
         settings

@@ -1,12 +1,11 @@
 """EM's rate of convergence, and the chain length that follows from it, for either engine."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute._support.errors import ConvergenceWarning, option
+from pyimpute._support.errors import option, warn
 from pyimpute.sampling.mixing import steps_for_rate
 
 # The EM that only starts the chains.
@@ -84,14 +83,12 @@ def chain_length(rate: float, asked: int | None = None) -> tuple[int, bool]:
             f"information is {rate:.4f}), so the chains were cut short at {steps:,} steps. Use a "
             f"stronger ridge prior, drop the columns with most gaps, or set {option('steps')}."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message)
     return steps, enough
 
 
 def warn_unfinished(where: str) -> None:
-    warnings.warn(
+    warn(
         f"EM had not converged after {BOOTSTRAP_MAX_ITER:,} iterations {where}. Use a ridge "
-        "prior, or drop the columns with most gaps.",
-        ConvergenceWarning,
-        stacklevel=3,
+        "prior, or drop the columns with most gaps."
     )

@@ -1,6 +1,5 @@
 """The model's functions. Data, priors and parameters are all on the data's own scale."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -8,11 +7,11 @@ import pandas as pd
 
 from pyimpute._support.engine import NATIVE, Engine
 from pyimpute._support.errors import (
-    ConvergenceWarning,
     InputError,
     listed,
     require_count,
     require_positive,
+    warn,
 )
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
@@ -58,13 +57,11 @@ def em(
     with sample.naming_columns():
         mode = engine[NORM].em(problem, first, float(tol), int(max_iter))
     if not mode.converged:
-        warnings.warn(
+        warn(
             f"EM had not converged after {mode.iterations:,} iterations. Raise max_iter or, if "
-            f"some columns are seldom observed together, use {RIDGE}.",
-            ConvergenceWarning,
-            stacklevel=2,
+            f"some columns are seldom observed together, use {RIDGE}."
         )
-    _warn_of_pairs(sample, prior, stacklevel=3)
+    _warn_of_pairs(sample, prior)
     return Estimate(
         sample.scale.restore(mode.mean, mode.cov),
         sample.scale.names,
@@ -202,16 +199,14 @@ def draw_parameters(
     return ParameterDraws(*scale.restore(*drawn), names, seed)
 
 
-def _warn_of_pairs(sample: Sample, prior: Prior | None, *, stacklevel: int) -> None:
+def _warn_of_pairs(sample: Sample, prior: Prior | None) -> None:
     # Two columns with more values between them than there are rows must meet.
     if prior is not None or sum(sorted(sample.counts.tolist())[:2]) > len(sample.y):
         return
     if pairs := pairs_never_together(sample.table):
-        warnings.warn(
+        warn(
             f"Columns {listed(pairs[0])} are never observed together, so their covariance depends "
-            f"on the start alone. Use {RIDGE} to settle it.",
-            ConvergenceWarning,
-            stacklevel=stacklevel,
+            f"on the start alone. Use {RIDGE} to settle it."
         )
 
 
@@ -228,7 +223,7 @@ def _chain(
     p, steps = len(sample.counts), chain.steps
     require_storage(2 * steps * p * (p + 1), f"{steps:,} draws", "Run fewer steps at a time.")
     problem = _problem(sample, prior, NONINFORMATIVE)
-    _warn_of_pairs(sample, prior, stacklevel=4)
+    _warn_of_pairs(sample, prior)
     first = None if start is None else sample.scale.parameters(start, "start")
     with sample.naming_columns():
         drawn = engine[NORM].da(problem, first, chain)

@@ -1,6 +1,5 @@
 """The multivariate normal model, computed by R's norm package."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.collinearity import unexplained
-from pyimpute._support.errors import InputError
+from pyimpute._support.errors import InputError, warn
 from pyimpute.norm import convergence
 from pyimpute.norm.draws import (
     Mode,
@@ -69,11 +68,10 @@ def da(problem: NormProblem, start: Parameters | None, chain: ChainRun) -> Param
     if chain.monotone:
         if problem.prior is not NONINFORMATIVE:
             raise InputError("R's mda.norm takes no prior. Use da, or the Python engine.")
-        warnings.warn(
+        warn(
             "R's mda.norm draws variances with too many degrees of freedom, so its posterior is "
             "too narrow. Use da, or the Python engine.",
             RWarning,
-            stacklevel=2,
         )
     _require_proper(problem)
     theta = stack(start or _chain_start(problem), problem.y.shape[1])

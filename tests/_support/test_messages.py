@@ -121,10 +121,10 @@ def test_every_warning_of_ours_with_a_message_has_a_category_that_reads_it():
         (path, node)
         for path in (ROOT / "pyimpute").rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "warnings.warn"
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("warn", "warnings.warn")
     ]
-    # A worker's warning is given again as it came.
-    assert [path.name for path, call in calls if len(call.args) < 2] == ["cluster.py"]
-    for path, call in calls:
+    direct = [path.name for path, call in calls if ast.unparse(call.func) != "warn"]
+    assert direct == ["errors.py"]
+    for path, call in (each for each in calls if each[0].name not in direct):
         module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
         assert all(issubclass(getattr(module, each.id), Worded) for each in call.args[1:2])

@@ -157,3 +157,10 @@ def test_values_of_a_sign_never_observed_are_counted(pi, data, method):
     assert "are positive" in notes(pi.impute(-skewed, method, m=3, seed=1))
     for remedy in ({"logs": "y"}, {"bounds": {"y": (0, None)}}):
         assert "negative" not in notes(pi.impute(skewed, method, m=3, seed=1, **remedy))
+
+
+@pytest.mark.parametrize("options", [{"iterations": 2}, {"method": "norm", "steps": 1}])
+def test_a_warning_points_at_the_caller(data, options):
+    with pytest.warns(ConvergenceWarning) as caught:
+        pyimpute.impute(data, m=2, seed=1, **options)
+    assert {each.filename for each in caught} == {__file__}
