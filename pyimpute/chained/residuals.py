@@ -1,5 +1,6 @@
 """Errors that are not normal with one variance: how their size varies, and their shape."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,8 @@ from pyimpute.chained.scales import normal_log_density
 
 # In rows: a prior standard deviation of about a third for each slope.
 _RIDGE = 5.0
+# With so many rows, slopes that show only their chance chi-square are as likely real as not.
+_EVEN_ROWS = 120
 _SIZES = (0.4, 3.0)
 
 _STEP, _FURTHEST = 0.1, 8
@@ -54,14 +57,18 @@ class Spread:
         gram.flat[len(gram) + 1 :: len(gram) + 1] += _RIDGE
         root = dtrtri(dpotrf(gram)[0])[0]
         fitted = root @ ((cross := x @ sizes) @ root)
+        explained = fitted @ cross
+        left = max(sizes @ sizes - explained, 1e-6) / len(rows)
+        # The slopes count by their chance of being real: a needless one widens every interval.
+        price = len(features) - 1 + 2 * math.log(len(rows) / _EVEN_ROWS)
+        kept = 1 / (1 + math.exp((price - max(explained - len(rows), 0) / left) / 2))
+        fitted *= kept
+        fitted[0] += 1 - kept
         if rng is None:
             return cls(features, fitted, fitted)
-        noise = (
-            rng.standard_normal(len(x))
-            * (max(sizes @ sizes - fitted @ cross, 0) / len(rows)) ** 0.5
-        )
         # The overall size is drawn with the regression, and is not to vary twice.
-        return cls(features, fitted, fitted + root[:, 1:] @ noise[1:])
+        noise = rng.standard_normal(len(features)) * (left * kept) ** 0.5
+        return cls(features, fitted, fitted + root[:, 1:] @ noise)
 
     def at(self, cases: Cases, means: Floats, *, drawn: bool = True) -> Floats:
         slopes = self.drawn if drawn else self.fitted
