@@ -64,17 +64,14 @@ class Chain:
         table = self.sheet.table
         if not len(table.gap_rows[visit.target]):
             return None
-        imputed, learned = np.full((2, len(table.values)), np.nan)
-        imputed[table.gap_rows[visit.target]] = self.cells[table.gap_slices[visit.target]]
-        if link.learns_from_all:
-            learned[:] = imputed
-            if visit.target in self._states:
-                rows = table.gap_rows[visit.target]
-                learned[rows[link.dictated(self._states, visit, rows)]] = np.nan
-        elif visit.without:
-            learned[:] = imputed
-            learned[self.sheet.visits[visit]] = np.nan
-        learned[link.censored] = imputed[link.censored]
+        learned, rows = np.full(len(table.values), np.nan), table.gap_rows[visit.target]
+        learned[rows] = self.cells[table.gap_slices[visit.target]]
+        censored = learned[link.censored]
+        if not link.learns_from_all:
+            learned[self.sheet.visits[visit] if visit.without else rows] = np.nan
+        if visit.target in self._states:
+            learned[rows[link.dictated(self._states, visit, rows)]] = np.nan
+        learned[link.censored] = censored
         return learned
 
     def draw(self, visit: Visit, link: Link) -> Predictive:
@@ -91,7 +88,11 @@ class Chain:
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
         waiting = sheet.balances and _movable(sheet.balances, {visit.target for visit in links})
-        predictive_once = cache(predictive) if sheet.weighing else predictive
+        predictive = cache(predictive) if sheet.tied or sheet.weighing else predictive
+        for visit, link in links.items() if sheet.tied and not self.fresh else ():
+            # Midway through a tie, imputed cells disagree with those that are yet to be drawn.
+            if visit.target in sheet.tied or link.learns_from_all:
+                predictive(visit)
         for visit in links:
             if visit.outcome:
                 continue
@@ -99,7 +100,7 @@ class Chain:
             if waiting:
                 waiting = self._balanced(waiting, sheet.logic.depths[target], latest)
             outcomes = [
-                (predictive_once(each), self._completed(each, links[each]))
+                (predictive(each), self._completed(each, links[each]))
                 for each in sheet.weighing.get(visit, ())
             ]
             deviance = self._fill(visit, drawn := predictive(visit), outcomes, visit in kept)

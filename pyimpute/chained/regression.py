@@ -82,6 +82,8 @@ class Regression:
         The curvature is kept between calls, until terms enter or the predictions move. Until the
         `last` time, some of a long table's rows give it. Returns the loss.
         """
+        # Imputed cells may be among the rows, and how many is known only on a chain.
+        self.rows = len(response) - int(np.count_nonzero(np.isnan(response)))
         for _ in range(rounds):
             grown = not last and self._searching and self._admit_terms(features, response)
             if self._information is None or self._moved > _STALE * self.rows:

@@ -62,6 +62,12 @@ class Sheet:
         }
 
     @cached_property
+    def tied(self) -> set[int]:
+        """The columns that some rows draw together."""
+        joint = (visit for visit, rows in self.visits.items() if visit.without and len(rows))
+        return {column for visit in joint for column in (visit.target, *visit.without)}
+
+    @cached_property
     def stale(self) -> dict[Visit, Bools]:
         """For a weighed visit, its rows in which a tied column has just been drawn without it."""
         return {

@@ -201,6 +201,20 @@ def test_a_total_missing_with_its_items_does_not_freeze_them(find_rules):
     )
 
 
+@pytest.mark.parametrize("model", ["norm", "matching"])
+def test_one_pattern_of_a_tie_learns_rightly_from_the_cells_of_another(model):
+    """Many rows lack all three, and a few lack a and c. Those few must still follow their b."""
+    rng = np.random.default_rng(1)
+    noise = rng.standard_normal((4000, 4))
+    data = pd.DataFrame(noise[:, :1] + 0.15 * noise[:, 1:], columns=[*"abc"])
+    whole, few = data.copy(), data.index < 300
+    data.loc[few, ["a", "c"]] = np.nan
+    data.loc[(data.index >= 300) & (data.index < 2000), ["a", "b", "c"]] = np.nan
+    imps = pyimpute.impute(data, m=5, seed=1, iterations=8, models=dict.fromkeys("abc", model))
+    spread = np.mean([(each.a - each.b)[few].std() for each in imps])
+    assert spread == pytest.approx((whole.a - whole.b).std(), rel=0.1)
+
+
 def test_an_average_of_tied_readings_does_not_hold_them_at_their_starts():
     rng = np.random.default_rng(1)
     age, level = rng.standard_normal((2, 3000))
