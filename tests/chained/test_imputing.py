@@ -258,9 +258,8 @@ def test_one_donor_is_the_nearest_row():
 
 
 def slow_to_mix():
-    """Two columns that nearly agree, and are both blank in most rows."""
-    data = normal_data(600, 3, correlation=0)
-    return with_gaps(data.assign(x3=data.x2 + 0.2 * data.x3), 0.8)
+    """Columns that are seldom seen together, and too loosely related to be tied."""
+    return with_gaps(normal_data(2000, 4, correlation=0.5), 0.8)
 
 
 def test_iterations_follow_the_mixing(tyrbs):
