@@ -20,9 +20,10 @@ def _measure(method: str) -> dict[str, str]:
     small = normal(100_000, 30, 0.05)
     tenth = seconds(lambda: impute(small))
     data = normal(1_000_000, 30, 0.05)
-    # Numba's and NumPy's arrays both come from the allocator that this watches.
-    tracemalloc.start()
     whole = once(lambda: impute(data))
+    # Numba's and NumPy's arrays both come from the allocator that this watches, and slows.
+    tracemalloc.start()
+    impute(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     memory = 1 + (peak - 8 * 20 * data.isna().sum().sum()) / data.memory_usage().sum()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,10 @@ State = tuple[Floats, Floats, np.random.Generator, Anchor]
 
 @dataclass(frozen=True, eq=False)
 class Chains:
-    """Each chain's state, whose cells are empty until it has started."""
+    """Each chain's state, whose cells are empty until it has started.
+
+    Going on uses the `states` up, since a long table's cells are too many to hold twice.
+    """
 
     system: System
     run: Run
@@ -54,7 +57,12 @@ class Chains:
         """Go on for so many more sweeps, or until the chains have mixed."""
         chains = self.advanced(iterations)
         cells, held = np.array([state[0] for state in chains.states]), held_terms(self.system)
-        return Sampled(cells, chains.traces, *describe(self.system), chains.sample, held)
+        chains.states[:] = [(np.empty(0), *state[1:]) for state in chains.states]
+        return Sampled(cells, chains.traces, *describe(self.system), chains._resumed, held)
+
+    def _resumed(self, cells: Floats, iterations: int) -> Sampled:
+        states = [(own, *state[1:]) for own, state in zip(cells, self.states, strict=True)]
+        return replace(self, states=states).sample(iterations)
 
     def advanced(self, iterations: int | None) -> "Chains":
         if iterations or not self.system.problem.needs_chain:
@@ -70,7 +78,7 @@ class Chains:
         system, run, done = self.system, self.run, self.done
         size = run.m * count * len(system.problem.incomplete) * len(STATISTICS)
         require_storage(size, "the traces", f"Lower m or {option('iterations')}.")
-        states = advance_chains(
+        advance_chains(
             _Sweeps(system),
             self.states,
             range(done, done + count),
@@ -79,7 +87,7 @@ class Chains:
             workers=run.workers,
             seconds_each=system.seconds_each,
         )
-        return Chains(system, run, states, done + count)
+        return replace(self, done=done + count)
 
     def frozen(self) -> "Frozen":
         """Every link with one more draw of its parameters, from the first chain."""

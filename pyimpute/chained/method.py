@@ -1,6 +1,6 @@
 """Chained equations (van Buuren 2018), with every model's parameters drawn."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -69,10 +69,12 @@ def sample(job: Job, options: ChainedOptions) -> Draws:
     return _labelled(problem, notes, sampled)
 
 
-def _resumed(
-    problem: ChainedProblem, notes: list[str], resume: Callable[[int], Sampled], iterations: int
-) -> Draws:
-    return _labelled(problem, notes, resume(iterations))
+def _resumed(problem: ChainedProblem, notes: list[str], last: Sampled, iterations: int) -> Draws:
+    assert last.resume is not None
+    cells = last.cells
+    if not isinstance(order := problem.logic.rows, slice):
+        cells = cells[:, first_places(problem.table, order).argsort()]
+    return _labelled(problem, notes, last.resume(cells, iterations))
 
 
 def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled) -> Draws:
@@ -112,7 +114,7 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
         notes=notes,
         diagnostics={"models": models},
         traces=_label_traces(problem, sampled),
-        resume=sampled.resume and partial(_resumed, problem, first_notes, sampled.resume),
+        resume=sampled.resume and partial(_resumed, problem, first_notes, sampled),
     )
 
 

@@ -115,13 +115,14 @@ class Sampled:
 
     The statistics are the leading ones of `STATISTICS`. `fitted` describes each incomplete
     column's model, and `held` has the settings that say what they held beyond main effects.
+    `resume` is given the cells back, and goes on for so many sweeps.
     """
 
     cells: Floats
     traces: Floats
     fitted: Sequence[Mapping[str, object]]
     notes: Sequence[str]
-    resume: "Callable[[int], Sampled] | None" = None
+    resume: "Callable[[Floats, int], Sampled] | None" = None
     held: Mapping[str, Mapping[Hashable, list]] = field(default_factory=dict)
 
 

@@ -76,9 +76,9 @@ class Sampler:
     def _go_on(self, chains: list[Chain], iterations: int) -> Sampled:
         run, size = self._run, self._sheet.features.size
         done, names = len(chains[0].traces), self._problem.table.names
-        states = advance_chains(
+        advance_chains(
             self._advanced,
-            chains,
+            states := list(chains),
             range(done, done + iterations),
             run,
             workers=run.workers or (None if size > _WORTH_THREADS else 1),

@@ -5,7 +5,7 @@ piece returns must be plain (see `_support.pieces`), and may come back with name
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -104,21 +104,20 @@ def each_imputation(
 
 def advance_chains(
     work: Callable[[Any, int, Progress], Any],
-    states: Sequence[Any],
+    states: list[Any],
     sweeps: range,
     run: Run,
     *,
     last: bool = True,
     workers: int | None = None,
     seconds_each: float = float("inf"),
-) -> list[Any]:
-    """Each chain's state after those sweeps, by `work(state, count, progress)`.
+) -> None:
+    """Replace each chain's state by that after those sweeps, by `work(state, count, progress)`.
 
     Give an equal `work` at every call, or its data are sent again. A checkpoint holds only each
     chain's latest state, so while an earlier run is retraced, states come back from further on.
     """
-    place, states = _place.get(), list(states)
-    reached = [-1] * len(states)
+    place, reached = _place.get(), [-1] * len(states)
 
     def finish(each: int, stop: int, state: Any) -> None:
         states[each] = state
@@ -145,7 +144,6 @@ def advance_chains(
                 for at, state in place.cluster.run(_Advancing(work), pieces):
                     finish(left[at], stop, state)
                     progress.advance(count)
-    return states
 
 
 @dataclass(frozen=True, eq=False)
