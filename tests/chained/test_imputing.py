@@ -259,7 +259,7 @@ def test_one_donor_is_the_nearest_row():
 
 def slow_to_mix():
     """Columns that are seldom seen together, and too loosely related to be tied."""
-    return with_gaps(normal_data(2000, 4, correlation=0.5), 0.8)
+    return with_gaps(normal_data(2000, 5, correlation=0.5), 0.82)
 
 
 def test_iterations_follow_the_mixing(tyrbs):
