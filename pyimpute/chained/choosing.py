@@ -106,7 +106,7 @@ class _Search:
         draft, share = self.draft, self.own_shares[column]
         if share > _MANY_GAPS and not without:
             found = replace(found, likely=self.offers.widened(column, found, needs))
-        self.offers.keep(column, found, share, untested=column not in draft.told)
+        self.offers.keep(column, found, share, untested=True)
         self.offers.bend(column, found, share)
         if self.problem.models[column] == "matching" and column not in draft.random:
             # A needless second score costs less to match on than to weigh by.

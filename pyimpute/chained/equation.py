@@ -18,6 +18,8 @@ from pyimpute.chained.ties import Visit
 
 _MOST_SAMPLED, _ROWS_EACH = 4000, 10
 _ROWS_A_FEATURE, _FEW_FEATURES = 25, 8
+# With fewer gaps, the parameters give too little of the variance for unequal errors to matter.
+_MANY_GAPS = 0.15
 
 
 class Equation(Link):
@@ -49,6 +51,7 @@ class Equation(Link):
         )
         gaps, answers = len(problem.table.gap_rows[self.target]), int(np.count_nonzero(fitted))
         imputed, share = gaps / max(answers, 1), 1.0 if part > 1 else part * gaps / (gaps + answers)
+        self._robust = self.model == "matching" and share > _MANY_GAPS
         self.regressions = []
         models: list[ModelName] = [self.model, "logistic"]
         for model, response in zip(models, self._encode(self.known), strict=False):
@@ -102,7 +105,9 @@ class Equation(Link):
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         parameters = [
-            regression.draw(cases.features, response, rng, unchanged=self._unchanging)
+            regression.draw(
+                cases.features, response, rng, unchanged=self._unchanging, robust=self._robust
+            )
             for regression, response in self._parts(learn)
         ]
         return self._drawn(cases, learn, parameters, rng)

@@ -1,4 +1,4 @@
-"""The part of a score's variance that a fit with many slopes has absorbed."""
+"""Deviates with a score's real variance, from random halves of the rows."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def absorbed_noise(
     W S W, where S is the variance of its linear predictor. Moving the slopes by a posterior draw
     changes its score by that much; random signs keep the rows from adding up.
     """
-    half = np.where(rng.random(len(response)) < 0.5, response, np.float32(np.nan))
+    half = _half(response, rng)
     here = likelihood.score(features, half, mode)[1]
     deviates = rng.standard_normal((count, len(mode)))
     for direction in deviates:
@@ -33,3 +33,26 @@ def absorbed_noise(
         bend = 2 * (there - here) / (_NUDGE * root.dispersion) + root.precisions * move
         direction -= root.transpose_times(bend)
     return deviates
+
+
+def robust_noise(
+    likelihood: Likelihood,
+    features: Singles,
+    response: Singles,
+    mode: Floats,
+    root: Root,
+    rng: np.random.Generator,
+) -> Floats:
+    """A whitened deviate for errors of unequal sizes: a wild bootstrap of the score (Wu 1986).
+
+    Residuals are taken at a posterior draw, which restores what the fit absorbed of them.
+    """
+    direction, prior = rng.standard_normal((2, len(mode)))
+    moved = mode + root.times(direction)
+    half = likelihood.score(features, _half(response, rng), moved)[1] / root.dispersion
+    pull = root.precisions * moved + np.sqrt(root.precisions) * prior
+    return root.transpose_times(2 * half + pull) - direction
+
+
+def _half(response: Singles, rng: np.random.Generator) -> Singles:
+    return np.where(rng.random(len(response)) < 0.5, response, np.float32(np.nan))

@@ -12,7 +12,7 @@ from pyimpute.chained.coding import MAIN, Singles
 from pyimpute.chained.families import Family
 from pyimpute.chained.kernels.descent import descend
 from pyimpute.chained.kernels.score import NORMAL, POISSON
-from pyimpute.chained.leverage import absorbed_noise
+from pyimpute.chained.leverage import absorbed_noise, robust_noise
 from pyimpute.chained.posterior import Information, Likelihood, Root
 from pyimpute.chained.terms import CLUSTERS, INTERCEPTS, Groups
 
@@ -174,14 +174,20 @@ class Regression:
         return Parameters(self.mode, self.mode, np.sqrt(self.dispersion), np.nan)
 
     def draw(
-        self, features: Singles, response: Singles, rng: np.random.Generator, *, unchanged: bool
+        self,
+        features: Singles,
+        response: Singles,
+        rng: np.random.Generator,
+        *,
+        unchanged: bool,
+        robust: bool = False,
     ) -> Parameters:
         """Parameters from their posterior. `unchanged` says that these data were tuned on.
 
-        For normal errors this is the conjugate draw. Otherwise the score is set equal to a normal
-        deviate with the information as its variance. To first order that is the usual normal
-        approximation, but like the true posterior it leaves the score's mean at zero, so that rare
-        levels are not inflated and separated levels stay apart.
+        For normal errors this is the conjugate draw, or a `robust` one. Otherwise the score is set
+        equal to a normal deviate with the information as its variance. To first order that is the
+        usual normal approximation, but like the true posterior it leaves the score's mean at zero,
+        so that rare levels are not inflated and separated levels stay apart.
         """
         mode, root, noise = self.mode, self.root, rng.standard_normal(len(self.mode))
         if not unchanged and self.rows < _FEW_ROWS:
@@ -190,10 +196,14 @@ class Regression:
                 mode = self._optimise(features, response, mode, root)[0]
             information = self.likelihood.information(features, response, mode)
             root = Root(information, self.precisions, self.dispersion)
+        if normal := self.likelihood.family.code == NORMAL:
+            mode, loss, _ = self._optimise(features, response, mode, root, np.zeros(len(mode)))
+            if robust:
+                noise = robust_noise(self.likelihood, features, response, mode, root, rng)
         if self._doubt is not None:
             errors = rng.standard_normal(len(self.groups.sizes))[self.group_of]
             noise += root.transpose_times(self._doubt * errors)
-        if self.likelihood.family.code != NORMAL:
+        if not normal:
             if self._absorbed is not None:
                 noise += rng.standard_normal(len(self._absorbed)) @ self._absorbed
             elif self._overfitting:
@@ -201,7 +211,6 @@ class Regression:
                 noise += self._overfitting**0.5 * absorbed_noise(*fit, 1, rng)[0]
             drawn, loss, _ = self._optimise(features, response, mode, root, noise)
             return Parameters(drawn, mode, np.nan, 2 * loss)
-        mode, loss, _ = self._optimise(features, response, mode, root, np.zeros(len(mode)))
         sd = max(2 * loss / rng.chisquare(self._residual_df), _LEAST_DISPERSION) ** 0.5
         noise *= sd / root.dispersion**0.5
         clustered = len(self.likelihood.clusters)

@@ -14,6 +14,7 @@ from pyimpute.chained.coding import nominal_basis, ordinal_basis
 from pyimpute.chained.families import BARE, make_family
 from pyimpute.chained.kernels.descent import descend
 from pyimpute.chained.kernels.donors import match_donors, match_in_plane
+from pyimpute.chained.leverage import robust_noise
 from pyimpute.chained.posterior import Likelihood, Root
 from pyimpute.chained.regression import DRAW_TOLERANCES
 from pyimpute.chained.residuals import Shape, pass_for_normal
@@ -211,3 +212,20 @@ def test_tied_donors_all_serve_and_their_weights_are_drawn():
     assert len(np.unique(draws[0])) > 25
     expected = np.var(np.arange(40)) * (40 + 360) / (360 * 41)
     assert draws.mean(axis=1).var() == pytest.approx(expected, rel=0.2)
+
+
+def test_robust_noise_has_the_sandwich_variance():
+    """Errors grow with one feature, and a prior holds another's slope."""
+    rng, rows = np.random.default_rng(1), 400
+    x = np.vstack([np.ones(rows), rng.standard_normal((2, rows))]).astype(np.float32)
+    y = (x[1] + x[1] ** 2 * rng.standard_normal(rows)).astype(np.float32)
+    terms, precisions = Terms.where(np.ones((1, 3), bool)), np.array([0.01, 0.01, 200])
+    likelihood = Likelihood(make_family("norm", y), terms, np.empty(0, np.int64), (0, 0))
+    bread = np.linalg.inv(x @ x.T / 3 + np.diag(precisions))
+    mode = bread @ x @ y / 3
+    root = Root(likelihood.information(x, y, mode), precisions, 3.0)
+    draws = [root.times(robust_noise(likelihood, x, y, mode, root, rng)) for _ in range(4000)]
+    squares = (y - mode @ x) ** 2 + np.einsum("ir,ij,jr->r", x, bread, x)
+    sandwich = bread @ ((x * squares) @ x.T / 9 + np.diag(precisions)) @ bread
+    assert sandwich[1, 1] > 2 * bread[1, 1]
+    np.testing.assert_allclose(np.mean(np.square(draws), axis=0), sandwich.diagonal(), rtol=0.07)
