@@ -14,8 +14,9 @@ from pyimpute.chained.matching import Donors
 from pyimpute.chained.problem import NUMERIC_MODELS
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.residuals import Shape, Spread
-from pyimpute.chained.scales import normal_log_density, truncated_normal
+from pyimpute.chained.scales import normal_log_density
 from pyimpute.conditionals.kernels import pick_levels
+from pyimpute.sampling.truncation import truncated_normal
 
 if TYPE_CHECKING:
     from pyimpute.chained.equation import Equation

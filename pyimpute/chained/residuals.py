@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.kernels.draws import look_up
 from pyimpute.chained.kernels.features import take_cells
+from pyimpute.chained.roots import inverse_root
 from pyimpute.chained.scales import normal_log_density
 
 # In rows: a prior standard deviation of about a third for each slope.
@@ -55,7 +55,7 @@ class Spread:
         sizes, gram = np.abs(residuals), x @ x.T
         sizes /= sizes.mean() + 1e-300
         gram.flat[len(gram) + 1 :: len(gram) + 1] += _RIDGE
-        root = dtrtri(dpotrf(gram)[0])[0]
+        root = inverse_root(gram)
         fitted = root @ ((cross := x @ sizes) @ root)
         explained = fitted @ cross
         left = max(sizes @ sizes - explained, 1e-6) / len(rows)

@@ -1,13 +1,13 @@
-"""The scale on which a column's regression is fitted (Box and Cox 1964), and truncated draws."""
+"""The scale on which a column's regression is fitted (Box and Cox 1964)."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
 from pyimpute._support.arrays import Floats
+from pyimpute.sampling.truncation import mirrored
 
 _POWERS = (1.0, 0.5, 0.0)
 _EM_STEPS = 25
@@ -69,20 +69,6 @@ def normal_log_density(standard: Floats | float) -> Floats:
     return -0.5 * np.square(standard) - _LOG_ROOT_TWO_PI
 
 
-def _mirrored(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """The log chances below each limit, on the side of zero where they keep their digits."""
-    sign = np.where(low > -high, -1.0, 1.0)
-    return sign, log_ndtr(np.where(sign < 0, -high, low)), log_ndtr(np.where(sign < 0, -low, high))
-
-
-def truncated_normal(low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
-    sign, lower, upper = _mirrored(low, high)
-    share = rng.uniform(1e-12, 1, len(low))
-    with np.errstate(invalid="ignore"):
-        drawn = sign * ndtri_exp(upper + np.log(share + (1 - share) * np.exp(lower - upper)))
-    return np.fmin(np.fmax(drawn, low), high)
-
-
 def skewed_scale(design: Floats, values: Floats, every: Floats) -> Scale | None:
     """A logarithm, if it suits the regression of `values` on an orthonormal design.
 
@@ -134,7 +120,7 @@ def _log_likelihood(
         mean = x @ (solve @ scaled)
         sd = max(np.sqrt((np.sum((scaled - mean) ** 2) + np.sum(variances)) / len(y)), 1e-6)
         a, b = ((ends - mean[~seen]) / sd).clip(-30, 30)
-        _, lower, upper = _mirrored(a, b)
+        _, lower, upper = mirrored(a, b)
         log_chance = upper + np.log(-np.expm1(np.minimum(lower - upper, -1e-12)))
         at_a, at_b = (np.exp(normal_log_density(end) - log_chance) for end in (a, b))
         scaled[~seen] = mean[~seen] + sd * (at_a - at_b).clip(a, b)

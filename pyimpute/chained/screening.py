@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.coding import OPTIONAL, Layout
 from pyimpute.chained.extras import Codes, Extra, Product, View
 from pyimpute.chained.factors import code_columns, product_factors
 from pyimpute.chained.kernels.features import take_cells
+from pyimpute.chained.roots import inverse_root
 from pyimpute.chained.working import RIDGE, WorkingFit, filled, forward_squares, logistic_residuals
 from pyimpute.data.table import Table
 
@@ -105,7 +105,7 @@ class Screen:
         x = take_cells(self.x, mains, rows).astype(float)
         roots, residuals = logistic_residuals(x, y) if shares else (np.ones(len(y)), y / y.std())
         x *= roots
-        basis = np.linalg.inv(np.linalg.cholesky(x @ x.T + 1e-2 * np.eye(len(x)))) @ x
+        basis = inverse_root(x @ x.T + 1e-2 * np.eye(len(x))).T @ x
         residuals = residuals - (basis @ residuals) @ basis
         found = Needs(strengths, x, rows, residuals)
         sides, sizes = self._strongest(strengths, predictors)
@@ -135,7 +135,7 @@ class Screen:
         # In a fit of them all, many features for the rows would hide the few that matter.
         crowded = len(used) > max(count / _ROWS_TO_JUDGE, _FEWEST_MAINS)
         entering = forward_squares(gram, cross.astype(float), count) if crowded else 0
-        root = dtrtri(dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
+        root = inverse_root(gram.T)
         slopes = root @ (cross @ root)
         variance = max(1 - slopes @ cross / count, 1e-6)
         squares = np.maximum(slopes**2 / np.einsum("ij,ij->i", root, root) / variance, entering)

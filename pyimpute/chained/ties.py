@@ -13,6 +13,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.coding import Singles
+from pyimpute.chained.roots import inverse_root
 
 # The squared canonical correlation of a pair is the autocorrelation of drawing them in turn.
 _TIGHT = 0.8
@@ -139,7 +140,7 @@ def derived_pairs(scores: Singles, gaps: Bools, candidates: Bools) -> Bools:
 
 def _whitener(products: Floats) -> Floats:
     ridge = _RIDGE + 1e-5 * products.diagonal()
-    return np.linalg.inv(np.linalg.cholesky(products + np.diag(ridge)))
+    return inverse_root(products + np.diag(ridge)).T
 
 
 def choose_blocks(

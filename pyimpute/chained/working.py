@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.kernels.features import chi_squares
+from pyimpute.chained.roots import inverse_root
 
 RIDGE = 1.0
 _FILLING_SWEEPS, _SWEEPS_A_SHARE, _NEWTON_STEPS, _SETTLED = 8, 12, 6, 0.2
@@ -90,7 +90,7 @@ def filled(x: Singles, sources: Ints, gaps: Bools, rng: np.random.Generator) -> 
         ridge = RIDGE + (1e-4 + (len(gram) / len(by_row)) ** 2) * gram.diagonal()
         precision = np.linalg.inv(gram + np.diag(ridge)) * len(by_row)
         for block, rows in blocks:
-            root = dtrtri(dpotrf(precision[block, block])[0])[0]
+            root = inverse_root(precision[block, block])
             some = by_row[rows]
             noise = rng.standard_normal((len(rows), len(root)))
             by_row[rows, block] = (

@@ -1,10 +1,12 @@
 """Putting donors in the order of their predictions, and finding a recipient's neighbours."""
 
+import math
+
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
-from pyimpute._support.compiling import inlined, kernel, unsigned
-from pyimpute.data.finding.kernels import locate
+from pyimpute._support.compiling import kernel, unsigned
+from pyimpute._support.searching import first_of_nearest, places_among
 
 
 def in_order(offered: Floats, values: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -17,14 +19,6 @@ def in_order(offered: Floats, values: Floats, rng: np.random.Generator) -> tuple
     return ordered, theirs
 
 
-@inlined
-def _row_bits(rows: int) -> int:
-    bits = 0
-    while rows >> bits:
-        bits += 1
-    return bits
-
-
 @kernel
 def _keys(offered: Floats) -> Ints:
     """Each one's place in their range, in the bits that its row's number leaves free.
@@ -35,7 +29,7 @@ def _keys(offered: Floats) -> Ints:
     for row in range(len(offered)):
         low = offered[row] if offered[row] < low else low
         high = offered[row] if offered[row] > high else high
-    bits, keys = _row_bits(len(offered)), np.empty(len(offered), np.int64)
+    bits, keys = math.frexp(len(offered))[1], np.empty(len(offered), np.int64)
     steps, width = float(1 << (62 - bits)), high - low if high > low else np.inf
     for row in range(len(offered)):
         keys[row] = np.int64((offered[row] - low) / width * steps) << bits | row
@@ -45,7 +39,7 @@ def _keys(offered: Floats) -> Ints:
 @kernel
 def _unpack(keys: Ints, offered: Floats, values: Floats, ordered: Floats, theirs: Floats) -> bool:
     """Leave only the places in the sorted `keys`, and say whether any are tied."""
-    bits, tied = _row_bits(len(keys)), False
+    bits, tied = math.frexp(len(keys))[1], False
     for i in range(len(keys)):
         row = unsigned(keys[i] & ((1 << bits) - 1))
         ordered[i], theirs[i] = offered[row], values[row]
@@ -71,17 +65,9 @@ def matched(
     offered: Floats, values: Floats, wanted: Floats, donors: int, uniforms: Floats
 ) -> Floats:
     """For each of `wanted`, the value of one of its `donors` nearest in the sorted `offered`."""
-    above, picked = np.empty(len(wanted), np.int32), np.empty(len(wanted))
-    locate(offered, wanted, 0, above)
+    places, count = places_among(offered, wanted), min(donors, len(offered))
+    picked = np.empty(len(wanted))
     for row in range(len(wanted)):
-        value, right = wanted[row], int(above[row])
-        left = place = right - 1
-        for _ in range(int(uniforms[row] * min(donors, len(offered))) + 1):
-            if right == len(offered) or (
-                left >= 0 and value - offered[left] < offered[right] - value
-            ):
-                place, left = left, left - 1
-            else:
-                place, right = right, right + 1
-        picked[row] = values[place]
+        first = first_of_nearest(offered, wanted[row], places[row], count)
+        picked[row] = values[first + int(uniforms[row] * count)]
     return picked

@@ -70,7 +70,8 @@ def test_no_two_models_or_problems_share_a_name():
 
 
 def test_kernels_import_only_numpy_numba_and_each_other():
-    own = r"pyimpute\.(\w+\.kernels|_support\.(arrays|compiling|cholesky|exponential)|_support$)"
+    shared = "arrays|compiling|cholesky|exponential|searching"
+    own = rf"pyimpute\.(\w+\.kernels|_support\.({shared})|_support$)"
     used = imports("pyimpute", "**/kernels.py") | imports("pyimpute", "**/kernels/*.py")
     assert top_level(m for m in used if not re.match(own, m)) - sys.stdlib_module_names == {"numpy"}
 

@@ -147,8 +147,7 @@ def _general_location(stream: np.random.Generator, engine: Engine) -> Quantities
     # The truth is a draw from the posterior, so a chain from it needs no burn-in; a wrong sampler
     # still leaves it for its own limit.
     truth = Theta(table, mean, cov)
-    run = ChainRun(_LONG_THIN * DRAWS, 0, _LONG_THIN)
-    run.stream = stream
+    run = ChainRun(_LONG_THIN * DRAWS, int(stream.integers(2**31)), _LONG_THIN)
     chain = engine[MIX].da(sample, model, truth, run)
     tables, means, covs = (np.concatenate([[a], b]) for a, b in zip(truth, chain, strict=True))
     residuals = y[~sample.incomplete] - means[:, cells[~sample.incomplete]]

@@ -3,10 +3,13 @@
 Donors are sorted by their predictions, `offered`. `masses` holds their cumulative weights, from 0.
 """
 
+import math
+
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.compiling import inlined, kernel, unsigned
+from pyimpute._support.searching import first_of_nearest, places_among
 
 # Why a recipient takes a residual: its donor is far off, or it is at an edge, or at a crowded one.
 POOR, EDGE, GATHERED = 0, 1, 2
@@ -23,7 +26,7 @@ _HAND = 10
 @kernel
 def sort_keys(predictions: Floats, rows: Ints) -> Floats:
     """Those rows' predictions, with the row in the last bits: far quicker to sort than to rank."""
-    keys, bits, low = np.empty(len(rows), np.int64), predictions.view(np.int64), _row_bits(rows)
+    keys, bits, low = np.empty(len(rows), np.int64), predictions.view(np.int64), _row_mask(rows)
     for i in range(len(rows)):
         keys[i] = bits[unsigned(rows[i])] & ~low | rows[i]
     return keys.view(np.float64)
@@ -32,7 +35,7 @@ def sort_keys(predictions: Floats, rows: Ints) -> Floats:
 @kernel
 def read_keys(keys: Floats, rows: Ints, masses: Floats) -> Ints:
     """Return the keys' rows. Keys become predictions, and `masses` cumulative."""
-    found, bits, low = np.empty(len(keys), np.int64), keys.view(np.int64), _row_bits(rows)
+    found, bits, low = np.empty(len(keys), np.int64), keys.view(np.int64), _row_mask(rows)
     total = masses[0] = 0.0
     for i in range(len(keys)):
         found[i], bits[i] = bits[i] & low, bits[i] & ~low
@@ -41,11 +44,8 @@ def read_keys(keys: Floats, rows: Ints, masses: Floats) -> Ints:
 
 
 @inlined
-def _row_bits(rows: Ints) -> int:
-    low = 1
-    while len(rows) and low < rows[-1]:
-        low = 2 * low + 1
-    return low
+def _row_mask(rows: Ints) -> int:
+    return (1 << math.frexp(max(rows[-1], 1) if len(rows) else 1)[1]) - 1
 
 
 @kernel
@@ -53,10 +53,10 @@ def match_donors(
     offered: Floats, masses: Floats, wanted: Floats, count: int, uniforms: Floats
 ) -> Ints:
     """For each of `wanted`, one of its `count` nearest donors."""
-    picked = _places(offered, wanted)
+    picked = places_among(offered, wanted)
     for row in range(len(wanted)):
         rank = int(uniforms[row] * count)
-        place = _first_of_nearest(offered, wanted[row], picked[row], count) + rank
+        place = first_of_nearest(offered, wanted[row], picked[row], count) + rank
         picked[row] = _among_tied(offered, masses, place, uniforms[row] * count - rank)
     return picked
 
@@ -69,11 +69,11 @@ def match_in_plane(
 
     A wider neighbourhood is dealt into `count` hands, and the nearest donor in one of them serves.
     """
-    picked, (given, asked) = _places(offered, wanted), second
+    picked, (given, asked) = places_among(offered, wanted), second
     width = min(count * _HAND, len(offered))
     for row in range(len(wanted)):
         rank = int(uniforms[row] * count)
-        first, best, least = _first_of_nearest(offered, wanted[row], picked[row], width), 0, np.inf
+        first, best, least = first_of_nearest(offered, wanted[row], picked[row], width), 0, np.inf
         for place in range(first + rank, first + width, count):
             distance = (offered[place] - wanted[row]) ** 2 + (given[place] - asked[row]) ** 2
             best, least = (place, distance) if distance < least else (best, least)
@@ -101,7 +101,7 @@ def mend_matches(
     nudged, arrivals = np.empty(len(fitted)), np.zeros(donors + 1, np.int64)
     for row in range(len(fitted)):
         nudged[row] = fitted[row] + (_ROUNDING if fitted[row] < offered[middle] else -_ROUNDING)
-    places = _places(offered, nudged)
+    places = places_among(offered, nudged)
     for row in range(len(fitted)):
         places[row] = middle if abs(fitted[row] - offered[middle]) < _ROUNDING else places[row]
         arrivals[places[row]] += 1
@@ -158,45 +158,24 @@ def pick_lenders(
     for row in range(len(fitted)):
         points[count] = fitted[row]
         count += row == 0 or fitted[row] != fitted[row - 1]
-    places, count, start, span = _places(offered, points[:count]), 0, 0.0, 0.0
+    places, count, start, span = places_among(offered, points[:count]), 0, 0.0, 0.0
     for row in range(len(fitted)):
         if row == 0 or fitted[row] != fitted[row - 1]:
             first = min(max(places[count] - width // 2, 0), len(offered) - width)
             low, high = _with_ties(offered, first, first + width - 1, _ROUNDING)
             start, span, count = masses[low], masses[high] - masses[low], count + 1
         points[row] = start + uniforms[row] * span
-    return _places(masses[1:-1], points)
+    return places_among(masses[1:-1], points)
 
 
 @kernel
 def closest(ordered: Floats, wanted: Floats) -> Floats:
     """For each of `wanted`, the nearest of `ordered`."""
-    places, found = _places(ordered, wanted), np.empty(len(wanted))
+    places, found = places_among(ordered, wanted), np.empty(len(wanted))
     for row in range(len(wanted)):
         low, high = ordered[max(places[row] - 1, 0)], ordered[min(places[row], len(ordered) - 1)]
         found[row] = low if wanted[row] - low < high - wanted[row] else high
     return found
-
-
-@kernel
-def _places(ordered: Floats, values: Floats) -> Ints:
-    """How many of `ordered` lie below each value. The searches go in step, and so overlap."""
-    places, size = np.zeros(len(values), np.int64), len(ordered)
-    while size:
-        half = max(size >> 1, 1)
-        for i in range(len(values)):
-            places[i] += half & -np.int64(ordered[unsigned(places[i] + half - 1)] < values[i])
-        size -= half
-    return places
-
-
-@inlined
-def _first_of_nearest(offered: Floats, value: float, place: int, count: int) -> int:
-    """The first of the `count` donors nearest a value, which has `place` of them below it."""
-    first = start = max(place - count, 0)
-    for each in range(start, min(place, len(offered) - count)):
-        first += offered[unsigned(each)] + offered[unsigned(each + count)] < 2 * value
-    return first
 
 
 @inlined

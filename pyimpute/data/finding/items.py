@@ -11,8 +11,8 @@ import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.kinds import NUMBERS
+from pyimpute._support.searching import count_below
 from pyimpute.data.columns import Column
-from pyimpute.data.finding import kernels
 from pyimpute.formulas import quote_name, quote_value
 
 DOZENS = 24
@@ -119,7 +119,8 @@ class Item:
 
     def places(self, edges: Floats, blank: int) -> np.ndarray:
         """For each row, how many of the rising `edges` its value has reached."""
-        kernels.locate(edges, self.values, blank, found := np.empty(len(self.values), np.int32))
+        found = np.zeros(len(self.values), np.int32)
+        np.putmask(count_below(np.nextafter(edges, -np.inf), self.values, found), ~self.seen, blank)
         return found
 
     def among(self, chosen: Bools) -> str:

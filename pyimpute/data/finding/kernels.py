@@ -8,32 +8,11 @@ from numpy.typing import NDArray
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.compiling import inlined, kernel, unsigned
 
-_BLOCK = 512
 _STRAY_COST = math.log(500)
 # A gate is looked into at this log-likelihood ratio of a zone, from this many rows.
 _PROMISING, _FEWEST_ROWS = 4, 12
 # The z-score from which a gate is short of answers.
 SHORT = 4
-
-
-@kernel
-def locate(edges: Floats, values: Floats, blank: int, places: NDArray) -> None:
-    """How many of the rising `edges` each value has reached; `blank` for NaN.
-
-    A block of rows is bisected in step, with no branch, several times as fast as `searchsorted`.
-    """
-    for start in range(0, len(values), _BLOCK):
-        block, found = values[start : start + _BLOCK], places[start : start + _BLOCK]
-        left = len(edges) + 1
-        for row in range(len(block)):
-            found[row] = 0
-        while left > 1:
-            half = left >> 1
-            for row in range(len(block)):
-                found[row] += half * (edges[unsigned(found[row] + half - 1)] <= block[row])
-            left -= half
-        for row in range(len(block)):
-            found[row] = found[row] if block[row] == block[row] else blank
 
 
 @kernel

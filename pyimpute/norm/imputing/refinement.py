@@ -85,7 +85,10 @@ class Refinement:
         sd = np.sqrt(variance)
         if block not in self._model.limits or (bounds := self._model.constraints) is None:
             return stream.normal(centre, sd)
-        return _truncated(centre, sd, bounds.lower[block.span], bounds.upper[block.span], stream)
+        from pyimpute.sampling.truncation import truncated_normal
+
+        low, high = bounds.lower[block.span], bounds.upper[block.span]
+        return centre + sd * truncated_normal((low - centre) / sd, (high - centre) / sd, stream)
 
 
 def _regression(block: Block, mean: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
@@ -99,15 +102,3 @@ def _regression(block: Block, mean: Floats, precision: Floats) -> tuple[Floats, 
     slopes = -residual @ precision[block.span]
     slopes[:, block.span] = 0
     return slopes.astype(np.float32), (mean[block.span] - slopes @ mean)[:, None], spread
-
-
-def _truncated(
-    centre: Floats, sd: Floats, low: Floats, high: Floats, stream: np.random.Generator
-) -> Floats:
-    from scipy.special import ndtr, ndtri
-
-    # Mirrored so that the interval is in the lower tail, where chances keep their precision.
-    sd = np.where(centre < low, -sd, sd)
-    first, last = ndtr((low - centre) / sd), ndtr((high - centre) / sd)
-    chance = first + (last - first) * stream.random(centre.shape)
-    return (centre + sd * ndtri(chance.clip(min=1e-300))).clip(low, high)
