@@ -90,6 +90,8 @@ class Equation(Link):
     ) -> None:
         for regression, response in (parts := self._parts(learn)):
             regression.settle(cases.features, response, rounds, rng)
+        if self._robust:
+            self.regressions[0].allow_for_unequal_errors(cases.features, parts[0][1], rng)
         self._learn_shape(cases, *parts[0])
 
     def _learn_shape(self, cases: Cases, regression: Regression, response: Singles) -> None:
@@ -105,9 +107,7 @@ class Equation(Link):
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         parameters = [
-            regression.draw(
-                cases.features, response, rng, unchanged=self._unchanging, robust=self._robust
-            )
+            regression.draw(cases.features, response, rng, unchanged=self._unchanging)
             for regression, response in self._parts(learn)
         ]
         return self._drawn(cases, learn, parameters, rng)

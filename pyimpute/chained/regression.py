@@ -33,7 +33,7 @@ _FEW_ADMITTED = 15
 _TUNING_ROWS, _TUNING_ROWS_EACH = 4000, 10
 _FEW_ROWS = 200
 _NOTABLE_LEVERAGE, _NOTABLE_DOUBT = 0.02, 0.05
-_HALVINGS, _MOVES_EACH = 4, 4
+_HALVINGS, _MOVES_EACH, _ROBUST_DEVIATES = 4, 4, 40
 _LEAST_DISPERSION, _EXACT_DISPERSION = 1e-10, 1e-2
 
 
@@ -69,6 +69,7 @@ class Regression:
         self.mode = np.append(slopes, np.zeros(shape))
         self._residual_df = float(rows)
         self._absorbed: Floats | None = None
+        self._robust: Floats | None = None
         self._doubt: Floats | None = None
         self._information: Information | None = None
         self._moved, self._searches, self._searching = 0.0, 0, bool(groups.waiting.any())
@@ -151,6 +152,18 @@ class Regression:
             deviates = np.vstack([absorbed_noise(*fit, _MOVES_EACH, rng) for _ in range(_HALVINGS)])
             self._absorbed = deviates * np.sqrt(self._overfitting / len(deviates))
 
+    def allow_for_unequal_errors(
+        self, features: Singles, response: Singles, rng: np.random.Generator
+    ) -> None:
+        """Take some `robust_noise` for draws to mix, from the data that were settled on.
+
+        Only those suit the root: a chain's own outliers would blow the deviates up.
+        """
+        if self.rows >= _FEW_ROWS:
+            fit = self.likelihood, features, response, self.mode, self.root
+            deviates = [robust_noise(*fit, rng) for _ in range(_ROBUST_DEVIATES)]
+            self._robust = np.array(deviates) / _ROBUST_DEVIATES**0.5
+
     @property
     def _step(self) -> int:
         """One row in so many shows the curvature well enough to tune by."""
@@ -174,17 +187,11 @@ class Regression:
         return Parameters(self.mode, self.mode, np.sqrt(self.dispersion), np.nan)
 
     def draw(
-        self,
-        features: Singles,
-        response: Singles,
-        rng: np.random.Generator,
-        *,
-        unchanged: bool,
-        robust: bool = False,
+        self, features: Singles, response: Singles, rng: np.random.Generator, *, unchanged: bool
     ) -> Parameters:
         """Parameters from their posterior. `unchanged` says that these data were tuned on.
 
-        For normal errors this is the conjugate draw, or a `robust` one. Otherwise the score is set
+        For normal errors this is the conjugate draw, or a robust one. Otherwise the score is set
         equal to a normal deviate with the information as its variance. To first order that is the
         usual normal approximation, but like the true posterior it leaves the score's mean at zero,
         so that rare levels are not inflated and separated levels stay apart.
@@ -196,14 +203,12 @@ class Regression:
                 mode = self._optimise(features, response, mode, root)[0]
             information = self.likelihood.information(features, response, mode)
             root = Root(information, self.precisions, self.dispersion)
-        if normal := self.likelihood.family.code == NORMAL:
-            mode, loss, _ = self._optimise(features, response, mode, root, np.zeros(len(mode)))
-            if robust:
-                noise = robust_noise(self.likelihood, features, response, mode, root, rng)
+        if self._robust is not None:
+            noise = rng.standard_normal(len(self._robust)) @ self._robust
         if self._doubt is not None:
             errors = rng.standard_normal(len(self.groups.sizes))[self.group_of]
             noise += root.transpose_times(self._doubt * errors)
-        if not normal:
+        if self.likelihood.family.code != NORMAL:
             if self._absorbed is not None:
                 noise += rng.standard_normal(len(self._absorbed)) @ self._absorbed
             elif self._overfitting:
@@ -211,6 +216,7 @@ class Regression:
                 noise += self._overfitting**0.5 * absorbed_noise(*fit, 1, rng)[0]
             drawn, loss, _ = self._optimise(features, response, mode, root, noise)
             return Parameters(drawn, mode, np.nan, 2 * loss)
+        mode, loss, _ = self._optimise(features, response, mode, root, np.zeros(len(mode)))
         sd = max(2 * loss / rng.chisquare(self._residual_df), _LEAST_DISPERSION) ** 0.5
         noise *= sd / root.dispersion**0.5
         clustered = len(self.likelihood.clusters)
