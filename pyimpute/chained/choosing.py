@@ -1,6 +1,6 @@
 """Choosing each model's terms and scale, and the outcomes that weigh its draws."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -35,6 +35,7 @@ def choose_structure(
     layout: Layout,
     features: Singles,
     clusters: Ints,
+    ties: Sequence[Sequence[int]],
     rng: np.random.Generator,
     *,
     every_column: bool,
@@ -43,9 +44,8 @@ def choose_structure(
     draft = Draft(problem, layout)
     declare(draft, rng)
     if problem.find_terms:
-        _Search(draft, Screen(problem.table, layout, features, rng), every_column).run(
-            clusters, rng
-        )
+        screen = Screen(problem.table, layout, features, rng)
+        _Search(draft, screen, every_column).run(clusters, ties, rng)
     structure, layout = draft.finished()
     return replace(problem, structure=structure), layout
 
@@ -70,7 +70,7 @@ class _Search:
         self.weighable = set(self.modelled) - paired - {*logic.censored, *sparse}
         self.offers = Offers(draft, screen, paired)
 
-    def run(self, clusters: Ints, rng: np.random.Generator) -> None:
+    def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
         draft, screen = self.draft, self.screen
         needs = {j: self._needs(j, (), rescale=True) for j in self.modelled}
         taken = {j for along in draft.along.values() for j in along}
@@ -98,7 +98,26 @@ class _Search:
                 if self.own_shares[j] and (strength := found.strengths[outcome]) > STRONG_MAIN:
                     for term, size in terms.items():
                         self.offers.offer(term, j, min(size, strength) * self.own_shares[j])
+        for members in ties:
+            self._offer_untied(members)
         self.offers.spend()
+
+    def _offer_untied(self, members: Sequence[int]) -> None:
+        """A tie's first column is drawn without the others, and then needs terms that they hid.
+
+        Given height, weight is nearly straight in age. Without it, it is not.
+        """
+        lacking = ~self.screen.seen[list(members)]
+        together = (lacking & (lacking.sum(axis=0) > 1)).mean(axis=1)
+        for column, share in zip(members, together, strict=True):
+            if column in self.modelled and (share := min(share, self.shares[column])):
+                others = {
+                    *members,
+                    *(k for j in members for k in self.problem.logic.results.get(j, ())),
+                }
+                found = self._needs(column, others)
+                self.offers.keep(column, found, share, untested=False)
+                self.offers.bend(column, found, share)
 
     def _offer_own(
         self, column: int, found: Needs, needs: Mapping[int, Needs], without: Collection[int]

@@ -22,13 +22,18 @@ MOST_SHAPES = 11
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """One column's features: `basis` is (features, levels), or None for a continuous column."""
+    """One column's features: `basis` is (features, levels), or None for a continuous column.
+
+    One with `curves` has a long tail, in which its features stay level past the answers' `ends`.
+    A value imputed out there would otherwise call for wilder ones in the columns that it predicts.
+    """
 
     centre: float
     spread: float
     basis: Floats | None = None
     roles: tuple[int, ...] = (MAIN,)
     curves: Curves | None = None
+    ends: tuple[float, float] = (-np.inf, np.inf)
 
     def standardise(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
@@ -36,7 +41,9 @@ class Coding:
     def features(self, values: Floats) -> Floats:
         if self.basis is None:
             line = self.standardise(values)
-            return line[None] if self.curves is None else np.vstack([line, self.curves.at(line)])
+            if self.curves is None:
+                return line[None]
+            return np.vstack([line := line.clip(*self.ends), self.curves.at(line)])
         return self.basis[: len(self.roles)].take(values.astype(np.int64), axis=1)
 
     def with_blanks(self, values: Floats) -> Floats:
@@ -56,9 +63,10 @@ def code_numbers(observed: Floats) -> Coding:
 def code_column(column: Column, observed: Floats) -> Coding:
     if not column.categorical:
         coding = code_numbers(observed)
-        if (curves := find_curves(coding.standardise(observed))) is None:
+        if (curves := find_curves(line := coding.standardise(observed))) is None:
             return coding
-        return replace(coding, roles=(MAIN, *[OPTIONAL] * len(curves.slopes)), curves=curves)
+        roles = (MAIN, *[OPTIONAL] * len(curves.slopes))
+        return replace(coding, roles=roles, curves=curves, ends=(line.min(), line.max()))
     counts = np.bincount(observed.astype(np.int64), minlength=len(column.levels))
     if column.kind == "ordinal":
         basis, roles = ordinal_basis(counts), (MAIN, *[OPTIONAL] * (len(counts) - 2))[:MOST_SHAPES]

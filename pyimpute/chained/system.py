@@ -25,11 +25,10 @@ from pyimpute.chained.ties import (
     Block,
     Visit,
     choose_blocks,
-    derived_pairs,
+    connected_sets,
     schedule,
-    tight_pairs,
-    tightness,
 )
+from pyimpute.chained.tightness import find_ties
 from pyimpute.conditionals.conditional import Conditional
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
@@ -112,20 +111,11 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     table, logic = problem.table, problem.logic
     layout, features, clusters = lay_out(table, problem.design, logic.presences())
     gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
-    modelled = gaps.any(axis=1) | every_column
-    modelled[[*logic.identities, *logic.per_cluster]] = False
-    pairs = np.outer(modelled, modelled)
-    mutual = pairs & problem.predicts & problem.predicts.T
-    for column, followers in logic.followers.items():
-        mutual[column, followers] = mutual[followers, column] = False
-    places = layout.places[: len(gaps)]
-    least = tightness(gaps, np.array([not column.categorical for column in table.columns]))
-    direct = tight_pairs(features, places, unseen, mutual, least)
-    direct |= pairs & problem.rules.linked(len(gaps))
     unseen[list(logic.identities)] = True
-    derived = derived_pairs(features[[place.start for place in places]], unseen, mutual)
+    direct, derived = find_ties(problem, layout, features, gaps.any(axis=1) | every_column)
+    ties, rng = connected_sets(direct | derived), run.shared(SCREENING)
     problem, layout = choose_structure(
-        problem, layout, features, clusters, run.shared(SCREENING), every_column=every_column
+        problem, layout, features, clusters, ties, rng, every_column=every_column
     )
     cases = Cases(np.zeros((len(layout.sources), features.shape[1]), np.float32), clusters)
     cases.features[: len(features)] = features

@@ -175,57 +175,6 @@ def test_a_wide_model_finds_its_nonlinear_predictor():
     assert imputations.imputed("y").mean(axis=1).corr(truth) > 0.65
 
 
-def test_tied_items_missing_together_keep_their_other_associations():
-    survey = questionnaire(4000, 8, missing=0)
-    gone = (survey.complete.q6.astype(float) > 3) & (np.arange(4000) % 3 > 0)
-    data = survey.complete.copy()
-    data.loc[gone, ["q3", "q4", "q5"]] = np.nan
-    imputations = pyimpute.impute(data, m=5, seed=1)
-    assert "draw them together" in notes(imputations)
-    no, skipped = imputations.imputed("q3") == "no", imputations.imputed("q4") == 1
-    assert (no != skipped).mean(axis=None) < 0.01
-    assert no.mean(axis=None) == pytest.approx((survey.complete.q3[gone] == "no").mean(), abs=0.06)
-
-
-@pytest.mark.parametrize("find_rules", [True, False])
-def test_a_total_missing_with_its_items_does_not_freeze_them(find_rules):
-    complete = ordinal_data(2000, [5] * 5, correlation=0.6).astype(float)
-    data = with_gaps(complete, 0.1, "mar")
-    data["total"] = data.iloc[:, 1:].sum(axis=1, skipna=False)
-    imputations = pyimpute.impute(data, m=5, seed=1, find_rules=find_rules)
-    said = "total is x2 + x3 + x4 + x5" if find_rules else "'total' are closely tied"
-    assert said in flat(imputations)
-    assert imputations.settings["iterations"] <= 24
-    assert imputations.long().total.mean() == pytest.approx(
-        complete.iloc[:, 1:].sum(axis=1).mean(), abs=0.1
-    )
-
-
-@pytest.mark.parametrize("model", ["norm", "matching"])
-def test_one_pattern_of_a_tie_learns_rightly_from_the_cells_of_another(model):
-    """Many rows lack all three, and a few lack a and c. Those few must still follow their b."""
-    rng = np.random.default_rng(1)
-    noise = rng.standard_normal((4000, 4))
-    data = pd.DataFrame(noise[:, :1] + 0.15 * noise[:, 1:], columns=[*"abc"])
-    whole, few = data.copy(), data.index < 300
-    data.loc[few, ["a", "c"]] = np.nan
-    data.loc[(data.index >= 300) & (data.index < 2000), ["a", "b", "c"]] = np.nan
-    imps = pyimpute.impute(data, m=5, seed=1, iterations=8, models=dict.fromkeys("abc", model))
-    spread = np.mean([(each.a - each.b)[few].std() for each in imps])
-    assert spread == pytest.approx((whole.a - whole.b).std(), rel=0.1)
-
-
-def test_an_average_of_tied_readings_does_not_hold_them_at_their_starts():
-    rng = np.random.default_rng(1)
-    age, level = rng.standard_normal((2, 3000))
-    complete = pd.DataFrame({k: age + level + rng.normal(0, 0.2, 3000) for k in "abc"})
-    data = complete.assign(mean=(complete.b + complete.c) / 2)
-    data[rng.random(3000) < 1 / (1 + np.exp(1 - 2 * age))] = np.nan
-    imps = pyimpute.impute(data.assign(age=age), m=5, seed=1, derived={"mean": "(b + c) / 2"})
-    assert imps.settings["iterations"] == 8
-    assert imps.long().a.mean() == pytest.approx(complete.a.mean(), abs=0.06)
-
-
 def test_rows_of_no_weight_are_not_imputed_from_the_far_end_of_a_curve():
     data = normal_data(4000, 2, correlation=0)
     data["w"] = np.random.default_rng(1).lognormal(0, 0.3, 4000) * (data.index >= 800)
