@@ -77,7 +77,7 @@ class DesignArrays:
         inside = self.weights > 0
         weights = np.where(inside, self.weights, np.median(self.weights[inside]))
         relative = weights / weights.mean()
-        predictors = {SAMPLED: 1.0 * inside, "weights": relative}
+        predictors = {SAMPLED: inside.astype(float), "weights": relative}
         if len(np.unique(relative)) > 2:
             predictors["log weights"] = np.log(relative + 0.01)
         return {name: values for name, values in predictors.items() if np.ptp(values)}
