@@ -20,6 +20,7 @@ from pyimpute.chained.ties import Visit
 from pyimpute.chained.weighing import Weigher
 
 _WARM_UP_SWEEPS = 2
+_MOST_OPENING_PASSES = 12
 
 
 class Chain:
@@ -88,28 +89,52 @@ class Chain:
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
         waiting = sheet.balances and _movable(sheet.balances, {visit.target for visit in links})
-        predictive = cache(predictive) if sheet.tied or sheet.weighing else predictive
+        if sheet.tied or sheet.weighing or sheet.logic.varying:
+            predictive = cache(predictive)
         for visit, link in links.items() if sheet.tied and not self.fresh else ():
             # Midway through a tie, imputed cells disagree with those that are yet to be drawn.
             if visit.target in sheet.tied or link.learns_from_all:
                 predictive(visit)
+
+        def fill(visit: Visit, only: Bools | None = None) -> float:
+            outcomes = [
+                (predictive(each), self._completed(each, links[each]))
+                for each in sheet.weighing.get(visit, ())
+            ]
+            drawn = predictive(visit)
+            if not (visit.without or visit.blind) or visit.target not in latest:
+                latest[visit.target] = drawn
+            return self._fill(visit, drawn, outcomes, only is None and visit in kept, only)
+
         for visit in links:
             if visit.outcome:
                 continue
             target = visit.target
             if waiting:
                 waiting = self._balanced(waiting, sheet.logic.depths[target], latest)
-            outcomes = [
-                (predictive(each), self._completed(each, links[each]))
-                for each in sheet.weighing.get(visit, ())
-            ]
-            deviance = self._fill(visit, drawn := predictive(visit), outcomes, visit in kept)
-            deviances[target] = deviances.get(target, 0.0) + deviance
-            if not (visit.without or visit.blind) or target not in latest:
-                latest[target] = drawn
+            deviances[target] = deviances.get(target, 0.0) + fill(visit)
+            for each, rows in self._opened(visit, links) if sheet.logic.varying else ():
+                fill(each, rows)
         self._balanced(waiting, np.inf, latest)
         self.fresh = False
         return deviances
+
+    def _opened(self, gate: Visit, visits: Collection[Visit]) -> list[tuple[Visit, Bools]]:
+        """Visits to the rows whose follow-ups have just come to apply.
+
+        A blank counts as the mean, so they are drawn at once, and in turn until they agree.
+        """
+        logic, rows = self.sheet.logic, self.sheet.visits[gate]
+        if not (later := logic.varying.intersection(logic.followers.get(gate.target, ()))):
+            return []
+        opened = np.zeros(len(logic.table.values), dtype=bool)
+        for j in later:
+            blank = rows[np.isnan(self.values[j][rows]) & logic.open[j][rows]]
+            opened[blank] |= logic.applies(self.values, j, blank)
+        passes = min(2 * len(later) - 1, _MOST_OPENING_PASSES) * bool(opened.any())
+        return [
+            (each, opened) for each in visits if each.target in later and not each.outcome
+        ] * passes
 
     def _balanced(
         self, waiting: list[Balance], depth: float, latest: Mapping[int, Predictive]
@@ -151,14 +176,18 @@ class Chain:
         drawn: Predictive,
         outcomes: Sequence[tuple[Predictive, Floats]],
         kept: bool,
+        only: Bools | None = None,
     ) -> float:
-        """Returns the deviance: that of its draws, if the model is `kept` and has no new fit."""
+        """Returns the deviance: that of its draws, if the model is `kept` and has no new fit.
+
+        `only` marks some of a follow-up's rows.
+        """
         stop_if_cancelled()
         sheet, target = self.sheet, visit.target
         rows, allowed, ruled = sheet.visits[visit], None, target in sheet.logic.tracked
         free: Bools | slice = slice(None)
         if ruled:
-            free = sheet.logic.applies(self.values, target, rows)
+            free = sheet.logic.applies(self.values, target, rows) & (only is None or only[rows])
             for balance in () if self.fresh else sheet.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
@@ -205,7 +234,7 @@ class Chain:
         return self.sheet.rules.broken(states).sum(axis=0) if states else np.zeros_like(rows)
 
     def _follow(self, column: int, rows: Ints) -> None:
-        """Blank what no longer applies, and derive. What has come to apply waits for its visit."""
+        """Blank what no longer applies, and derive. What has come to apply waits to be drawn."""
         logic, layout = self.sheet.logic, self.sheet.layout
         if not len(rows) or (column not in logic.varying and column not in logic.identities):
             return

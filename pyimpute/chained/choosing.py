@@ -83,7 +83,11 @@ class _Search:
                     outcome, needs[outcome], self._outcome_share(outcome), untested=False
                 )
         outcomes = Outcomes(draft, needs, self.weighable, self.shares, self.offers.growth)
-        for j, found in outcomes.choose(self.free, self._needs):
+        # A gate would take all its follow-ups out of the weighed columns' models.
+        logic = self.problem.logic
+        gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
+        free = [j for j in self.free if j in draft.along or j not in gates]
+        for j, found in outcomes.choose(free, self._needs):
             self.offers.keep(j, found, self._outcome_share(j), untested=j not in draft.told)
         if len(clusters) and not draft.random:
             self._slopes(needs, clusters, rng)

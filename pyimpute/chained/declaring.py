@@ -64,8 +64,18 @@ class Draft:
         return source
 
     def add_outcome(self, outcome: int, beside: Iterable[int], weighed: Iterable[int]) -> None:
-        """It weighs no earlier outcome, whose model holds it, and nothing that rests on it."""
-        followers, own = self.problem.logic.followers, {outcome, *beside}
+        """It weighs no earlier outcome, whose model holds it, and nothing that rests on it.
+
+        Its follow-ups leave the weighed columns' models with it, so they are outcomes before it.
+        """
+        logic, own = self.problem.logic, {outcome, *beside}
+        followers = logic.followers
+        resting = {k for j in own for k in followers.get(j, ())} - own
+        weighed = set(weighed) - own - resting
+        for j in reversed(logic.order) if weighed else ():
+            drawn = j not in logic.identities and j not in logic.per_cluster
+            if j in resting and drawn and isinstance(self.problem.models[j], str):
+                self.add_outcome(j, [], weighed)
         earlier = list(self.along)[: [*self.along, outcome].index(outcome)]
         along = self.along.setdefault(outcome, set())
         along |= own.union(*(followers.get(j, ()) for j in own))

@@ -20,7 +20,14 @@ from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
 from pyimpute.chained.sheet import Sheet, starting_cells
 from pyimpute.chained.skips import audit
-from pyimpute.chained.system import LONGEST_KEPT, System, build_system, drawn_cells, needed_visits
+from pyimpute.chained.system import (
+    LONGEST_KEPT,
+    System,
+    build_system,
+    drawn_cells,
+    held_cells,
+    needed_visits,
+)
 from pyimpute.chained.ties import Visit, schedule
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
@@ -159,7 +166,8 @@ class Frozen:
         own = self.system.sheet
         logic = own.logic.for_rows(table, frame)
         gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
-        visits = schedule(self.system.blocks, gaps, unseen, logic.depths)
+        held = held_cells(replace(self.system.problem, table=table, logic=logic))
+        visits = schedule(self.system.blocks, gaps, unseen, logic.depths, held)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
         sheet = Sheet(
             table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False

@@ -133,6 +133,11 @@ class Link(ABC):
         states, categorical = self.rules.all_states(problem.table.values), self.column.categorical
         rows = np.flatnonzero(~np.isnan(self.known))
         skipped = self.dictated(states, visit, rows)
+        if self.model == "norm":
+            # Beside a gate's gap, a dictated value would still flatten the slopes and the errors.
+            values, linked = self.known[rows], self.rules.linked(len(problem.models))[self.target]
+            unsure = np.isnan(problem.table.values[np.ix_(rows, linked)]).any(axis=1)
+            skipped |= unsure & np.isin(values, values[skipped])
         # One row stays for any level that would vanish, since a family needs them all.
         kinds = states[self.target][rows] * categorical
         for kind in np.setdiff1d(kinds, kinds[~skipped]):

@@ -30,7 +30,9 @@ class Mixed(Equation):
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
         super().__init__(problem, layout, cases, visit, part)
-        self.regressions, self.spike, self.lends = [], None, True
+        # A lent residual would smear a spike, which donors' own values keep.
+        self.lends = self.lends or self.spike is None
+        self.regressions, self.spike = [], None
         self._parts_at = []
         for source in problem.structure.random[self.target]:
             carried = layout.extra(source)

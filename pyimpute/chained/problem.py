@@ -50,7 +50,9 @@ class ChainedProblem:
     structure: Structure = field(default_factory=Structure)
 
     def weighing(self, visit: Visit) -> list[Visit]:
-        """A gate's follow-ups come and go with it, so its outcomes' models do without them."""
+        """A gate's outcomes' models do without its follow-ups wherever its own model does."""
+        if not visit.blind and len(self.table.columns[visit.target].levels) != 2:
+            return self.structure.weighing(visit)
         followers, results = (
             x.get(visit.target, ()) for x in (self.logic.followers, self.logic.results)
         )
@@ -60,9 +62,10 @@ class ChainedProblem:
         """Which of the layout's sources may enter a column's model, but for its extras."""
         chosen, first = np.ones(len(layout.codings), dtype=bool), layout.first_extra
         chosen[: len(self.models)] = self.predicts[column]
-        chosen[list(without)] = chosen[first:] = False
+        chosen[without := list(without)] = chosen[first:] = False
         # Whether a follow-up applies would give its gate away.
         hidden = {column, *self.logic.followers.get(column, ())}
+        hidden |= {k for j in without for k in self.logic.followers.get(j, ()) if k in without}
         for source, members in layout.presences.items():
             # Blanks that no draw can move are known, even where the answers are yet to be drawn.
             known = chosen if self.logic.varying.intersection(members) else self.predicts[column]

@@ -9,6 +9,7 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Ints
 from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
+from pyimpute.chained.balancing import balances
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
@@ -122,8 +123,11 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     del features
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
-    blocks = choose_blocks(direct, derived, gaps, unseen, logic.depths, leaders)
-    visits = _with_blind_visits(schedule(blocks, gaps, unseen, logic.depths), logic)
+    # So does a gate: a column drawn without it would be held in place by its follow-ups.
+    leaders |= {gate for gate in logic.followers if logic.asked(gate)}
+    held = held_cells(problem)
+    blocks = choose_blocks(direct, derived, gaps & ~held, unseen & ~held, logic.depths, leaders)
+    visits = _with_blind_visits(schedule(blocks, gaps, unseen, logic.depths, held), logic)
     links = {
         visit: make_link(problem, layout, cases, visit)
         if every_column
@@ -162,6 +166,20 @@ def _with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit
         else:
             split[visit] = rows
     return split
+
+
+def held_cells(problem: ChainedProblem) -> Bools:
+    """(columns, rows): the gaps that a bracket or a known result tells of.
+
+    A tied column that was drawn without them would lose what they tell.
+    """
+    held = np.zeros(problem.table.values.T.shape, dtype=bool)
+    for column in problem.logic.censored:
+        held[column, problem.censored_rows(column)] = True
+    for balance in balances(problem.logic):
+        for part, lacking in balance.lacking.items():
+            held[part, balance.rows[lacking]] = True
+    return held
 
 
 def drawn_cells(table: Table, logic: Logic) -> Bools:

@@ -111,11 +111,15 @@ def _partial_blocks(members: tuple[int, ...], ties: Bools, lacks: Bools) -> Iter
 
 
 def schedule(
-    blocks: Sequence[Block], gaps: Bools, unseen: Bools, depths: Ints
+    blocks: Sequence[Block], gaps: Bools, unseen: Bools, depths: Ints, held: Bools
 ) -> dict[Visit, Ints]:
-    """Every visit in order, with the rows that it fills. Tied columns are visited together."""
+    """Every visit in order, with the rows that it fills. Tied columns are visited together.
+
+    To a block, the gaps that are `held` count as answers.
+    """
     rows = {Visit(target): missing.copy() for target, missing in enumerate(gaps)}
     turns = {target: (target, 0) for target in range(len(gaps))}
+    gaps, unseen = gaps & ~held, unseen & ~held
     for block in blocks:
         for visit, chosen in block.visits(gaps, unseen):
             rows[visit] = rows.get(visit, False) | chosen

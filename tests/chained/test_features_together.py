@@ -1,0 +1,122 @@
+"""Imputed cells against the hidden truth, where two features meet."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import pyimpute as pi
+
+N = 6000
+pytestmark = pytest.mark.filterwarnings("ignore::pyimpute.ConvergenceWarning")
+
+
+@pytest.fixture(params=[1, 2])
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def normals(rng, count, rho):
+    return rho**0.5 * rng.standard_normal(N) + (1 - rho) ** 0.5 * rng.standard_normal((count, N))
+
+
+def error(truth, hidden, rows, statistic, **options):
+    data = truth.assign(**{name: truth[name].mask(mask) for name, mask in hidden.items()})
+    imps = pi.impute(data, m=3, seed=1, workers=1, progress=False, **options)
+    return abs(np.mean([statistic(each[rows]) for each in imps], axis=0) - statistic(truth[rows]))
+
+
+def test_a_gate_as_response_keeps_its_follow_up(rng):
+    z, w = normals(rng, 2, 0.3)
+    g = 1.0 * (rng.random(N) < expit(0.5 * w + 0.5 * z))
+    a = np.where(g, w + 0.7 * rng.standard_normal(N), np.nan)
+    truth, gaps = pd.DataFrame({"z": z, "g": g, "a": a, "w": w}), rng.random(N) < 0.3
+    found = error(truth, {"w": gaps}, gaps, lambda f: f.corr().w.values, formula="g ~ w + z")
+    assert np.nanmax(found) < 0.08
+
+
+def test_a_found_event_keeps_its_follow_up(rng):
+    x, z = normals(rng, 2, 0.3)
+    time, lost = rng.exponential(np.exp(-0.7 * x)), rng.exponential(1.5, N)
+    a = np.where(time < lost, x + rng.standard_normal(N), np.nan)
+    truth = pd.DataFrame(
+        {"x": x, "z": z, "time": np.minimum(time, lost), "died": 1.0 * (time < lost), "a": a}
+    )
+    gaps = rng.random(N) < 0.3
+    assert error(truth, {"x": gaps}, gaps, lambda f: f.x.corr(f.a)) < 0.08
+
+
+def test_a_gate_is_not_found_as_an_outcome(rng):
+    z, a, e = rng.standard_normal((3, N))
+    g = 1.0 * (rng.random(N) < expit(0.3 * z))
+    truth = pd.DataFrame({"z": z, "g": g, "a": np.where(g, a, np.nan), "w": g * a + 0.7 * e})
+    gaps = rng.random(N) < 0.3
+    assert error(truth, {"w": gaps}, gaps, lambda f: f.w.corr(f.a)) < 0.08
+
+
+def test_follow_ups_of_an_imputed_gate_stay_correlated(rng):
+    z = rng.standard_normal(N)
+    g = 1.0 * (rng.random(N) < expit(0.3 * z - 1))
+    items = np.where(g, np.digitize(normals(rng, 8, 0.6), [-1, -0.3, 0.3, 1]), np.nan)
+    truth = pd.DataFrame({"z": z, "g": g, **dict(zip("abcdefhi", items, strict=True))})
+    gaps = rng.random(N) < 0.3
+    assert error(truth, dict.fromkeys("gabcdefhi", gaps), gaps, lambda f: f.a.corr(f.b)) < 0.12
+
+
+def test_a_column_tied_to_a_censored_one_heeds_its_bracket(rng):
+    a, b = normals(rng, 2, 0.95)
+    truth = pd.DataFrame({"z": 0.4 * a + rng.standard_normal(N), "b": b, "a": a})
+    low, gaps = a < -0.5, rng.random(N) < 0.3
+    hidden, censored = {"a": low, "b": gaps}, {"a": (None, -0.5)}
+    assert error(truth, hidden, low & gaps, lambda f: f.b.mean(), censored=censored) < 0.2
+
+
+def test_tied_parts_of_a_known_total(rng):
+    a, b = normals(rng, 2, 0.9).round(2)
+    truth = pd.DataFrame({"z": 0.3 * a + rng.standard_normal(N), "a": a, "b": b, "s": a + b})
+    gaps = rng.random(N) < 0.3
+    hidden = {"a": gaps, "b": gaps}
+    assert error(truth, hidden, gaps, lambda f: f.a.corr(f.b), derived={"s": "a + b"}) < 0.03
+
+
+def test_a_measured_gate_is_weighed_beside_its_follow_up(rng):
+    x, a = normals(rng, 2, 0.6)
+    y = x + 2 * a * (x > -1) + rng.standard_normal(N)
+    truth = pd.DataFrame({"x": x, "a": np.where(x > -1, a, np.nan), "y": y})
+
+    def slope(f):
+        return np.linalg.lstsq(np.c_[f.x, f.a, np.ones(len(f))], f.y, rcond=None)[0][0]
+
+    gaps, options = rng.random(N) < 0.3, {"applies": {"a": "x > -1"}, "formula": "y ~ x + a"}
+    assert error(truth, {"x": gaps}, gaps & (x > -1), slope, **options) < 0.12
+
+
+def test_a_gate_leads_its_tie(rng):
+    z, e, a = rng.standard_normal((3, N))
+    g = 1.0 * (rng.random(N) < expit(z))
+    truth = pd.DataFrame({"z": z, "w": 5 * g + e, "g": g, "a": np.where(g, z + a, np.nan)})
+    gaps = rng.random(N) < 0.3
+    silent = gaps & (rng.random(N) < 0.5)
+    hidden, applies = {"w": gaps, "g": gaps, "a": silent}, {"a": "g == 1"}
+    assert error(truth, hidden, gaps, lambda f: f.g.mean(), applies=applies) < 0.05
+
+
+def test_norm_under_a_skip_rule_keeps_its_errors(rng):
+    z, w = normals(rng, 2, 0.3)
+    g = 1.0 * (rng.random(N) < expit(z - 0.5))
+    truth = pd.DataFrame({"z": z, "w": w, "g": g, "a": g * (10 + 2 * w + rng.standard_normal(N))})
+    hidden = {"g": rng.random(N) < 0.4, "a": rng.random(N) < 0.3}
+    options = {"skips": [({"g": 0}, {"a": 0})], "models": {"a": "norm"}}
+
+    def spread(f):
+        return (f.a - 2 * f.w)[f.g == 1].std()
+
+    assert error(truth, hidden, hidden["a"], spread, **options) < 0.08
+
+
+def test_a_mixed_formula_keeps_a_spike(rng):
+    z, x = normals(rng, 2, 0.3)
+    y = (rng.random(N) < expit(x)) * np.exp(0.5 * x + 0.6 * rng.standard_normal(N))
+    truth = pd.DataFrame({"y": y, "x": x, "z": z, "c": np.arange(N) // 20})
+    gaps, formula = rng.random(N) < 0.3, "y ~ x + z + (1 | c)"
+    assert error(truth, {"y": gaps}, gaps, lambda f: (f.y == 0).mean(), formula=formula) < 0.05
