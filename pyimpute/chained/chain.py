@@ -41,7 +41,7 @@ class Chain:
     ) -> None:
         self.sheet, self.cells, self.rng, self.fresh = sheet, cells, rng, fresh
         self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
-        self.pilot = pilot
+        self.pilot, self._stale_means = pilot, set[int]()
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}
         self._states = sheet.rules.all_states(sheet.table.values)
@@ -53,6 +53,7 @@ class Chain:
         sheet.layout.refresh(self._view(slice(None)))
         for column in sheet.logic.order:
             self._follow(column, np.arange(len(table.values)))
+        self._refresh_means()
 
     def learned(self, visit: Visit, link: Link) -> Floats | None:
         """The imputed values that a visit's model is fitted to, beside the observed ones.
@@ -143,6 +144,7 @@ class Chain:
         for balance in waiting:
             if balance.depth < depth:
                 balance.move(self, latest)
+                self._refresh_means()
         return [each for each in waiting if each.depth >= depth]
 
     def warm_up(self, links: Mapping[Visit, Link], sweeps: int = _WARM_UP_SWEEPS) -> None:
@@ -213,7 +215,16 @@ class Chain:
         else:
             self.cells[sheet.places[visit]] = values
             self._store(target, rows, values)
+        self._refresh_means()
         return deviance
+
+    def _refresh_means(self) -> None:
+        """A mean of the answers alone would hold a row's own value only where it has no gap."""
+        layout, features, clusters = self.sheet.layout, self.cases.features, self.cases.clusters
+        while self._stale_means:
+            score = features[layout.places[column := self._stale_means.pop()].start]
+            means = np.bincount(clusters, score) / np.bincount(clusters).clip(1)
+            features[layout.mean_of[column]] = means[clusters]
 
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""
@@ -269,6 +280,8 @@ class Chain:
             self.values[column][rows] = values
         features = coding.with_blanks(values) if column in self.values else coding.features(values)
         put_rows(self.cases.features, layout.places[column].start, rows, features)
+        if column in layout.mean_of and len(rows):
+            self._stale_means.add(column)
         if refresh and len(rows):
             layout.refresh(self._view(rows), (column,))
         if column in self._states:

@@ -188,6 +188,12 @@ class Layout:
         return np.array([False] * self.first_extra + [isinstance(x, kind) for x in self.extras])
 
     @cached_property
+    def mean_of(self) -> dict[int, int]:
+        """The feature that holds each averaged column's cluster mean."""
+        first = self.first_extra - len(self.averaged)
+        return {column: self.places[at].start for at, column in enumerate(self.averaged, first)}
+
+    @cached_property
     def presence_of(self) -> dict[int, int]:
         return {column: source for source, members in self.presences.items() for column in members}
 

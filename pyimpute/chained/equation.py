@@ -43,7 +43,7 @@ class Equation(Link):
             values = cases.features[layout.places[source].start, fitted]
             self.predictors[source] &= np.ptp(values) > 0
         self._donating = Donating(self, problem, layout, weighs=visit.outcome)
-        learns = visit.without or len(self.censored) or self.learns_from_all
+        learns = visit.without or len(self.censored) or self.learns_from_all or layout.averaged
         self._unchanging = not learns and not any(
             fitted[problem.table.gap_rows[other]].any()
             for other in problem.incomplete

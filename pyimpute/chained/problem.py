@@ -70,7 +70,8 @@ class ChainedProblem:
             # Blanks that no draw can move are known, even where the answers are yet to be drawn.
             known = chosen if self.logic.varying.intersection(members) else self.predicts[column]
             chosen[source] = hidden.isdisjoint(members) and known[members].all()
-        chosen[first - len(layout.averaged) : first] = chosen[list(layout.averaged)]
+        # A mean stays without its column, since it tells of the cluster's other rows.
+        chosen[first - len(layout.averaged) : first] = self.predicts[column, list(layout.averaged)]
         return chosen
 
     @cached_property

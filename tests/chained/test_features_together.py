@@ -120,3 +120,12 @@ def test_a_mixed_formula_keeps_a_spike(rng):
     truth = pd.DataFrame({"y": y, "x": x, "z": z, "c": np.arange(N) // 20})
     gaps, formula = rng.random(N) < 0.3, "y ~ x + z + (1 | c)"
     assert error(truth, {"y": gaps}, gaps, lambda f: (f.y == 0).mean(), formula=formula) < 0.05
+
+
+@pytest.mark.parametrize("formula", [None, "y ~ x + (1 | c)"])
+def test_small_clusters_keep_the_association_of_columns_missing_together(rng, formula):
+    pair = np.arange(N) // 2
+    shared, own = rng.standard_normal(N // 2)[pair], rng.standard_normal((2, N))
+    truth = pd.DataFrame({"c": pair, "x": shared + own[0], "y": 2 * shared + own[0] / 2 + own[1]})
+    gaps, options = rng.random(N) < 0.3, {"cluster": "c", "formula": formula}
+    assert error(truth, {"x": gaps, "y": gaps}, gaps, lambda f: f.x.corr(f.y), **options) < 0.07
