@@ -200,7 +200,7 @@ class Chain:
         if target in self._states:
             allowed = sheet.rules.allowed(target, self._states, rows)
             allowed |= ~allowed.any(axis=0)
-        restrictor = Restrictor(sheet.logic, self.values, target) if ruled else None
+        restrictor = Restrictor(sheet.logic, self.values, target, visit.blind) if ruled else None
         cases = self.cases.take(rows)
         if outcomes:
             weigher = Weigher(self, visit, outcomes)

@@ -41,6 +41,10 @@ class Donating:
             weighed = [j for j, own in structure.outcomes.items() if link.target in own]
             self._whole = ~np.isnan(table.values[:, [link.target, *weighed]]).any(axis=1)
 
+    def widen(self) -> None:
+        """Draws that are thinned by their value need enough donors to leave each row a choice."""
+        self._count = max(self._count, int(np.count_nonzero(self._able) ** 0.5))
+
     def learn_shape(self, cases: Cases, mode: Floats, response: Singles) -> None:
         """Until emptied tails have filled, errors look skewed. So rows without a gap must agree."""
         rows, means = (~np.isnan(response)).nonzero()[0], self.link.predict(cases, mode)[0]

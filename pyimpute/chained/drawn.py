@@ -55,10 +55,20 @@ class Drawn:
         else:
             values = self._matched_by_state(wanted, fitted, sizes, allowed, rng)
         if link.spike is not None:
-            values[self._levels(cases, 1, None, rng) == 1] = link.spike
+            values[self._levels(cases, 1, self._open_parts(allowed), rng) == 1] = link.spike
         if restriction.interval is None:
             return values
         return self._within(values, wanted, cases, restriction, rng)
+
+    def _open_parts(self, allowed: Bools | Floats | None) -> Bools | None:
+        """(2, cases): whether the skip rules allow a value off the spike, and the spike."""
+        if allowed is None:
+            return None
+        link = self.link
+        state = link.rules.states(link.target, np.array([link.spike]))[0]
+        # The last state is any value that no rule names, and so is never the spike alone.
+        off = np.delete(allowed, state, axis=0).any(axis=0) | (allowed[-1] > 0)
+        return np.array([off, allowed[state] > 0])
 
     def chances(self, cases: Cases) -> Floats | None:
         if self.link.model in NUMERIC_MODELS:

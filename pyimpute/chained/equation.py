@@ -32,6 +32,8 @@ class Equation(Link):
     ) -> None:
         super().__init__(problem, layout, visit, part)
         self.spike = problem.spikes.get(visit.target)
+        if self.spike is not None and not (self.known == self.spike).any():
+            self.spike = None  # A skip rule accounts for it all.
         coding = layout.codings[visit.target]
         self.scale = problem.structure.scales.get(self.target, Scale(coding.centre, coding.spread))
         self.lends = self.learns_from_all
@@ -43,6 +45,8 @@ class Equation(Link):
             values = cases.features[layout.places[source].start, fitted]
             self.predictors[source] &= np.ptp(values) > 0
         self._donating = Donating(self, problem, layout, weighs=visit.outcome)
+        if visit.blind and self.model == "matching":
+            self._donating.widen()
         learns = visit.without or len(self.censored) or self.learns_from_all or layout.averaged
         self._unchanging = not learns and not any(
             fitted[problem.table.gap_rows[other]].any()

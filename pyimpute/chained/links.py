@@ -72,7 +72,7 @@ class Link(ABC):
             self.known = self.known.copy()
             self.known[self._unfitted(problem, visit)] = np.nan
         structure, weighing = problem.structure, problem.weighing(visit)
-        without = [*visit.without, *(problem.logic.followers[self.target] if visit.blind else ())]
+        without = [*visit.without, *visit.blind]
         without += [j for tied in visit.without for j in problem.logic.results.get(tied, ())]
         for outcome in [*(each.target for each in weighing), *[self.target] * visit.outcome]:
             without += structure.along[outcome]
@@ -133,11 +133,15 @@ class Link(ABC):
         states, categorical = self.rules.all_states(problem.table.values), self.column.categorical
         rows = np.flatnonzero(~np.isnan(self.known))
         skipped = self.dictated(states, visit, rows)
-        if self.model == "norm":
+        if self.model in ("norm", "matching"):
             # Beside a gate's gap, a dictated value would still flatten the slopes and the errors.
             values, linked = self.known[rows], self.rules.linked(len(problem.models))[self.target]
             unsure = np.isnan(problem.table.values[np.ix_(rows, linked)]).any(axis=1)
-            skipped |= unsure & np.isin(values, values[skipped])
+            dictated = values[skipped]
+            if self.model == "matching":
+                # A value that is also given freely must keep its share.
+                dictated = np.setdiff1d(dictated, values[~skipped & ~unsure])
+            skipped |= unsure & np.isin(values, dictated)
         # One row stays for any level that would vanish, since a family needs them all.
         kinds = states[self.target][rows] * categorical
         for kind in np.setdiff1d(kinds, kinds[~skipped]):

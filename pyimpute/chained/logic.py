@@ -144,9 +144,17 @@ class Logic:
         name = str(self.table.names[gate])
         return [each for each in dict.fromkeys(conditions) if name in each.columns]
 
-    def answered(self, gate: int, rows: Ints) -> Bools:
-        """Where any of a gate's follow-ups, or theirs, was observed."""
-        later = [j for j in self.followers[gate] if j in self.conditions]
+    def branches(self, gate: int) -> dict[Expression, set[int]]:
+        """For each of a gate's conditions, its follow-ups and all that rest on those."""
+        found: dict[Expression, set[int]] = {condition: set() for condition in self.asked(gate)}
+        for j in self.varying.intersection(self.followers.get(gate, ())):
+            if self.conditions[j] in found:
+                found[self.conditions[j]] |= {j, *self.followers[j]}
+        return found
+
+    def answered(self, columns: Iterable[int], rows: Ints) -> Bools:
+        """Where any of the follow-ups among those columns was observed."""
+        later = [j for j in columns if j in self.conditions]
         return np.any([~np.isnan(self.observed[j][rows]) for j in later], axis=0)
 
     def leanings(self, gate: int) -> Floats:
@@ -168,7 +176,7 @@ class Logic:
                 x.sum(axis=0) / max(len(x), 1),
             )
             slopes[others] = discriminant_slopes(
-                x - centre.astype(float), self.answered(gate, passed)
+                x - centre.astype(float), self.answered(self.followers[gate], passed)
             )
             self._leanings[gate] = (self._standardised @ slopes - centre @ slopes[others]).clip(
                 -4, 4

@@ -9,6 +9,7 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.kernels.donors import (
     EDGE,
     GATHERED,
+    POOR,
     closest,
     match_donors,
     match_in_plane,
@@ -25,6 +26,8 @@ from pyimpute.chained.scales import Scale
 _NEAR = 0.25
 # A difference in the errors' sizes counts so many times more, since a poor mean can be mended.
 _SIZE_WEIGHT = 4.0
+# A donor whose errors are so many times larger or smaller is a poor match too.
+_UNLIKE_SIZES = 1.25
 # Times the donors. Fewer rows than this at the edges lose nothing by staying within the answers.
 _MANY_AT_EDGES = 0.02
 _LENDERS, _LENDERS_A_ROOT = 250, 6
@@ -87,6 +90,12 @@ class Donors:
         rows, ways = mend_matches(
             *donors, (wanted, fitted), count, _NEAR * self.sd, uniforms, picked
         )
+        if sizes is not None and self.sizes is not None:
+            # Where predictions barely differ, the nearest donors may all be of another group.
+            unlike = np.abs(np.log(self.sizes[picked] / sizes)) > np.log(_UNLIKE_SIZES)
+            unlike[rows] = False
+            rows = np.append(rows, unlike.nonzero()[0])
+            ways = np.append(ways, np.full(np.count_nonzero(unlike), POOR))
         matched = self.values[picked]
         if len(rows):
             residuals = self._residuals(picked[rows])

@@ -51,12 +51,11 @@ class ChainedProblem:
 
     def weighing(self, visit: Visit) -> list[Visit]:
         """A gate's outcomes' models do without its follow-ups wherever its own model does."""
-        if not visit.blind and len(self.table.columns[visit.target].levels) != 2:
-            return self.structure.weighing(visit)
         followers, results = (
             x.get(visit.target, ()) for x in (self.logic.followers, self.logic.results)
         )
-        return self.structure.weighing(visit, set(followers) - set(results))
+        hidden = followers if len(self.table.columns[visit.target].levels) == 2 else visit.blind
+        return self.structure.weighing(visit, set(hidden) - set(results))
 
     def predictors(self, layout: Layout, column: int, without: Iterable[int]) -> Bools:
         """Which of the layout's sources may enter a column's model, but for its extras."""
@@ -92,13 +91,11 @@ class ChainedProblem:
 
     @cached_property
     def spikes(self) -> dict[int, float]:
-        """The columns that are imputed in two parts. A skip rule makes its own parts."""
+        """The columns that are imputed in two parts."""
         found = {
             column: find_spike(values[~np.isnan(values)])
             for column, values in enumerate(self.table.values.T)
-            if self.models[column] == "matching"
-            and not np.isnan(values).all()
-            and column not in self.rules.state_counts
+            if self.models[column] == "matching" and not np.isnan(values).all()
         }
         return {column: spike for column, spike in found.items() if spike is not None}
 

@@ -138,7 +138,7 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         if (counts < _RARE).any():
             rare = listed(column.levels[counts < _RARE])
             yield f"fewer than {_RARE} rows chose {rare}; a penalty steadies such rare levels."
-    if (spike := system.problem.spikes.get(equation.target)) is not None:
+    if (spike := equation.spike) is not None:
         yield f"many rows hold {spike:g}, so a logistic model first decides which gaps do."
     if equation.scale.power != 1:
         yield f"its {'square root' if equation.scale.power else 'logarithm'} is what is modelled."

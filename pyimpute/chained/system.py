@@ -1,8 +1,9 @@
 """A problem's links, in the order of their visits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -36,6 +37,7 @@ from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
 
 LONGEST_KEPT = 4
+_MOST_PATTERNS = 6
 _ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 300, 0.35, 0.15
 
 # Roughly, for each of a table's features in each row. Small work stays on the caller's thread.
@@ -161,11 +163,29 @@ def _with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit
     split = {}
     for visit, rows in visits.items():
         if logic.asked(visit.target) and len(logic.table.columns[visit.target].levels) != 2:
-            answered = logic.answered(visit.target, rows)
-            split[visit], split[visit._replace(blind=True)] = rows[answered], rows[~answered]
+            for blind, some in _by_branches(logic, visit.target, rows):
+                split[visit._replace(blind=blind)] = some
         else:
             split[visit] = rows
     return split
+
+
+def _by_branches(logic: Logic, gate: int, rows: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
+    """A gate's rows by the branches that they left blank. Rare patterns do without them all."""
+    branches = list(logic.branches(gate).values())
+    answered = np.array([logic.answered(branch, rows) for branch in branches])
+    yield (), rows[taken := answered.all(axis=0)]
+    partial = answered[:, answered.any(axis=0) & ~taken]
+    patterns, counts = np.unique(partial, axis=1, return_counts=True)
+    for pattern in patterns.T[np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]]:
+        if (
+            blind := set()
+            .union(*compress(branches, ~pattern))
+            .difference(*compress(branches, pattern))
+        ):
+            taken |= (same := (pattern == answered.T).all(axis=1))
+            yield tuple(sorted(blind)), rows[same]
+    yield tuple(logic.followers[gate]), rows[~taken]
 
 
 def held_cells(problem: ChainedProblem) -> Bools:

@@ -21,13 +21,13 @@ _LEAST_SHARE = 0.0005
 class Visit(NamedTuple):
     """Drawing `target` from a model that leaves out the columns in `without`.
 
-    A `blind` visit is to the rows that answered none of a gate's follow-ups, and leaves those out.
+    A gate's visit is `blind` to the follow-ups that its rows show no sign of having been asked.
     That of an `outcome` fills no rows: its model weighs the draws of other visits.
     """
 
     target: int
     without: tuple[int, ...] = ()
-    blind: bool = False
+    blind: tuple[int, ...] = ()
     outcome: bool = False
 
 

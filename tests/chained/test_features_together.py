@@ -129,3 +129,55 @@ def test_small_clusters_keep_the_association_of_columns_missing_together(rng, fo
     truth = pd.DataFrame({"c": pair, "x": shared + own[0], "y": 2 * shared + own[0] / 2 + own[1]})
     gaps, options = rng.random(N) < 0.3, {"cluster": "c", "formula": formula}
     assert error(truth, {"x": gaps, "y": gaps}, gaps, lambda f: f.x.corr(f.y), **options) < 0.07
+
+
+def at_random(rng, **shares):
+    return {name: rng.random(N) < share for name, share in shares.items()}
+
+
+def test_a_blank_branch_tells_against_the_levels_that_ask_it(rng):
+    z, e, a, b = rng.standard_normal((4, N))
+    g = 1.0 * np.digitize(0.5 * z + e, [-1, -0.3, 0.3, 1])
+    truth = pd.DataFrame(
+        {"z": z, "g": g, "a": np.where(g > 0, a, np.nan), "b": np.where(g > 2, b, np.nan)}
+    )
+    hidden = at_random(rng, g=0.3, a=0.1, b=0.1)
+    assert error(truth, hidden, hidden["g"], lambda f: (f.g > 2).mean()) < 0.04
+
+
+def test_each_branch_has_its_own_rate_of_answers(rng):
+    z, a, b = rng.standard_normal((3, N))
+    g = 1.0 * (rng.random(N) < expit(z))
+    truth = pd.DataFrame({"z": z, "g": g, "a": np.where(g, a, np.nan), "b": np.where(g, np.nan, b)})
+    hidden = at_random(rng, g=0.3, a=0.1, b=0.7)
+    assert error(truth, hidden, hidden["g"], lambda f: f.g.mean()) < 0.04
+
+
+def test_silent_rows_of_a_measured_gate_seldom_pass_it(rng):
+    z, e, a = rng.standard_normal((3, N))
+    g = (40 + 6 * z + 12 * e).round()
+    truth = pd.DataFrame({"z": z, "g": g, "a": np.where(g >= 45, a, np.nan)})
+    hidden = at_random(rng, g=0.5, a=0.3)
+    assert error(truth, hidden, hidden["g"], lambda f: (f.g >= 45).mean()) < 0.025
+
+
+def test_a_spike_that_a_skip_rule_explains_only_in_part(rng):
+    z, w, v = 0.3 * rng.standard_normal(N) + rng.standard_normal((3, N))
+    g = 1.0 * (rng.random(N) < expit(z + 0.5))
+    a = g * (rng.random(N) < expit(2 * v)) * (10 + 2 * w + rng.standard_normal(N))
+    truth, hidden = (
+        pd.DataFrame({"z": z, "w": w, "v": v, "g": g, "a": a}),
+        at_random(rng, g=0.2, a=0.3),
+    )
+
+    def slope(f):
+        return np.polyfit(f.w[f.a > 0], f.a[f.a > 0], 1)[0]
+
+    assert error(truth, hidden, hidden["a"], slope) < 0.13
+
+
+def test_groups_that_differ_only_in_spread_keep_it(rng):
+    k = rng.integers(3, size=N)
+    y = (0.5 + 0.75 * k) * rng.standard_normal(N)
+    truth, hidden = pd.DataFrame({"k": np.array([*"abc"])[k], "y": y}), at_random(rng, y=0.3)
+    assert error(truth, hidden, hidden["y"], lambda f: f.groupby("k").y.std().values).max() < 0.25
