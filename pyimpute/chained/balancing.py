@@ -18,7 +18,7 @@ from pyimpute.data.identities import Identity
 from pyimpute.data.rules import as_operand
 
 if TYPE_CHECKING:
-    from pyimpute.chained.chain import Chain
+    from pyimpute.chained.state import ChainState
 
 _MOVES = 24
 _NUDGE = 1e-6
@@ -52,7 +52,7 @@ class Balance:
         self._demands = {pair: self._demands_on(pair) for pair in self.pairs}
         self.depth = max((logic.depths[j] for j in self.parts), default=0)
 
-    def move(self, chain: "Chain", drawn: Mapping[int, Predictive]) -> None:
+    def move(self, chain: "ChainState", drawn: Mapping[int, Predictive]) -> None:
         self._start(chain)
         for turn in range(_MOVES if self.pairs else 0):
             if not turn % len(self.pairs):
@@ -60,7 +60,7 @@ class Balance:
             j, k = self.pairs[order[turn % len(order)]]
             self._step(chain, drawn, j, k, self.rows[self.lacking[j] & self.lacking[k]])
 
-    def _start(self, chain: "Chain") -> None:
+    def _start(self, chain: "ChainState") -> None:
         """From free draws to some that fit: each part in turn takes up what it can of the gap."""
         for j in [*chain.rng.permutation(self.parts), *self.parts]:
             rows = self.rows[self.lacking[j]]
@@ -81,7 +81,7 @@ class Balance:
             chain.write(j, rows, wanted)
 
     def _step(
-        self, chain: "Chain", drawn: Mapping[int, Predictive], j: int, k: int, rows: Ints
+        self, chain: "ChainState", drawn: Mapping[int, Predictive], j: int, k: int, rows: Ints
     ) -> None:
         logic, rng, before = self.logic, chain.rng, self._operands(chain, rows)
         column = logic.table.columns[j]
@@ -122,7 +122,7 @@ class Balance:
             chain.write(j, rows[refused], old_first[refused])
             chain.write(k, rows[refused], old_second[refused])
 
-    def _breaches(self, chain: "Chain", j: int, k: int, rows: Ints) -> Ints:
+    def _breaches(self, chain: "ChainState", j: int, k: int, rows: Ints) -> Ints:
         count = chain.skips_broken(rows)
         for demand in self._demands[j, k]:
             operands = self.logic.operands(chain.values, demand.columns, rows)
@@ -149,7 +149,7 @@ class Balance:
         with np.errstate(all="ignore"):
             return np.log(np.abs(there - here) / nudge)
 
-    def _room(self, chain: "Chain", j: int, rows: Ints) -> Floats:
+    def _room(self, chain: "ChainState", j: int, rows: Ints) -> Floats:
         """A part keeps its limits, and a sign that it always has."""
         interval = self.logic.limits.interval(chain.values, j, rows)
         low, high = np.full((2, len(rows)), [[-np.inf], [np.inf]]) if interval is None else interval
@@ -158,7 +158,7 @@ class Balance:
     def _solved(self, j: int, operands: Mapping[str, Any]) -> Floats:
         return self.identity.solve(self._name(j), operands, self.logic.digits[j])
 
-    def _operands(self, chain: "Chain", rows: Ints) -> dict[str, Any]:
+    def _operands(self, chain: "ChainState", rows: Ints) -> dict[str, Any]:
         return self.logic.operands(chain.values, self.names, rows)
 
     def _name(self, j: int) -> str:

@@ -1,4 +1,4 @@
-"""One chain's state: the imputed cells, and the features that they imply."""
+"""A chain's sweeps through the columns."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,12 +10,10 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import Balance
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.extras import View
-from pyimpute.chained.kernels.features import put_rows
 from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.restricting import Restrictor
-from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.skips import UNKNOWN
+from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
 from pyimpute.chained.weighing import Weigher
 
@@ -23,58 +21,8 @@ _WARM_UP_SWEEPS = 2
 _MOST_OPENING_PASSES = 12
 
 
-class Chain:
-    """Works on `cells`, in the table's order of gaps. Fresh cells need not obey the rules.
-
-    `values` holds whole the columns that a questionnaire's rules or a formula read. Only the
-    `pilot` adapts the sheet's tries, since a chain that adapts is no longer exact.
-    """
-
-    def __init__(
-        self,
-        sheet: Sheet,
-        cells: Floats,
-        rng: np.random.Generator,
-        *,
-        fresh: bool,
-        pilot: bool = False,
-    ) -> None:
-        self.sheet, self.cells, self.rng, self.fresh = sheet, cells, rng, fresh
-        self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
-        self.pilot, self._stale_means = pilot, set[int]()
-        held = sheet.logic.tracked | sheet.layout.read_whole
-        self.values = {j: sheet.table.values[:, j].copy() for j in held}
-        self._states = sheet.rules.all_states(sheet.table.values)
-        table = sheet.table
-        for column, (rows, gaps) in enumerate(zip(table.gap_rows, table.gap_slices, strict=True)):
-            self._store(column, rows, cells[gaps], refresh=False)
-            if fresh and column in self._states:
-                self._states[column][rows] = UNKNOWN
-        sheet.layout.refresh(self._view(slice(None)))
-        for column in sheet.logic.order:
-            self._follow(column, np.arange(len(table.values)))
-        self._refresh_means()
-
-    def learned(self, visit: Visit, link: Link) -> Floats | None:
-        """The imputed values that a visit's model is fitted to, beside the observed ones.
-
-        Censored cells are among them. A model that leaves out tied columns also learns from the
-        cells imputed with their help: otherwise gaps that depend on those columns would bias it.
-        """
-        if not (visit.without or len(link.censored) or link.learns_from_all):
-            return None
-        table = self.sheet.table
-        if not len(table.gap_rows[visit.target]):
-            return None
-        learned, rows = np.full(len(table.values), np.nan), table.gap_rows[visit.target]
-        learned[rows] = self.cells[table.gap_slices[visit.target]]
-        censored = learned[link.censored]
-        if not link.learns_from_all:
-            learned[self.sheet.visits[visit] if visit.without else rows] = np.nan
-        if visit.target in self._states:
-            learned[rows[link.dictated(self._states, visit, rows)]] = np.nan
-        learned[link.censored] = censored
-        return learned
+class Chain(ChainState):
+    """Fills the cells, a visit at a time."""
 
     def draw(self, visit: Visit, link: Link) -> Predictive:
         return link.draw(self.cases, self.learned(visit, link), self.rng)
@@ -218,14 +166,6 @@ class Chain:
         self._refresh_means()
         return deviance
 
-    def _refresh_means(self) -> None:
-        """A mean of the answers alone would hold a row's own value only where it has no gap."""
-        layout, features, clusters = self.sheet.layout, self.cases.features, self.cases.clusters
-        while self._stale_means:
-            score = features[layout.places[column := self._stale_means.pop()].start]
-            means = np.bincount(clusters, score) / np.bincount(clusters).clip(1)
-            features[layout.mean_of[column]] = means[clusters]
-
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""
         logic = self.sheet.logic
@@ -233,59 +173,6 @@ class Chain:
             return UNKNOWN
         levels = Restrictor(logic, self.values, column).demanded_levels(rows)
         return np.where(levels.sum(axis=0) == 1, levels.argmax(axis=0), UNKNOWN)
-
-    def write(self, column: int, rows: Ints, values: Floats) -> None:
-        """Set a tracked column's cells, and all that rests on them."""
-        self._set(column, rows, values.round() if column in self.sheet.logic.whole else values)
-        for follower in self.sheet.logic.followers[column]:
-            self._follow(follower, rows)
-
-    def skips_broken(self, rows: Ints) -> Ints:
-        states = {column: held[rows] for column, held in self._states.items()}
-        return self.sheet.rules.broken(states).sum(axis=0) if states else np.zeros_like(rows)
-
-    def _follow(self, column: int, rows: Ints) -> None:
-        """Blank what no longer applies, and derive. What has come to apply waits to be drawn."""
-        logic, layout = self.sheet.logic, self.sheet.layout
-        if not len(rows) or (column not in logic.varying and column not in logic.identities):
-            return
-        applies = logic.applies(self.values, column, rows)
-        if column in logic.varying and (source := layout.presence_of.get(column)) is not None:
-            self.cases.features[layout.places[source], rows] = layout.codings[source].features(
-                applies.astype(float)
-            )
-        imputed = logic.open[column][rows]
-        if not imputed.any():
-            return
-        rows, applies = rows[imputed], applies[imputed]
-        values = self.values[column][rows]
-        if column in logic.identities:
-            values = logic.derived(column, lambda part: self.values[part][rows], rows)
-        self._set(column, rows, np.where(applies, values, np.nan))
-
-    def _set(self, column: int, rows: Ints, values: Floats) -> None:
-        table = self.sheet.table
-        self.cells[table.gap_slices[column].start + table.gap_rows[column].searchsorted(rows)] = (
-            values
-        )
-        self._store(column, rows, values)
-
-    def _view(self, rows: Ints | slice) -> View:
-        return View(self.cases.features, rows, rows, lambda column: self.values[column][rows])
-
-    def _store(self, column: int, rows: Ints, values: Floats, *, refresh: bool = True) -> None:
-        layout = self.sheet.layout
-        coding = layout.codings[column]
-        if column in self.values:
-            self.values[column][rows] = values
-        features = coding.with_blanks(values) if column in self.values else coding.features(values)
-        put_rows(self.cases.features, layout.places[column].start, rows, features)
-        if column in layout.mean_of and len(rows):
-            self._stale_means.add(column)
-        if refresh and len(rows):
-            layout.refresh(self._view(rows), (column,))
-        if column in self._states:
-            self._states[column][rows] = self.sheet.rules.states(column, values)
 
 
 def _movable(balances: Sequence[Balance], visited: set[int]) -> list[Balance]:

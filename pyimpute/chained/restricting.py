@@ -3,26 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit, logit
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.demands import Demand
+from pyimpute.chained.gates import Silence
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.logic import Logic
 from pyimpute.data.rules import as_operand
-from pyimpute.formulas import Expression
 
-_GRID, _BITS, _ROUNDS = 64, 62, 5
-_REDRAWS, _THINNINGS, _TRIES = 10, 30, 16
-_RESPONSE_LOG_ODDS = logit((np.arange(50) + 0.5) / 50)
+_GRID, _REDRAWS, _THINNINGS = 64, 10, 30
 
 
 class Restrictor:
-    """One column's draws under the rules, for the chain whose tracked columns are `values`.
-
-    A gate's rows are known to have `passed` into the branches that their visit is not `blind` to.
-    """
+    """One column's draws under the rules, for the chain whose tracked columns are `values`."""
 
     def __init__(
         self, logic: Logic, values: Mapping[int, Floats], target: int, blind: Sequence[int] = ()
@@ -30,9 +24,7 @@ class Restrictor:
         self.logic, self.values, self.target = logic, values, target
         self.column = logic.table.columns[target]
         self.moved = [str(logic.table.names[j]) for j in (target, *logic.results[target])]
-        self.hidden, branches = blind or logic.followers[target], logic.branches(target)
-        self.asked = [test for test, own in branches.items() if not own.isdisjoint(self.hidden)]
-        self.passed = {test: own for test, own in branches.items() if test not in self.asked}
+        self.silence = Silence(logic, values, target, blind)
 
     def demands(self, rows: Ints) -> list[Demand]:
         return [
@@ -83,13 +75,12 @@ class Restrictor:
     ) -> Floats:
         """`cases` are those `rows` of `every` row."""
         interval = self.logic.limits.interval(self.values, self.target, rows)
-        silent = self.asked and not self.logic.answered(self.hidden, rows).all()
-        rates = self._response_rates(drawn, every, rng) if silent else None
+        rates = self.silence.response_rates(drawn, every, rows, rng)
         if self.column.categorical:
             odds: Bools | Floats = self._level_odds(rows, interval, self.demands(rows), allowed)
             if rates is not None:
                 codes = np.arange(len(odds), dtype=float)[:, None].repeat(len(rows), axis=1)
-                odds = odds * (1 - self._would_answer(rates, rows, codes))
+                odds = odds * (1 - self.silence.would_answer(rates, rows, codes))
             return drawn.values(cases, Restriction(odds), rng)
         restriction = Restriction(allowed, interval)
         values, waiting = np.empty(len(rows)), np.arange(len(rows))
@@ -98,7 +89,7 @@ class Restrictor:
             values[waiting] = self._numbers(drawn, *some, rng)
             if rates is None:
                 break
-            chances = self._would_answer(rates, rows[waiting], values[None, waiting])[0]
+            chances = self.silence.would_answer(rates, rows[waiting], values[None, waiting])[0]
             if not len(waiting := waiting[rng.random(len(waiting)) < chances]):
                 break
         return values
@@ -124,67 +115,6 @@ class Restrictor:
         tried = np.tile(rows[bound], len(grid)), grid.repeat(np.count_nonzero(bound))
         broken[:, bound] = self.breaches(demands, *tried).reshape(len(grid), -1)
         return broken
-
-    def _holding(self, conditions: list[Expression], rows: Ints, candidates: Floats) -> Bools:
-        """(conditions, candidates, rows): which hold, with those values of the gate."""
-        names = {name for condition in conditions for name in condition.columns}
-        operands = self.logic.operands(self.values, names, np.tile(rows, len(candidates)))
-        operands[self.moved[0]] = as_operand(candidates.ravel(), self.column)
-        holds = np.array([condition.holds(operands) for condition in conditions], dtype=bool)
-        return holds.reshape(len(conditions), *candidates.shape)
-
-    def _routes(self, rows: Ints, candidates: Floats) -> Ints:
-        """For (candidates, rows), a number for the set of branches that would open; 0 for none."""
-        bits = 1 << np.arange(len(self.asked)) % _BITS
-        return np.tensordot(bits, self._holding(self.asked, rows, candidates), 1)
-
-    def _would_answer(self, rates: Mapping[int, float], rows: Ints, candidates: Floats) -> Floats:
-        """For (candidates, rows) that left the branches blank, the chance that they would not."""
-        routes, chances = self._routes(rows, candidates), np.zeros(candidates.shape)
-        leanings = self.logic.leanings(self.target)[rows]
-        for route, log_odds in rates.items():
-            chances += (routes == route) * expit(log_odds + leanings)
-        return chances * ~self.logic.answered(self.hidden, rows)
-
-    def _response_rates(
-        self, drawn: Predictive, cases: Cases, rng: np.random.Generator
-    ) -> dict[int, float] | None:
-        """For each route, a draw of the log odds of r: the chance to answer on, without the gate.
-
-        Where no such row did, they were not asked, and their blanks say nothing. Otherwise those
-        who did are known to have passed, so the rest did with odds lower by 1 - r. Each route has
-        its own r, since one that asks more, or asks what is easier, leaves fewer rows silent.
-        """
-        logic, rows = self.logic, self.logic.table.gap_rows[self.target]
-        rows = rows[logic.applies(self.values, self.target, rows)]
-        for branch in self.passed.values():
-            rows = rows[logic.answered(branch, rows)]
-        answered = logic.answered(self.hidden, rows)
-        if self.target in logic.per_cluster or not answered.any():
-            return None
-        silent, spoke, cases = rows[~answered], rows[answered], cases.take(rows[~answered])
-        if (chances := drawn.chances(cases)) is None:
-            tried = cases.take(np.tile(np.arange(len(silent)), _TRIES))
-            candidates = drawn.values(tried, Restriction(), rng).reshape(_TRIES, -1)
-            chances = np.ones(candidates.shape)
-        else:
-            candidates = np.arange(len(chances), dtype=float)[:, None].repeat(len(silent), axis=1)
-        chances = chances * self._holding(list(self.passed), silent, candidates).all(axis=0)
-        chances /= chances.sum(axis=0).clip(1e-30)
-        possible, taken = self._routes(silent, candidates), np.ones(len(spoke), dtype=np.int64)
-        if len(self.asked) > 1:
-            taken = self._routes(spoke, self.values[self.target][None, spoke])[0]
-        routes = np.unique(taken[taken > 0]).tolist()
-        rates = expit(_RESPONSE_LOG_ODDS[:, None] + logic.leanings(self.target)[rows])
-        passing = [(chances * (possible == route)).sum(axis=0) for route in routes]
-        spoken = [np.log(rates[:, answered][:, taken == route]).sum(axis=1) for route in routes]
-        rates, found, heard = rates[:, ~answered], {}, np.zeros((len(routes), len(silent)))
-        for at in [*range(len(routes))] * (_ROUNDS if len(routes) > 1 else 1):
-            others = heard.sum(axis=0) - heard[at]
-            logs = spoken[at] + np.log1p(-rates * passing[at] - others).sum(axis=1)
-            best = (logs + rng.gumbel(size=len(logs))).argmax()
-            found[routes[at]], heard[at] = _RESPONSE_LOG_ODDS[best], rates[best] * passing[at]
-        return found
 
     def _numbers(
         self,

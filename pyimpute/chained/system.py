@@ -1,13 +1,12 @@
 """A problem's links, in the order of their visits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Ints
+from pyimpute._support.arrays import Bools
 from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
 from pyimpute.chained.balancing import balances
@@ -15,6 +14,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
+from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
 from pyimpute.chained.links import Hosted, Link
@@ -37,7 +37,6 @@ from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
 
 LONGEST_KEPT = 4
-_MOST_PATTERNS = 6
 _ROWS_TO_KEEP, _SHARE_KEPT_ONCE, _SHARE_KEPT_LONGEST = 300, 0.35, 0.15
 
 # Roughly, for each of a table's features in each row. Small work stays on the caller's thread.
@@ -129,7 +128,7 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     leaders |= {gate for gate in logic.followers if logic.asked(gate)}
     held = held_cells(problem)
     blocks = choose_blocks(direct, derived, gaps & ~held, unseen & ~held, logic.depths, leaders)
-    visits = _with_blind_visits(schedule(blocks, gaps, unseen, logic.depths, held), logic)
+    visits = with_blind_visits(schedule(blocks, gaps, unseen, logic.depths, held), logic)
     links = {
         visit: make_link(problem, layout, cases, visit)
         if every_column
@@ -156,36 +155,6 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
         links,
         every_column,
     )
-
-
-def _with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit, Ints]:
-    """An imputed follow-up would hold its gate open, so only observed ones may predict it."""
-    split = {}
-    for visit, rows in visits.items():
-        if logic.asked(visit.target) and len(logic.table.columns[visit.target].levels) != 2:
-            for blind, some in _by_branches(logic, visit.target, rows):
-                split[visit._replace(blind=blind)] = some
-        else:
-            split[visit] = rows
-    return split
-
-
-def _by_branches(logic: Logic, gate: int, rows: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
-    """A gate's rows by the branches that they left blank. Rare patterns do without them all."""
-    branches = list(logic.branches(gate).values())
-    answered = np.array([logic.answered(branch, rows) for branch in branches])
-    yield (), rows[taken := answered.all(axis=0)]
-    partial = answered[:, answered.any(axis=0) & ~taken]
-    patterns, counts = np.unique(partial, axis=1, return_counts=True)
-    for pattern in patterns.T[np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]]:
-        if (
-            blind := set()
-            .union(*compress(branches, ~pattern))
-            .difference(*compress(branches, pattern))
-        ):
-            taken |= (same := (pattern == answered.T).all(axis=1))
-            yield tuple(sorted(blind)), rows[same]
-    yield tuple(logic.followers[gate]), rows[~taken]
 
 
 def held_cells(problem: ChainedProblem) -> Bools:

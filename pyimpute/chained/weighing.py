@@ -9,7 +9,6 @@ step that leaves the posterior as it is (Liu 2001).
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,10 +19,8 @@ from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.restricting import Restrictor
+from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
-
-if TYPE_CHECKING:
-    from pyimpute.chained.chain import Chain
 
 # A row's tries: at the pilot's start, if the pilot never saw it, and with no value to keep.
 _FIRST_TRIES, _UNKNOWN_TRIES, _MANY_TRIES = 6.0, 20.0, 60
@@ -39,7 +36,7 @@ Proposer = Callable[[Cases, slice, Ints], Floats]
 class Weigher:
     """`outcomes` pairs each drawn model with its values in every row, NaN where it has none."""
 
-    chain: "Chain"
+    chain: ChainState
     visit: Visit
     outcomes: Sequence[tuple[Predictive, Floats]]
 
