@@ -68,8 +68,12 @@ class Donating:
         link, own = self.link, parameters[0]
         if self.weighs and not len(self._varying):
             return Drawn(link, parameters, shape=self.shape)
-        values = link.with_learned(learn) if link.lends else link.known
-        able = self._donating(values) if link.lends else self._able
+        values, able = link.known, self._able
+        if link.lends:
+            able = self._donating(values := link.with_learned(learn))
+        elif link.learns_from_others and learn is not None and not warming:
+            # The cells that the model learns from must donate too, or matching would undo that.
+            values, able = link.with_learned(learn), able | self._donating(learn)
         if (step := self._thinning) > 1:
             count = len(able) // step
             rows = np.arange(0, count * step, step) + rng.integers(step, size=count)

@@ -47,8 +47,8 @@ class Equation(Link):
         self._donating = Donating(self, problem, layout, weighs=visit.outcome)
         if visit.blind and self.model == "matching":
             self._donating.widen()
-        learns = visit.without or len(self.censored) or self.learns_from_all or layout.averaged
-        self._unchanging = not learns and not any(
+        learns = self.learns_from_others or self.learns_from_all or len(self.censored)
+        self._unchanging = not (learns or layout.averaged) and not any(
             fitted[problem.table.gap_rows[other]].any()
             for other in problem.incomplete
             if self.predictors[other]

@@ -13,6 +13,7 @@ from pyimpute._support.limits import require_storage
 from pyimpute._support.progress import Progress
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.chain import Chain
+from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.kernels.draws import moments
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.pilot import Pilot
@@ -168,6 +169,7 @@ class Frozen:
         gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
         held = held_cells(replace(self.system.problem, table=table, logic=logic))
         visits = schedule(self.system.blocks, gaps, unseen, logic.depths, held)
+        visits = with_blind_visits(visits, logic, self.system.problem.predicts)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
         sheet = Sheet(
             table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False

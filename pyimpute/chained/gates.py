@@ -18,13 +18,18 @@ _MOST_PATTERNS, _BITS, _ROUNDS, _TRIES = 6, 62, 5, 16
 _RESPONSE_LOG_ODDS = logit((np.arange(50) + 0.5) / 50)
 
 
-def with_blind_visits(visits: Mapping[Visit, Ints], logic: Logic) -> dict[Visit, Ints]:
-    """An imputed follow-up would hold its gate open, so only observed ones may predict it."""
+def with_blind_visits(
+    visits: Mapping[Visit, Ints], logic: Logic, predicts: Bools
+) -> dict[Visit, Ints]:
+    """An imputed follow-up or band would hold a column in place: only observed ones may predict."""
     split = {}
     for visit, rows in visits.items():
         if logic.asked(visit.target) and len(logic.table.columns[visit.target].levels) != 2:
             for blind, some in _by_branches(logic, visit.target, rows):
                 split[visit._replace(blind=blind)] = some
+        elif bands := [j for j in logic.results.get(visit.target, ()) if predicts[visit.target, j]]:
+            lacking = np.isnan(logic.table.values[np.ix_(rows, bands)]).any(axis=1)
+            split[visit], split[visit._replace(blind=tuple(bands))] = rows[~lacking], rows[lacking]
         else:
             split[visit] = rows
     return split

@@ -79,6 +79,9 @@ class Link(ABC):
         self.predictors = problem.predictors(layout, self.target, without)
         # With an outcome left out, the observed rows alone no longer show this column's model.
         self.learns_from_all = bool(weighing) or visit.outcome
+        # Nor do they without a tied column or a band, on which the gaps may depend.
+        bands = set(visit.blind).intersection(problem.logic.results.get(self.target, ()))
+        self.learns_from_others = bool(visit.without) or 0 < len(bands) == len(visit.blind)
         # Gaps known to lie in an interval are no less informative than answers.
         self.censored = problem.censored_rows(self.target)
         for source, least in structure.terms.get(self.target, {}).items():

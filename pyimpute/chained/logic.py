@@ -132,6 +132,16 @@ class Logic:
             lambda j: self.identities[j].expression.columns if j in self.identities else ()
         )
 
+    def bands(self, position: int) -> list[int]:
+        """The results that band a measurement, and were given in some of its gaps."""
+        return [
+            j
+            for j in self.results[position]
+            if self.identities[j].expression.columns == (str(self.table.names[position]),)
+            and not (self.identities[j].solutions or self.table.columns[position].categorical)
+            and not np.isnan(self.observed[j][self.open[position]]).all()
+        ]
+
     def applies(self, values: Mapping[int, Floats], position: int, rows: Ints) -> Bools:
         if position not in self.varying:
             return np.ones(len(rows), dtype=bool)

@@ -183,7 +183,10 @@ def state_problem(
     for column, followers in logic.followers.items():
         # Beyond the fact that they apply, answers can tell only among a gate's open levels.
         two_levels = len(table.columns[column].levels) == 2
-        predicts[column, followers if two_levels else logic.results[column]] = False
+        # Who gives only a band may depend on it, so there it must predict.
+        bands = [] if logic.asked(column) else logic.bands(column)
+        hidden = followers if two_levels else logic.results[column]
+        predicts[column, [j for j in hidden if j not in bands]] = False
     predicts[list(logic.identities)] = False
 
     idle = [name for name in dict.fromkeys(named) if name not in place]

@@ -50,7 +50,7 @@ class ChainState:
         Censored cells are among them. A model that leaves out tied columns also learns from the
         cells imputed with their help: otherwise gaps that depend on those columns would bias it.
         """
-        if not (visit.without or len(link.censored) or link.learns_from_all):
+        if not (link.learns_from_others or len(link.censored) or link.learns_from_all):
             return None
         table = self.sheet.table
         if not len(table.gap_rows[visit.target]):
@@ -59,7 +59,7 @@ class ChainState:
         learned[rows] = self.cells[table.gap_slices[visit.target]]
         censored = learned[link.censored]
         if not link.learns_from_all:
-            learned[self.sheet.visits[visit] if visit.without else rows] = np.nan
+            learned[self.sheet.visits[visit] if link.learns_from_others else rows] = np.nan
         if visit.target in self._states:
             learned[rows[link.dictated(self._states, visit, rows)]] = np.nan
         learned[link.censored] = censored

@@ -128,7 +128,8 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     leaders |= {gate for gate in logic.followers if logic.asked(gate)}
     held = held_cells(problem)
     blocks = choose_blocks(direct, derived, gaps & ~held, unseen & ~held, logic.depths, leaders)
-    visits = with_blind_visits(schedule(blocks, gaps, unseen, logic.depths, held), logic)
+    visits = schedule(blocks, gaps, unseen, logic.depths, held)
+    visits = with_blind_visits(visits, logic, problem.predicts)
     links = {
         visit: make_link(problem, layout, cases, visit)
         if every_column

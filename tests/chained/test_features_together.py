@@ -181,3 +181,16 @@ def test_groups_that_differ_only_in_spread_keep_it(rng):
     y = (0.5 + 0.75 * k) * rng.standard_normal(N)
     truth, hidden = pd.DataFrame({"k": np.array([*"abc"])[k], "y": y}), at_random(rng, y=0.3)
     assert error(truth, hidden, hidden["y"], lambda f: f.groupby("k").y.std().values).max() < 0.25
+
+
+def test_amounts_whose_gaps_depend_on_their_band(rng):
+    """The rich more often give only a band, and some give neither."""
+    z, own, noise = rng.standard_normal((3, N))
+    x = np.exp(10 + 0.5 * z + 0.7 * own).round(-1)
+    band = 1.0 * np.digitize(x, [1e4, 2e4, 4e4, 8e4])
+    truth = pd.DataFrame({"z": z, "x": x, "band": band, "y": np.log(x) + noise})
+    neither = rng.random(N) < 0.2
+    banded = (rng.random(N) < expit(1.5 * band - 3)) & ~neither
+    hidden = {"x": banded | neither, "band": neither}
+    assert error(truth, hidden, banded, lambda f: np.log(f.x).mean()) < 0.025
+    assert error(truth, hidden, neither, lambda f: np.log(f.x).mean()) < 0.07

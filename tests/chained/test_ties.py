@@ -80,3 +80,15 @@ def test_a_band_of_a_derived_column_is_drawn_with_its_parts():
     data.loc[:299, ["a", "b", "total", "band"]] = np.nan
     imps = pyimpute.impute(data, m=2, seed=1, derived={"total": "a + b"})
     assert "'a', 'b', 'band' are closely tied" in " ".join(imps.notes)
+
+
+def test_a_tie_s_first_column_is_not_drawn_from_those_that_the_second_selected():
+    """High values of b hide a. Rows that lack both are like everyone, not like those who gave a."""
+    rng = np.random.default_rng(1)
+    z, shared, *own = rng.standard_normal((4, 6000))
+    whole = pd.DataFrame({"z": z, "a": z + shared + 0.3 * own[0], "b": z + shared + 0.3 * own[1]})
+    both = rng.random(6000) < 0.2
+    alone = rng.random(6000) < 1 / (1 + np.exp(-1.5 * whole.b))
+    imps = pyimpute.impute(whole.mask(np.c_[z > 9, both | alone, both]), m=3, seed=1)
+    imputed = np.mean([each.a[both].mean() for each in imps])
+    assert imputed == pytest.approx(whole.a[both].mean(), abs=0.1)
