@@ -137,7 +137,9 @@ class Chain(ChainState):
         rows, allowed, ruled = sheet.visits[visit], None, target in sheet.logic.tracked
         free: Bools | slice = slice(None)
         if ruled:
-            free = sheet.logic.applies(self.values, target, rows) & (only is None or only[rows])
+            free = np.ones(len(rows), dtype=bool) if only is None else only[rows]
+            if free.any():
+                free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
