@@ -73,7 +73,8 @@ class Donating:
             able = self._donating(values := link.with_learned(learn))
         elif link.learns_from_others and learn is not None and not warming:
             # The cells that the model learns from must donate too, or matching would undo that.
-            values, able = link.with_learned(learn), able | self._donating(learn)
+            values = link.with_learned(learn)
+            able = able | self._donating(values) & ~np.isnan(learn)
         if (step := self._thinning) > 1:
             count = len(able) // step
             rows = np.arange(0, count * step, step) + rng.integers(step, size=count)

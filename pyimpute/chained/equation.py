@@ -32,8 +32,10 @@ class Equation(Link):
     ) -> None:
         super().__init__(problem, layout, visit, part)
         self.spike = problem.spikes.get(visit.target)
-        if self.spike is not None and not (self.known == self.spike).any():
-            self.spike = None  # A skip rule accounts for it all.
+        self._dictated = np.nan
+        if self.spike is not None and not np.ptp(1 * (self.answers == self.spike)):
+            # A skip rule accounts for one of the parts.
+            self.spike, self._dictated = None, self.spike
         coding = layout.codings[visit.target]
         self.scale = problem.structure.scales.get(self.target, Scale(coding.centre, coding.spread))
         self.lends = self.learns_from_all
@@ -72,6 +74,12 @@ class Equation(Link):
             )
             groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
             self.regressions.append(Regression(family, groups, rows, cases.clusters))
+
+    def with_learned(self, learn: Floats | None) -> Floats:
+        """A random start may hold a dictated spike, which the scale need not reach."""
+        if learn is not None and not np.isnan(self._dictated):
+            learn = np.where(learn == self._dictated, np.nan, learn)
+        return super().with_learned(learn)
 
     def _censored_scale(self, problem: ChainedProblem, layout: Layout, cases: Cases) -> Scale:
         """All that is imputed lies beyond the answers, so it matters what is taken as normal."""

@@ -20,6 +20,8 @@ _MOST_DIGITS = 6
 _FEWEST_TO_JUDGE = 10
 # Rounded parts may move a rounded result by a few units of its last digit.
 _MOST_UNITS = 5
+# Typical rounding beyond this share of a standard deviation would show in a solved part.
+_COARSE = 0.05
 _UNDOING = {"log": "exp", "exp": "log"}
 
 
@@ -49,13 +51,17 @@ def as_floats(operand: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Identity:
-    """Column `name` is `expression`, to `digits` decimals. Cells agree within `tolerance`."""
+    """Column `name` is `expression`, to `digits` decimals. Cells agree within `tolerance`.
+
+    A `coarse` one is rounded so far that it only bands its parts, as a decade does an age.
+    """
 
     name: str
     expression: Expression
     numeric: bool
     digits: int | None = None
     tolerance: float = 0.0
+    coarse: bool = False
 
     def values(self, operands: Operands) -> Any:
         """Numbers, with NaN where there is none; or labels."""
@@ -78,7 +84,7 @@ class Identity:
         """Each part from the result and the other parts; none unless every part has one."""
         tree = _spelled_out(self.expression.tree)
         trees = {part: _solved(tree, part, Name(self.name)) for part in self.expression.columns}
-        if not self.numeric or None in trees.values():
+        if not self.numeric or self.coarse or None in trees.values():
             return {}
         return {part: parse_expression(to_text(tree)) for part, tree in trees.items() if tree}
 
@@ -118,7 +124,10 @@ def learn_identity(name: str, text: str, operands: Operands) -> Identity:
             if (errors > noise).mean() > 0.2
             else 0
         )
-        identity = Identity(name, expression, True, digits, max(unit / 2, usual) + noise)
+        unrounded = parse_expression(to_text(_spelled_out(expression.tree))).numbers(operands)
+        rounding = np.abs(unrounded - held)[np.isfinite(unrounded - held)]
+        coarse = bool(len(rounding) and np.median(rounding) > _COARSE * held[seen].std())
+        identity = Identity(name, expression, True, digits, max(unit / 2, usual) + noise, coarse)
     if len(errors) >= _FEWEST_TO_JUDGE and (errors > identity.tolerance).mean() > 0.5:
         raise InputError(
             f"Column {col(name)} is not {text} in most of the rows that have them all. Check the "

@@ -194,3 +194,18 @@ def test_amounts_whose_gaps_depend_on_their_band(rng):
     hidden = {"x": banded | neither, "band": neither}
     assert error(truth, hidden, banded, lambda f: np.log(f.x).mean()) < 0.025
     assert error(truth, hidden, neither, lambda f: np.log(f.x).mean()) < 0.07
+
+
+@pytest.mark.parametrize("derived", [None, {"decade": "round(age / 10)"}])
+def test_a_coarsely_rounded_result_only_bands_its_part(rng, derived):
+    z, own = rng.standard_normal((2, N))
+    age = (45 + 10 * z + 8 * own).round(2)
+    truth, gaps = (
+        pd.DataFrame({"z": z, "decade": (age / 10).round(), "age": age}),
+        rng.random(N) < 0.3,
+    )
+
+    def within(f):
+        return (f.age - 10 * f.decade).std()
+
+    assert error(truth, {"age": gaps}, gaps, within, derived=derived) < 0.2
