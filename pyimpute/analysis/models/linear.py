@@ -43,7 +43,7 @@ def linear(data: ModelData) -> Fit:
         notes=columns.notes(data),
         survey=data.design is not None,
         likelihood=partial(_likelihood, predictor, y, params),
-        influence=partial(_influence, x, residuals, data.weights, change),
+        influence=partial(_influence, data, residuals),
         refit=partial(_refit, x, residuals, change, params.to_numpy()) if data.replicated else None,
         predictor=predictor,
         explained=partial(_explained, data, y, residuals, len(names)),
@@ -56,9 +56,11 @@ def _index(*names: str) -> pd.Index:
     return pd.Index(names)
 
 
-def _influence(x: Floats, residuals: Floats, weights: Floats, change: Floats) -> Floats:
-    weighted = x.T * weights
-    return (change @ np.linalg.inv(weighted @ x) @ (weighted * residuals)).T
+def _influence(data: ModelData, residuals: Floats) -> Floats:
+    """The matrix is built again, since m of them would outweigh the data."""
+    columns = model_columns(data.cases)
+    weighted = columns.x.T * data.weights
+    return (columns.change @ np.linalg.inv(weighted @ columns.x) @ (weighted * residuals)).T
 
 
 def _refit(x: Floats, residuals: Floats, change: Floats, params: Floats, weights: Floats) -> Floats:
