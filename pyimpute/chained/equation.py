@@ -31,11 +31,12 @@ class Equation(Link):
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
         super().__init__(problem, layout, visit, part)
-        self.spike = problem.spikes.get(visit.target)
+        self.spike: float | None = problem.spikes.get(visit.target)
         self._dictated = np.nan
         if self.spike is not None and not np.ptp(1 * (self.answers == self.spike)):
             # A skip rule accounts for one of the parts.
-            self.spike, self._dictated = None, self.spike
+            self._dictated = self.spike
+            self.spike = None
         coding = layout.codings[visit.target]
         self.scale = problem.structure.scales.get(self.target, Scale(coding.centre, coding.spread))
         self.lends = self.learns_from_all
