@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyimpute._support.arrays import Singles
+from pyimpute._support.arrays import Bools, Singles
 from pyimpute.chained.coding import MOST_SHAPES, Layout, nominal_basis
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.extras import Bends, Codes, Factor
@@ -44,17 +44,34 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
             place = slice(first, first + basis.shape[1])
             seen = basis @ features[place]
             limits = float(seen.min() - margin), float(seen.max() + margin)
-            if margin > _MARGIN and np.abs(seen).max() > _LONG_TAIL:
-                limits = _anchored(np.sort(seen[0]), limits)
+            if coding.basis is None and np.abs(seen).max() > _LONG_TAIL:
+                limits = _anchored(seen[0], limits, None if margin > _MARGIN else _whole(table))
             factors.append(Factor(name, source, place, basis.astype(np.float32), tame, limits))
     return factors
 
 
-def _anchored(ordered: Singles, limits: tuple[float, float]) -> tuple[float, float]:
-    """Far out in a long tail, a curve would be fitted to the draws that it attracts."""
-    depth = min(_ANCHORING_ROWS, len(ordered) // _ANCHORING_SHARE)
-    low = ordered[depth] if ordered[0] < -_LONG_TAIL else limits[0]
-    return float(low), float(ordered[-1 - depth] if ordered[-1] > _LONG_TAIL else limits[1])
+def _whole(table: Table) -> Bools:
+    whole = np.ones(len(table.values), dtype=bool)
+    for rows in table.gap_rows:
+        whole[rows] = False
+    return whole
+
+
+def _anchored(
+    values: Singles, limits: tuple[float, float], whole: Bools | None
+) -> tuple[float, float]:
+    """Far out in a long tail, a curve would be fitted to the draws that it attracts.
+
+    A complete column attracts none, so its curves are followed as far as the `whole` rows go.
+    """
+    depth, ordered = min(_ANCHORING_ROWS, len(values) // _ANCHORING_SHARE), np.sort(values)
+    low, high = ordered[depth], ordered[-1 - depth]
+    if whole is not None:
+        low, high = values[whole].min(initial=low), values[whole].max(initial=high)
+    return (
+        float(low) if ordered[0] < -_LONG_TAIL else limits[0],
+        float(high) if ordered[-1] > _LONG_TAIL else limits[1],
+    )
 
 
 def broken_line(layout: Layout, source: int, line: Singles) -> Bends | None:

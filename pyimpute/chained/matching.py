@@ -30,6 +30,8 @@ _SIZE_WEIGHT = 4.0
 _UNLIKE_SIZES = 1.25
 # Times the donors. Fewer rows than this at the edges lose nothing by staying within the answers.
 _MANY_AT_EDGES = 0.02
+# On a log scale, a prediction passes the donors' by at most this part of their range.
+_PAST_DONORS = 0.25
 _LENDERS, _LENDERS_A_ROOT = 250, 6
 _LEAST_BLUR, _BLURRED_ROWS, _MORE_BLUR = 0.25, 200, 3.0
 # What passes for normal: a chi-square, and a skewness that is excused up to so many rows.
@@ -98,15 +100,26 @@ class Donors:
             ways = np.append(ways, np.full(np.count_nonzero(unlike), POOR))
         matched = self.values[picked]
         if len(rows):
-            residuals = self._residuals(picked[rows])
-            drawn = self.scale.back(
-                wanted[rows] + (residuals if sizes is None else residuals * sizes[rows])
-            )
+            lent = self._residuals(picked[rows])
+            drawn = self._moved(wanted[rows], lent, None if sizes is None else sizes[rows])
             matched[rows] = closest(self.reach.answers, drawn)
             many = self.curved and np.count_nonzero(ways) > _MANY_AT_EDGES * len(self.values)
             if not self.warming and (free := ways >= (EDGE if many else GATHERED)).any():
                 matched[rows[free]] = self.reach.nearest(drawn[free])
         return matched
+
+    def _moved(self, wanted: Floats, residuals: Floats, sizes: Floats | None) -> Floats:
+        """Predictions plus residuals, as values.
+
+        Undoing a logarithm would blow up whatever an outlying predictor had extrapolated.
+        """
+        assert self.scale is not None
+        if not self.scale.power:
+            low, high = self.predictions[0], self.predictions[-1]
+            wanted = wanted.clip(low - (room := _PAST_DONORS * (high - low)), high + room)
+            if sizes is not None and self.sizes is not None:
+                sizes = np.minimum(sizes, self.sizes.max())
+        return self.scale.back(wanted + (residuals if sizes is None else residuals * sizes))
 
     def _residuals(self, lenders: Ints | slice) -> Floats:
         """As they would be at a size of 1."""
@@ -135,7 +148,7 @@ class Lenders(Donors):
     def match(
         self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator
     ) -> Floats:
-        assert self.scale is not None and self.reach is not None
+        assert self.reach is not None
         every, spread, blur = self._lent
         residuals = rng.standard_normal(len(wanted)) * (spread * blur)
         if blur < 1:
@@ -143,9 +156,7 @@ class Lenders(Donors):
             width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
             lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
             residuals += every[pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
-        if sizes is not None:
-            residuals *= sizes
-        return self.reach.nearest(self.scale.back(wanted + residuals))
+        return self.reach.nearest(self._moved(wanted, residuals, sizes))
 
     @cached_property
     def _lent(self) -> tuple[Floats, float, float]:

@@ -23,7 +23,7 @@ NOTABLE = 0.25
 _UNSEEN_SIZE, _ROWS_A_TERM = 2.5, 25
 STRONG_MAIN = 2.0
 # The part of a curve that its square is feared to miss.
-_MISFIT = 0.07
+_MISFIT, _MOST_CROSSED = 0.07, 2
 _FEATURES_A_COLUMN, _FEWEST_FEATURES, _MOST_CELLS = 2, 150, 60_000_000
 # The errors' size is looked at once the gaps' share times the root of the rows reaches this.
 _SPREAD_AT_STAKE = 2.5
@@ -68,12 +68,24 @@ class Offers:
         return [term for term in dict.fromkeys(ranked) if term and term not in found.evidence]
 
     def bend(self, column: int, found: Needs, share: float) -> None:
-        """No polynomial follows a clear curve all the way, so a broken line joins it."""
+        """No polynomial follows a clear curve all the way, so a broken line joins it.
+
+        Nor need the curve keep its shape along a column whose slope it changes.
+        """
         coded = {term.source for term in found.evidence if isinstance(term, Codes)}
         for term, (size, _) in found.evidence.items():
             bias = _MISFIT * size**0.5 * self.growth * share
-            if bias > NOTABLE and len(term.sources) == 1 and coded.isdisjoint(term.sources):
-                (source,) = term.sources
+            if bias <= NOTABLE or len(term.sources) > 1:
+                continue
+            (source,) = term.sources
+            pairs = [
+                x.sources for x in found.evidence if len(x.sources) == 2 and source in x.sources
+            ]
+            for (other,) in list(dict.fromkeys(pair - {source} for pair in pairs))[:_MOST_CROSSED]:
+                for power in (2, 3) if self.draft.layout.codings[source].basis is None else ():
+                    if crossed := self.screen.product_of(other, *[source] * power):
+                        self.offer(crossed, column, bias)
+            if source not in coded:
                 if source not in self._lines:
                     line = self.screen.x[self.screen.sources.searchsorted(source)]
                     self._lines[source] = broken_line(self.draft.layout, source, line)

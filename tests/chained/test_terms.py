@@ -118,6 +118,30 @@ def test_a_skewed_outcome_s_outliers_are_not_explained_by_extreme_predictors(nha
     assert miss(imps, complete, scenario.formula, ["BMI"]) < 0.15
 
 
+def test_a_curve_stays_level_where_only_rows_with_gaps_carry_a_long_tail_on():
+    rng = np.random.default_rng(1)
+    x, z = np.append(rng.standard_normal(6000), np.full(30, 6.0)), rng.standard_normal(6030)
+    y = np.where(x < 2.5, 0.2 * x**3 + 4 * z + rng.standard_normal(len(x)), np.nan)
+    y[rng.random(len(y)) < 0.3] = np.nan
+    far = impute(pd.DataFrame({"y": y, "x": x, "z": z})).imputed("y")[1].tail(30) - 4 * z[-30:]
+    assert far.mean() < 0.2 * 6**3 / 2
+
+
+def test_an_outlying_predictor_does_not_blow_up_a_logarithm():
+    rng = np.random.default_rng(1)
+    x = np.append(rng.standard_normal(3000), np.full(20, 8.0))
+    y = np.where(x < 8, np.exp((x + rng.standard_normal(len(x))) / 2), np.nan)
+    y[rng.random(len(y)) < 0.3] = np.nan
+    far = impute(pd.DataFrame({"y": y, "x": x}), m=10).imputed("y").tail(20)
+    assert np.nanquantile(y, 0.99) < far.median(axis=None) < 2 * np.nanmax(y)
+
+
+def test_a_clear_curve_may_change_its_shape_along_a_column_that_it_interacts_with(nhanes):
+    scenario = SCENARIOS["NHANES diastolic curve"]
+    data = scenario.hide(scenario.make(nhanes), np.random.default_rng(1))
+    assert "BPSysAve:age^3" in impute(data).settings["terms"]["BPDiaAve"]
+
+
 def test_small_children_get_no_adult_s_size(nhanes):
     data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
     children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
