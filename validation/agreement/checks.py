@@ -12,8 +12,7 @@ from pyimpute._support.errors import MissingExtraError, PyimputeError
 from rbridge import session
 from rbridge.errors import ROutdatedError
 from validation.agreement.attribution import Watched
-from validation.agreement.case import Case, is_native, measure
-from validation.agreement.recording import Measures
+from validation.agreement.case import Case, Measure, is_native, measure
 from validation.agreement.verdict import Check, Source, judge, judge_with_worst
 from validation.r_data import ExampleUnavailableError
 
@@ -26,7 +25,7 @@ class Side:
     the data or the extra that it needs.
     """
 
-    measures: Measures = field(default_factory=dict)
+    measures: Mapping[str, Measure] = field(default_factory=dict)
     failure: str | None = None
     seconds: float = 0.0
     source: Source = "live"

@@ -1,54 +1,49 @@
 """R's side of each case, saved from live R for machines that lack it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyimpute._support.atomic import write_texts
+from rbridge.errors import RError
 from validation.agreement.case import Measure, measure
+from validation.agreement.checks import Side
 
 FOLDER = Path(__file__).parents[1] / "recorded"
 
-Measures = Mapping[str, Measure]
 
-
-@dataclass(frozen=True)
-class Recording:
-    """Each case's measures by its name, and the versions of R and its packages that made them.
-
-    `python_parts` says, for the cases that R computed only in part, what Python did.
-    """
-
-    cases: Mapping[str, Measures]
-    versions: Mapping[str, str]
-    python_parts: Mapping[str, Sequence[str]] = field(default_factory=dict)
-
-
-def load_recording() -> Recording:
-    cases, versions, python_parts = {}, dict[str, str](), dict[str, list[str]]()
+def load_recording() -> tuple[dict[str, Side], dict[str, str]]:
+    """Each case's side by its name, and the versions of R and its packages that made them."""
+    sides, versions = {}, dict[str, str]()
     for path in sorted(FOLDER.glob("*.json")):
         saved = json.loads(path.read_text(encoding="utf-8"))
         versions |= saved["versions"]
-        python_parts |= saved.get("python_parts", {})
         for name, quantities in saved["cases"].items():
-            cases[name] = {quantity: measure(**parts) for quantity, parts in quantities.items()}
-    return Recording(cases, versions, python_parts)
+            measures = {quantity: measure(**parts) for quantity, parts in quantities.items()}
+            python_parts = tuple(saved.get("python_parts", {}).get(name, ()))
+            sides[name] = Side(measures, source="recorded", python_parts=python_parts)
+    return sides, versions
 
 
-def save_recording(group: str, recording: Recording, seed: int) -> None:
-    cases = ",\n".join(
-        f"{json.dumps(name)}: {json.dumps({key: _parts(each) for key, each in measures.items()})}"
-        for name, measures in recording.cases.items()
-    )
+def save_recording(
+    group: str, sides: Mapping[str, Side], versions: Mapping[str, str], seed: int
+) -> None:
+    lines = []
+    for name, side in sides.items():
+        if side.failure:
+            raise RError(f"Nothing was recorded for {name!r}, which failed. {side.failure}")
+        measures = {quantity: _parts(each) for quantity, each in side.measures.items()}
+        lines.append(f"{json.dumps(name)}: {json.dumps(measures)}")
+    python_parts = {name: side.python_parts for name, side in sides.items() if side.python_parts}
     # One case a line keeps the differences between recordings readable.
+    cases = ",\n".join(lines)
     text = (
         f'{{"recorded_by": "pyimpute validate --record, from live R", "seed": {seed},\n'
-        f'"python_parts": {json.dumps(recording.python_parts)},\n'
-        f'"versions": {json.dumps(recording.versions)},\n"cases": {{\n{cases}\n}}}}\n'
+        f'"python_parts": {json.dumps(python_parts)},\n'
+        f'"versions": {json.dumps(versions)},\n"cases": {{\n{cases}\n}}}}\n'
     )
     write_texts({FOLDER / f"{group}.json": text})
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from types import ModuleType
 
@@ -12,11 +12,10 @@ from pyimpute._support.errors import InputError, listed, option, require_choice,
 from pyimpute._support.progress import track
 from pyimpute._support.seeds import resolve_seed
 from pyimpute._support.workers import run_each, stop_if_cancelled
-from rbridge.errors import RError
 from validation.agreement.calibration import SAMPLERS, calibrate
 from validation.agreement.case import Case
 from validation.agreement.checks import Side, checks_of, compute_side, scores_of
-from validation.agreement.recording import Recording, load_recording, save_recording
+from validation.agreement.recording import load_recording, save_recording
 from validation.agreement.result import Validation
 from validation.agreement.resuming import load_side, save_side
 from validation.agreement.verdict import Check
@@ -69,7 +68,8 @@ def validate(
     result, sides = run_cases(cases, seed=seed, require_r=require_r or record, execution=execution)
     if record:
         for name, group in groups.items():
-            save_recording(name, _recording(group, sides, result.versions), seed)
+            versions = {each: result.versions[each] for each in ("R", *_packages(group))}
+            save_recording(name, {case.name: sides[case.name] for case in group}, versions, seed)
     if calibrating:
         checks, ranks = calibrate(SAMPLERS, result.seed, execution)
         result = replace(result, calibration_checks=checks, ranks=ranks)
@@ -96,16 +96,8 @@ def run_cases(
         for case, side in zip(live, in_r, strict=True)
         if require_r or not side.outdated
     }
-    recording = load_recording() if len(ran) < len(cases) else Recording({}, {})
-    theirs = {
-        case.name: Side(
-            recording.cases.get(case.name, {}),
-            source="recorded",
-            python_parts=tuple(recording.python_parts.get(case.name, ())),
-        )
-        for case in cases
-    }
-    theirs |= ran
+    recorded, recorded_versions = load_recording() if len(ran) < len(cases) else ({}, {})
+    theirs = {case.name: Side(source="recorded") for case in cases} | recorded | ran
 
     checks, left_out, python_parts = defaultdict[str, list[Check]](list), {}, {}
     seconds, scores = {}, defaultdict[str, list[float]](list)
@@ -113,13 +105,14 @@ def run_cases(
         if ours.unavailable and not require_r:
             left_out[case.name] = str(ours.failure)
             continue
-        kind = "truth" if case.truth else "partial" if theirs[case.name].python_parts else "whole"
-        checks[kind] += checks_of(case, ours, theirs[case.name])
+        r = theirs[case.name]
+        kind = "truth" if case.truth else "partial" if r.python_parts else "whole"
+        checks[kind] += checks_of(case, ours, r)
         if kind == "partial":
-            python_parts[case.name] = "; ".join(theirs[case.name].python_parts)
+            python_parts[case.name] = "; ".join(r.python_parts)
         if kind == "whole":
-            scores[case.package] += scores_of(ours, theirs[case.name])
-        seconds[case.name] = {"python": ours.seconds, "r": theirs[case.name].seconds}
+            scores[case.package] += scores_of(ours, r)
+        seconds[case.name] = {"python": ours.seconds, "r": r.seconds}
     versions = python_versions() | installed
     notes = [_RECONSTRUCTION] if any("tyrbs" in case.name.lower() for case in cases) else []
     outcome = "fail, since live R is required" if require_r else "use recorded output"
@@ -130,7 +123,7 @@ def run_cases(
         checks["truth"],
         seed,
         versions,
-        recording.versions,
+        recorded_versions,
         seconds,
         dict(scores),
         notes,
@@ -175,16 +168,3 @@ def _compute_sides(
 
 def _packages(cases: Sequence[Case]) -> list[str]:
     return sorted({package for case in cases for package in (case.package, *case.needs)})
-
-
-def _recording(
-    cases: Sequence[Case], sides: Mapping[str, Side], versions: Mapping[str, str]
-) -> Recording:
-    for case in cases:
-        if failure := sides[case.name].failure:
-            raise RError(f"Nothing was recorded for {case.name!r}, which failed. {failure}")
-    return Recording(
-        {case.name: sides[case.name].measures for case in cases},
-        {name: versions[name] for name in ("R", *_packages(cases))},
-        {case.name: parts for case in cases if (parts := sides[case.name].python_parts)},
-    )

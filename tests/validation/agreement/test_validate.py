@@ -67,13 +67,13 @@ def test_what_needs_live_r_is_refused_without_it(tmp_path, tyrbs, option):
 
 def test_the_recording_holds_exactly_the_cases():
     assert len({case.name for case in CASES}) == len(CASES)
-    recorded = {name: set(measures) for name, measures in load_recording().cases.items()}
+    recorded = {name: set(side.measures) for name, side in load_recording()[0].items()}
     assert recorded == {case.name: set(case.margins) for case in CASES}
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.truth], ids=lambda case: case.name)
 def test_r_is_really_wrong_where_that_is_claimed(case):
-    truth, recorded = case.truth(), load_recording().cases[case.name]
+    truth, recorded = case.truth(), load_recording()[0][case.name].measures
     verdicts = {
         judge(recorded[quantity], measure(truth[quantity]), margin).verdict
         for quantity, margin in case.margins.items()
