@@ -15,8 +15,6 @@ class Combined:
     """Each array has the estimands' shape. Intervals and p-values are computed on request."""
 
     estimate: Floats
-    within: Floats
-    between: Floats
     total: Floats
     riv: Floats
     df: Floats
@@ -96,4 +94,4 @@ def _from_moments(
         observed = complete * (1 - 2 / (complete + 3)) * (1 - share)
         df = 1 / (share**2 / (m - 1) + np.where(np.isinf(complete), 0.0, 1 / observed))
     fmi = share + (1 - share) * 2 / (df + 3)
-    return Combined(estimate, within, between, total, riv, df, fmi)
+    return Combined(estimate, total, riv, df, fmi)

@@ -10,20 +10,9 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import InputError, listed, option
-from pyimpute.analysis.fit import INTERCEPTS, LOG_ODDS
+from pyimpute.analysis.fit import INTERCEPTS, LOG_ODDS, Fit
 from pyimpute.analysis.foreign import as_fit
 from pyimpute.data.frames import as_matrix, as_pandas
-
-_BULKY = (
-    "influence",
-    "refit",
-    "likelihood",
-    "predict",
-    "predictor",
-    "explained",
-    "parts",
-    "source",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,22 +61,22 @@ def read_fits(fits: Iterable[Any]) -> Estimates:
     """No fitted model is kept, so a generator saves memory."""
     if not isinstance(fits, Iterable):
         raise InputError("Give one fit for each imputation, as in (polr(f, d) for d in imps).")
-    dropped: dict[str, Any] = dict.fromkeys(_BULKY)
     fit, kept = None, []
     for each in fits:
         fit = as_fit(each, like=fit)
-        kept.append(replace(fit, **dropped))
+        kept.append(Fit(fit.params, fit.covariance, fit.df_resid, scale=fit.scale, notes=fit.notes))
     estimates = _lined_up(
         [fit.params.index for fit in kept],
         [fit.params.to_numpy(dtype=float) for fit in kept],
         [np.asarray(fit.covariance, dtype=float) for fit in kept],
     )
+    assert fit is not None
     return replace(
         estimates,
         df_complete=float(min(fit.df_resid for fit in kept)),
-        ancillary=kept[-1].ancillary,
-        positive=kept[-1].positive,
-        by_term=fit.terms if fit else {},
+        ancillary=fit.ancillary,
+        positive=fit.positive,
+        by_term=fit.terms,
         scale=kept[0].scale if len({fit.scale for fit in kept}) == 1 else None,
         notes=list(dict.fromkeys(note for fit in kept for note in fit.notes)),
     )

@@ -230,8 +230,7 @@ def combine(estimates: Estimates, level: float, engine: Engine) -> Pooled:
         columns = engine[POOLING].combine(values, variances, df, level)
     else:
         unknown = np.full(len(df), np.nan)
-        alone = Combined(values[0], variances[0], unknown, variances[0], unknown, df, unknown)
-        columns = alone.columns(level)
+        columns = Combined(values[0], variances[0], unknown, df, unknown).columns(level)
     table = pd.DataFrame(np.column_stack([*columns.values()]), estimates.terms, [*columns])
     if estimates.positive:
         _keep_positive(table, table.index.get_level_values(-1).isin(estimates.positive))
