@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -19,12 +19,7 @@ from pyimpute.cumulative_link.sample import Sample, read_offset
 from pyimpute.data.columns import as_frame
 from pyimpute.data.frames import Frame
 from pyimpute.formulas.departures import require_same_summaries
-
-
-@lru_cache(maxsize=64)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    """Building an index of text costs a small fit a tenth of its time."""
-    return pd.Index(names)
+from pyimpute.formulas.frame import labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +67,7 @@ class PolrResult(Noted, Printable):
     @cached_property
     def params(self) -> pd.Series:
         """The slopes, then the thresholds, which are named like "1|2"."""
-        return self._labelled(self.values)
+        return labelled(self.values, self.sample.names)
 
     @property
     def formula(self) -> str:
@@ -126,7 +121,7 @@ class PolrResult(Noted, Printable):
 
     @property
     def bse(self) -> pd.Series:
-        return self._labelled(np.sqrt(self.covariance.diagonal()))
+        return labelled(np.sqrt(self.covariance.diagonal()), self.sample.names)
 
     @property
     def deviance(self) -> float:
@@ -247,9 +242,6 @@ class PolrResult(Noted, Printable):
     @property
     def _reference_df(self) -> float:
         return float(self.df_resid) if self.survey else np.inf
-
-    def _labelled(self, values: Floats) -> pd.Series:
-        return pd.Series(values, _index(tuple(self.sample.names)).view(), copy=False)
 
     def _probabilities(self, x: Floats, offset: Floats) -> Floats:
         slopes, thresholds = np.split(self.estimate.params, [x.shape[1]])

@@ -191,6 +191,17 @@ def model_frame(formula: Formula, frame: pd.DataFrame, usable: Bools | None = No
     return ModelFrame(formula, rows, index, response, codings, values, offset, state, specials)
 
 
+def labelled(values: Floats, names: Sequence[str]) -> pd.Series:
+    """A fit's numbers under its terms' names."""
+    return pd.Series(values, _index(*names).view(), copy=False)
+
+
+@functools.lru_cache(maxsize=64)
+def _index(*names: str) -> pd.Index:
+    """Every imputation has the same terms, and an index of text costs a small fit much time."""
+    return pd.Index(names)
+
+
 def _learned(
     formula: Formula, computed: Mapping[Variable, Value], index: pd.Index
 ) -> tuple[dict[Variable, Coding], dict[Variable, NDArray]]:

@@ -1,6 +1,6 @@
 """Linear regression."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from pyimpute.analysis.models.columns import model_columns, numeric_response
 from pyimpute.analysis.models.engine import LINEAR
 from pyimpute.analysis.models.fitting import ModelData
 from pyimpute.analysis.prediction import Predictor
+from pyimpute.formulas.frame import labelled
 from pyimpute.survey.refitting import replicate_steps
 from pyimpute.survey.variance import degrees_of_freedom, total_covariance
 
@@ -30,8 +31,7 @@ def linear(data: ModelData) -> Fit:
         df_resid = degrees_of_freedom(data.domain)
         params, covariance = data.engine[LINEAR].survey_fit(x, y - centre, rows, data.domain)
     residuals = y - centre - x @ params
-    params = change @ params + centre * (np.arange(len(names)) == 0)
-    params = pd.Series(params, _index(*names).view(), copy=False)
+    params = labelled(change @ params + centre * (np.arange(len(names)) == 0), names)
 
     predictor = Predictor(sample, names)
     return Fit(
@@ -48,12 +48,6 @@ def linear(data: ModelData) -> Fit:
         predictor=predictor,
         explained=partial(_explained, data, y, residuals, len(names)),
     )
-
-
-@lru_cache(maxsize=8)
-def _index(*names: str) -> pd.Index:
-    """Every imputation has the same terms, and an index of text costs more than a small fit."""
-    return pd.Index(names)
 
 
 def _influence(data: ModelData, residuals: Floats) -> Floats:
