@@ -9,8 +9,7 @@ import typer
 
 from pyimpute_cli.after_fit import ContrastOptions
 from pyimpute_cli.engines import EngineName
-from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions
-from pyimpute_cli.option_groups import flag, option
+from pyimpute_cli.imputed_files import UNIMPUTED, ImputedOptions, Subpopulations, pooled_record
 from pyimpute_cli.output import AsJson, as_flags, show
 from rbridge.engines import library
 
@@ -18,24 +17,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-from pyimpute_cli.imputed_files import UNIMPUTED, Subpopulations, pooled_record, read_imputed
-
 ColumnName = Annotated[str, typer.Argument(metavar="COLUMN", help="The column to describe.")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Describing(Subpopulations):
-    survey: Annotated[bool, flag("--survey/--no-survey", "Use the design that was saved.")] = True
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95
-    imp: Annotated[str | None, option("COLUMN", "What numbers the imputations, if not .imp.")] = (
-        None
-    )
     engine: EngineName = "python"
     as_json: AsJson = False
     contrasts: ContrastOptions
-    types: TypeOptions
-    design: DesignOptions
-    reading: FileOptions
+    imputed: ImputedOptions
 
     def run(self, function: str, files: list[Path], names: list[str], *arguments: Any) -> None:
         """Print what that function gives for the files; it reads the columns in `names`."""
@@ -44,16 +35,13 @@ class Describing(Subpopulations):
         def needed(long: "pd.DataFrame") -> list[Hashable] | None:
             return [*names, *self.columns(long)] if names else None
 
-        imps, unimputed = read_imputed(
-            files, self.imp, self.reading, self.types, self.design, needed
-        )
+        imps, unimputed = self.imputed.read(files, needed)
         asked = [column for column in imps.columns if column.reason == "as asked"]
         pooled = getattr(library(self.engine), function)(
             as_factors(imps.data, asked) if unimputed else imps,
             *arguments,
             **self.keywords(imps.data),
-            **self.design.keywords(imps.data, imps.design if self.survey else None),
-            survey=self.survey,
+            **self.imputed.design_keywords(imps),
             level=self.level,
         )
         pooled = replace(pooled, notes=[UNIMPUTED] * unimputed + list(pooled.notes))

@@ -10,7 +10,7 @@ import typer
 
 from pyimpute_cli import option_values as values
 from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions
-from pyimpute_cli.option_groups import Texts, option
+from pyimpute_cli.option_groups import Texts, flag, option
 from pyimpute_cli.output import as_flags
 
 if TYPE_CHECKING:
@@ -50,40 +50,55 @@ class Subpopulations:
         return [name for x in texts for name in ([x] if x in data else parse_expression(x).columns)]
 
 
-def read_imputed(
-    files: list[Path],
-    imp: str | None,
-    reading: FileOptions,
-    types: TypeOptions,
-    design: DesignOptions,
-    needed: Callable[["pd.DataFrame"], Collection[Hashable] | None],
-) -> tuple["Imputations", bool]:
-    """The imputations, with the `needed` columns typed, and whether the file holds none."""
-    import pandas as pd
+# From a file's columns, those that a command reads; None for all.
+Needed = Callable[["pd.DataFrame"], Collection[Hashable] | None]
 
-    from pyimpute.data.stacks import stacking_key
-    from pyimpute.files.long_text import mentioned
-    from pyimpute.files.reading import stack
-    from pyimpute.imputation.long_format import from_long
 
-    def wanted(names: Sequence[str]) -> Sequence[str]:
-        header = pd.DataFrame(columns=names)
-        if (used := needed(header)) is None or len(files) > 1:
-            return names
-        return mentioned(names, str([*used, *design.given(header).columns, imp, types]))
+@dataclass(frozen=True, kw_only=True)
+class ImputedOptions:
+    """How to read imputed files, and the design that they are analysed under."""
 
-    long = stack([reading.load(f, quiet=at > 0, wanted=wanted) for at, f in enumerate(files)], imp)
-    kept = design.given(long).columns
-    long = long.drop(columns=[name for name in types.resolve(long)["ignore"] if name not in kept])
-    if unimputed := imp is None and stacking_key(long) is None and ".imp" not in long:
-        long = long.assign(**{".imp": 1})
-    typed = replace(types, ignore=None).resolve(long, needed=needed(long))
-    imps = from_long(long, imp=imp or stacking_key(long), **typed)
-    del long
-    if arrow := sys.modules.get("pyarrow"):
-        # Arrow would hold on to the room that the stack's text took, which the fits need next.
-        arrow.default_memory_pool().release_unused()
-    return replace(imps, data=imps.data.set_axis(imps.data.index + 1)), unimputed
+    survey: Annotated[bool, flag("--survey/--no-survey", "Use the design that was saved.")] = True
+    imp: Annotated[str | None, option("COLUMN", "What numbers the imputations, if not .imp.")] = (
+        None
+    )
+    types: TypeOptions
+    design: DesignOptions
+    reading: FileOptions
+
+    def read(self, files: list[Path], needed: Needed) -> tuple["Imputations", bool]:
+        """The imputations, with the `needed` columns typed, and whether the file holds none."""
+        import pandas as pd
+
+        from pyimpute.data.stacks import stacking_key
+        from pyimpute.files.long_text import mentioned
+        from pyimpute.files.reading import stack
+        from pyimpute.imputation.long_format import from_long
+
+        def wanted(names: Sequence[str]) -> Sequence[str]:
+            header = pd.DataFrame(columns=names)
+            if (used := needed(header)) is None or len(files) > 1:
+                return names
+            design = self.design.given(header)
+            return mentioned(names, str([*used, *design.columns, self.imp, self.types]))
+
+        sources = (self.reading.load(f, quiet=at > 0, wanted=wanted) for at, f in enumerate(files))
+        long = stack(list(sources), self.imp)
+        kept = self.design.given(long).columns
+        long = long.drop(columns=[x for x in self.types.resolve(long)["ignore"] if x not in kept])
+        if unimputed := self.imp is None and stacking_key(long) is None and ".imp" not in long:
+            long = long.assign(**{".imp": 1})
+        typed = replace(self.types, ignore=None).resolve(long, needed=needed(long))
+        imps = from_long(long, imp=self.imp or stacking_key(long), **typed)
+        del long
+        if arrow := sys.modules.get("pyarrow"):
+            # Arrow would keep the room that the stack's text took, which the fits need next.
+            arrow.default_memory_pool().release_unused()
+        return replace(imps, data=imps.data.set_axis(imps.data.index + 1)), unimputed
+
+    def design_keywords(self, imps: "Imputations") -> dict[str, Any]:
+        own = imps.design if self.survey else None
+        return {"survey": self.survey, **self.design.keywords(imps.data, own)}
 
 
 def pooled_record(pooled: "Pooled") -> dict[str, Any]:

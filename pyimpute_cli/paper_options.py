@@ -3,12 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from pyimpute._support.errors import InputError
 from pyimpute_cli import option_values as values
-from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions
-from pyimpute_cli.imputed_files import UNIMPUTED, read_imputed
+from pyimpute_cli.imputed_files import UNIMPUTED, ImputedOptions
 from pyimpute_cli.option_groups import Texts, flag, option
 from pyimpute_cli.output import as_flags, show
 
@@ -31,27 +30,17 @@ class PaperOptions:
     tests: Annotated[bool, flag("--tests", "Test the differences between groups.")] = False
     complete_cases: Annotated[bool, flag("--complete-cases", "Add those to Table 1.")] = False
     subset: Annotated[str | None, option("CONDITION", "A subpopulation of the rows.")] = None
-    survey: Annotated[bool, flag("--survey/--no-survey", "Use the design that was saved.")] = True
-    imp: Annotated[str | None, option("COLUMN", "What numbers the imputations.")] = None
-    types: TypeOptions
-    design: DesignOptions
-    reading: FileOptions
+    imputed: ImputedOptions
 
     def read(self, files: list[Path]) -> "Imputations":
         from pyimpute.reports.document import writable
 
         if self.out is not None:
             writable(self.out, force=self.force)
-        imps, unimputed = read_imputed(
-            files, self.imp, self.reading, self.types, self.design, lambda _: None
-        )
+        imps, unimputed = self.imputed.read(files, lambda _: None)
         if unimputed:
             raise InputError(UNIMPUTED)
         return imps if self.subset is None else imps.subset(self.subset)
-
-    def design_keywords(self, imps: "Imputations") -> dict[str, Any]:
-        own = imps.design if self.survey else None
-        return {"survey": self.survey, **self.design.keywords(imps.data, own)}
 
     def table1(self, imps: "Imputations", file: Path) -> "Table1":
         from pyimpute import table1
@@ -65,7 +54,7 @@ class PaperOptions:
             labels=self._labels(known, file),
             tests=self.tests,
             complete_cases=self.complete_cases,
-            **self.design_keywords(imps),
+            **self.imputed.design_keywords(imps),
         )
 
     def deliver(self, document: "Document") -> None:
@@ -77,7 +66,7 @@ class PaperOptions:
     def _labels(self, known: list[str], file: Path) -> dict[Hashable, str]:
         """The file's own variable labels, under those that were given."""
         own = file.suffix.lower() in _WITH_LABELS
-        labels = dict(self.reading.load(file, quiet=True).column_labels) if own else {}
+        labels = dict(self.imputed.reading.load(file, quiet=True).column_labels) if own else {}
         for text in self.labels or ():
             name = values.assignment("labels", text, known)[0]
             labels[name] = text[len(name) + 1 :]

@@ -8,14 +8,13 @@ from pyimpute._support.errors import InputError, listed
 from pyimpute.analysis.models.registry import BUILT_IN
 from pyimpute_cli.after_fit import AfterFit
 from pyimpute_cli.engines import EngineName, Scheduler
-from pyimpute_cli.file_options import DesignOptions, FileOptions, TypeOptions
 from pyimpute_cli.imputed_files import (
     UNIMPUTED,
     ImputedFiles,
+    ImputedOptions,
     Subpopulations,
     labelled,
     pooled_record,
-    read_imputed,
 )
 from pyimpute_cli.option_groups import flag, option
 from pyimpute_cli.output import AsJson, as_flags, show
@@ -36,23 +35,17 @@ def analyze(
     ] = "auto",
     link: Annotated[str | None, option("NAME", "The link of polr, logistic or gamma.")] = None,
     augment: Annotated[bool, flag("--augment", "Keep a separated fit finite.")] = False,
-    survey: Annotated[bool, flag("--survey/--no-survey", "Use the design that was saved.")] = True,
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
     ratios: Annotated[
         bool, flag("--ratios", "Add odds, rate, prevalence or hazard ratios.")
     ] = False,
     odds_ratios: Annotated[bool, flag("--odds-ratios", "Add the slopes as odds ratios.")] = False,
-    imp: Annotated[
-        str | None, option("COLUMN", "What numbers the imputations, if not .imp.")
-    ] = None,
     engine: EngineName = "python",
     scheduler: Scheduler = None,
     as_json: AsJson = False,
     after: AfterFit,
     groups: Subpopulations,
-    types: TypeOptions,
-    design: DesignOptions,
-    reading: FileOptions,
+    imputed: ImputedOptions,
 ) -> None:
     """Fit a formula to each imputation, and pool by Rubin's rules.
 
@@ -76,14 +69,12 @@ def analyze(
     def needed(long: "pd.DataFrame") -> list[Hashable]:
         return [*read_formula(formula, long.columns).columns, *groups.columns(long)]
 
-    imps, unimputed = read_imputed(files, imp, reading, types, design, needed)
+    imps, unimputed = imputed.read(files, needed)
     if model == "polr":
         _require_order(imps, read_formula(formula, imps.data.columns).response.name)
-    options = {"link": link, "augment": augment, "level": level, "survey": survey}
+    options = {"link": link, "augment": augment, "level": level}
     options |= {"scheduler": scheduler} if scheduler else {}
-    options |= groups.keywords(imps.data) | design.keywords(
-        imps.data, imps.design if survey else None
-    )
+    options |= groups.keywords(imps.data) | imputed.design_keywords(imps)
     data = calls.unimputed(imps) if unimputed else imps
     pooled = library(engine).analyze(data, formula, model, **options)
     if unimputed:

@@ -33,9 +33,8 @@ def report(
     results = [options.table1(imps, files[0])]
     unused = dict.fromkeys(wanted := values.names(margins or (), list(imps.data.columns)))
     for text in formula or ():
-        results.append(
-            fit := pi.analyze(imps, text, model, level=level, **options.design_keywords(imps))
-        )
+        fit = pi.analyze(imps, text, model, level=level, **options.imputed.design_keywords(imps))
+        results.append(fit)
         predictors = {name for each in fit.call.formula.predictors for name in each.columns}
         for name in filter(predictors.__contains__, wanted):
             results.append(pi.margins(fit, name))
