@@ -46,9 +46,10 @@ def mean_of(draws: ArrayLike) -> Measure:
     return measure(series.mean(axis=0), spread / np.sqrt(effective_size(series[None])), spread)
 
 
-def independent_mean(draws: Floats, unit: ArrayLike | None = None) -> Measure:
+def independent_mean(draws: ArrayLike, unit: ArrayLike | None = None) -> Measure:
     """The mean of independent imputations."""
-    return measure(draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(len(draws)), unit)
+    series = np.asarray(draws)
+    return measure(series.mean(axis=0), series.std(axis=0, ddof=1) / np.sqrt(len(series)), unit)
 
 
 def correlations_of(draws: Floats, others: Floats) -> Floats:

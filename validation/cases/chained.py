@@ -4,7 +4,7 @@ mice draws parameters for norm, pmm and logreg, so there the variance between im
 compared too. For polr and polyreg it draws none, which the last case shows against the truth.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -14,14 +14,17 @@ import pandas as pd
 from scipy.special import expit
 
 from pyimpute._support.arrays import Floats
+from pyimpute.diagnostics.imputed import observed_and_imputed
 from validation.agreement.case import (
     Case,
     Data,
     Margin,
+    Margins,
     Values,
     correlations_of,
     independent_mean,
     is_native,
+    quick,
     variance_of,
 )
 from validation.synthetic import normal_data, ordinal_data, with_gaps
@@ -29,12 +32,23 @@ from validation.synthetic import normal_data, ordinal_data, with_gaps
 # Native imputations cost far less, so more of them take that side's noise out of the comparison.
 _NATIVE_FACTOR = 5
 
-_SHARES = Margin(absolute=0.02)
-_CORRELATIONS = Margin(absolute=0.03)
 # Wide, since a variance of means is noisy; without drawn parameters it falls by 75% or more.
-_BETWEEN = Margin(units=0.55)
+_BETWEEN = {"variance between imputations": Margin(units=0.55)}
+_CONTINUOUS = {
+    "mean": Margin(units=0.1),
+    "variance of a cell": Margin(units=0.12),
+    "correlations": Margin(absolute=0.05),
+}
+_CATEGORICAL = {"shares": Margin(absolute=0.02), "correlations": Margin(absolute=0.03)}
+_CHAIN = {
+    "means": Margin(units=0.03),
+    "variances": Margin(units=0.05),
+    "correlations": Margin(absolute=0.02),
+}
 
 _EQUAL_COUNTS, _EQUAL_GAPS = np.array([13, 14, 13]), 360
+
+Answer = Callable[[Floats, np.random.Generator], pd.Categorical]
 
 
 def _impute(pi: ModuleType, seed: int, data: pd.DataFrame, m: int, **options: Any) -> Any:
@@ -44,29 +58,30 @@ def _impute(pi: ModuleType, seed: int, data: pd.DataFrame, m: int, **options: An
     )
 
 
-def _imputed(imputations: Any, column: str) -> Floats:
-    """(m, gaps) numbers, or level codes in the data's own order."""
-    fill = imputations.fills[column]
-    values = fill.values(slice(None))
-    return np.asarray(getattr(values, "codes", values), dtype=float).reshape(len(imputations), -1)
+def _last_column(
+    pi: ModuleType, seed: int, data: pd.DataFrame, model: str, observed: int, m: int
+) -> tuple[Floats, Floats]:
+    """Its draws when hidden after the first `observed` rows, and the other columns there."""
+    y = data.columns[-1]
+    hidden = data.assign(**{y: data[y].where(data.index < observed)})
+    _, _, draws = observed_and_imputed(_impute(pi, seed, hidden, m, models={y: model}), y)
+    return draws, data.iloc[observed:, :-1].to_numpy()
 
 
-def _hide_last(data: pd.DataFrame, column: str, observed: int) -> pd.DataFrame:
-    return data.assign(**{column: data[column].where(data.index < observed)})
+def _continuous(name: str, model: str, observed: int, m: int) -> Case:
+    def compute(pi: ModuleType, seed: int) -> Values:
+        data = normal_data(observed + 300, 3, correlation=-0.6, seed=3)
+        if model == "pmm":
+            data["x3"] = np.exp(data["x3"] / 8)
+        draws, others = _last_column(pi, seed, data, model, observed, m)
+        return {
+            "mean": independent_mean(draws.mean(axis=1), unit=data["x3"].std()),
+            "variance of a cell": variance_of(draws, averaged=True),
+            "correlations": independent_mean(correlations_of(draws, others)),
+            "variance between imputations": variance_of(draws.mean(axis=1)),
+        }
 
-
-def _continuous(model: str, observed: int, m: int, pi: ModuleType, seed: int) -> Values:
-    data = normal_data(observed + 300, 3, correlation=-0.6, seed=3)
-    if model == "pmm":
-        data["x3"] = np.exp(data["x3"] / 8)
-    imputations = _impute(pi, seed, _hide_last(data, "x3", observed), m, models={"x3": model})
-    draws, others = _imputed(imputations, "x3"), data.to_numpy()[observed:, :2]
-    return {
-        "mean": independent_mean(draws.mean(axis=1), unit=data["x3"].std()),
-        "variance of a cell": variance_of(draws, averaged=True),
-        "correlations": independent_mean(correlations_of(draws, others)),
-        "variance between imputations": variance_of(draws.mean(axis=1)),
-    }
+    return Case(f"chained: {name}", "mice", compute, _CONTINUOUS | _BETWEEN)
 
 
 def _binary(predictors: Floats, rng: np.random.Generator) -> pd.Categorical:
@@ -85,111 +100,72 @@ def _unordered(predictors: Floats, rng: np.random.Generator) -> pd.Categorical:
 
 
 def _categorical(
-    model: str,
-    answer: Callable[[Floats, np.random.Generator], pd.Categorical],
-    observed: int,
-    m: int,
-    pi: ModuleType,
-    seed: int,
-) -> Values:
-    data = normal_data(observed + 600, 2, seed=4)
-    data["y"] = answer(data.to_numpy() - [0, 1], np.random.default_rng(5))
-    draws = _imputed(
-        _impute(pi, seed, _hide_last(data, "y", observed), m, models={"y": model}), "y"
-    )
-    chosen = [draws == level for level in range(len(data["y"].cat.categories))]
-    others = data[["x1", "x2"]].to_numpy()[observed:]
-    return {
-        "shares": independent_mean(np.stack([each.mean(axis=1) for each in chosen], axis=1)),
-        "correlations": independent_mean(
-            np.hstack([correlations_of(each, others) for each in chosen])
-        ),
-        "variance between imputations": variance_of(draws.mean(axis=1)),
-    }
+    name: str, model: str, answer: Answer, observed: int, m: int, margins: Margins = _CATEGORICAL
+) -> Case:
+    def compute(pi: ModuleType, seed: int) -> Values:
+        data = normal_data(observed + 600, 2, seed=4)
+        data["y"] = answer(data.to_numpy() - [0, 1], np.random.default_rng(5))
+        draws, others = _last_column(pi, seed, data, model, observed, m)
+        chosen = [draws == level for level in range(len(data["y"].cat.categories))]
+        correlations = np.hstack([correlations_of(each, others) for each in chosen])
+        return {
+            "shares": independent_mean(np.stack([each.mean(axis=1) for each in chosen], axis=1)),
+            "correlations": independent_mean(correlations),
+            "variance between imputations": variance_of(draws.mean(axis=1)),
+        }
+
+    return Case(f"chained: {name}", "mice", compute, margins)
 
 
-def _chain(make: Data, model: str, m: int, pi: ModuleType, seed: int) -> Values:
-    data = with_gaps(make(), 0.25, "mar", seed=6)
-    models = dict.fromkeys(data.columns[1:], model)
-    long = _impute(pi, seed, data, m, models=models, iterations=3).long()
-    completed = long[data.columns].astype(float).to_numpy().reshape(-1, *data.shape)
-    pairs = np.triu_indices(data.shape[1], 1)
-    return {
-        "means": independent_mean(completed.mean(axis=1), unit=data.astype(float).std()),
-        "variances": independent_mean(completed.var(axis=1)),
-        "correlations": independent_mean(
-            np.array([np.corrcoef(each.T)[pairs] for each in completed])
-        ),
-    }
+def _chain(name: str, model: str, make: Data, m: int) -> Case:
+    def compute(pi: ModuleType, seed: int) -> Values:
+        data = with_gaps(make(), 0.25, "mar", seed=6)
+        models = dict.fromkeys(data.columns[1:], model)
+        imputations = _impute(pi, seed, data, m, models=models, iterations=3)
+        completed = np.array([frame.astype(float) for frame in imputations])
+        pairs = np.triu_indices(data.shape[1], 1)
+        return {
+            "means": independent_mean(completed.mean(axis=1), unit=data.astype(float).std()),
+            "variances": independent_mean(completed.var(axis=1)),
+            "correlations": independent_mean([np.corrcoef(each.T)[pairs] for each in completed]),
+        }
+
+    return Case(f"chained: {name}", "mice", compute, _CHAIN)
 
 
-def _equal_levels(model: str, pi: ModuleType, seed: int) -> Values:
-    codes = np.append(np.repeat([0, 1, 2], _EQUAL_COUNTS), [-1] * _EQUAL_GAPS)
-    data = pd.DataFrame({"y": pd.Categorical.from_codes(codes, [1, 2, 3], ordered=True)})
-    # Centred within each level and in the gaps, so that it tells nothing about the shares.
-    noise = pd.Series(np.random.default_rng(7).standard_normal(len(codes)))
-    data["x"] = noise - noise.groupby(codes).transform("mean")
-    m = 4000 if is_native(pi) else 25
-    draws = _imputed(pi.impute(data, m=m, seed=seed, models={"y": model}, find_rules=False), "y")
-    return {"variance of the imputed share": variance_of((draws == 0).mean(axis=1))}
+def _equal_levels(model: str) -> Case:
+    quantity = "variance of the imputed share"
+
+    def compute(pi: ModuleType, seed: int) -> Values:
+        codes = np.append(np.repeat([0, 1, 2], _EQUAL_COUNTS), [-1] * _EQUAL_GAPS)
+        data = pd.DataFrame({"y": pd.Categorical.from_codes(codes, [1, 2, 3], ordered=True)})
+        # Centred within each level and in the gaps, so that it tells nothing about the shares.
+        noise = pd.Series(np.random.default_rng(7).standard_normal(len(codes)))
+        data["x"] = noise - noise.groupby(codes).transform("mean")
+        m = 4000 if is_native(pi) else 25
+        imputations = pi.impute(data, m=m, seed=seed, models={"y": model}, find_rules=False)
+        return {quantity: variance_of((imputations.imputed("y").to_numpy() == 1).mean(axis=0))}
+
+    def truth() -> Values:
+        """The beta-binomial variance that follows from a Dirichlet posterior."""
+        total, share = _EQUAL_COUNTS.sum(), _EQUAL_COUNTS[0] / _EQUAL_COUNTS.sum()
+        return {quantity: share * (1 - share) * (total + _EQUAL_GAPS) / (_EQUAL_GAPS * (total + 1))}
+
+    name = f"chained: the {model} model draws its parameters, which mice's polr does not"
+    return Case(name, "mice", compute, {quantity: Margin(units=0.2)}, truth)
 
 
-def _equal_levels_truth() -> Values:
-    """The beta-binomial variance that follows from a Dirichlet posterior."""
-    total, share = _EQUAL_COUNTS.sum(), _EQUAL_COUNTS[0] / _EQUAL_COUNTS.sum()
-    variance = share * (1 - share) * (total + _EQUAL_GAPS) / (_EQUAL_GAPS * (total + 1))
-    return {"variance of the imputed share": variance}
-
-
-def _case(name: str, compute: Callable, margins: Mapping[str, Margin], **others: Any) -> Case:
-    return Case(f"chained: {name}", "mice", compute, margins, **others)
-
-
-_CONTINUOUS = {
-    "mean": Margin(units=0.1),
-    "variance of a cell": Margin(units=0.12),
-    "correlations": Margin(absolute=0.05),
-    "variance between imputations": _BETWEEN,
-}
-_CATEGORICAL = {"shares": _SHARES, "correlations": _CORRELATIONS}
-_CHAIN = {
-    "means": Margin(units=0.03),
-    "variances": Margin(units=0.05),
-    "correlations": Margin(absolute=0.02),
-}
+_NUMBERS = partial(normal_data, 1200, 4, correlation=0.6)
+_ITEMS = partial(ordinal_data, 1200, [2, 3, 4], correlation=0.6)
 
 CASES = [
-    _case("Bayesian regression on 30 rows", partial(_continuous, "norm", 30, 450), _CONTINUOUS),
-    _case("predictive mean matching", partial(_continuous, "pmm", 150, 300), _CONTINUOUS),
-    _case(
-        "logistic",
-        partial(_categorical, "logistic", _binary, 200, 330),
-        _CATEGORICAL | {"variance between imputations": _BETWEEN},
-    ),
-    _case(
-        "proportional odds",
-        partial(_categorical, "polr", _ordered, 400, 105),
-        _CATEGORICAL,
-        quick=True,
-    ),
-    _case("multinomial", partial(_categorical, "multinomial", _unordered, 400, 105), _CATEGORICAL),
-    _case(
-        "three incomplete continuous columns",
-        partial(_chain, partial(normal_data, 1200, 4, correlation=0.6), "norm", 70),
-        _CHAIN,
-    ),
-    _case(
-        "two incomplete ordinal columns",
-        partial(_chain, partial(ordinal_data, 1200, [2, 3, 4], correlation=0.6), "polr", 42),
-        _CHAIN,
-    ),
-    *(
-        _case(
-            f"the {model} model draws its parameters, which mice's polr does not",
-            partial(_equal_levels, model),
-            {"variance of the imputed share": Margin(units=0.2)},
-            truth=_equal_levels_truth,
-        )
-        for model in ("ordinal", "polr")
-    ),
+    _continuous("Bayesian regression on 30 rows", "norm", 30, 450),
+    _continuous("predictive mean matching", "pmm", 150, 300),
+    _categorical("logistic", "logistic", _binary, 200, 330, _CATEGORICAL | _BETWEEN),
+    quick(_categorical("proportional odds", "polr", _ordered, 400, 105)),
+    _categorical("multinomial", "multinomial", _unordered, 400, 105),
+    _chain("three incomplete continuous columns", "norm", _NUMBERS, 70),
+    _chain("two incomplete ordinal columns", "polr", _ITEMS, 42),
+    _equal_levels("ordinal"),
+    _equal_levels("polr"),
 ]

@@ -17,7 +17,7 @@ from validation.agreement.case import (
     measure,
     variance_of,
 )
-from validation.cases.norm_imputation import CONTINUOUS, LEVELS, imputed
+from validation.cases.norm_imputation import CONTINUOUS, LEVELS, imputation
 from validation.r_data import r_data
 from validation.synthetic import equal_groups, normal_data, with_gaps
 
@@ -100,6 +100,7 @@ def _st_louis() -> pd.DataFrame:
 _large = partial(mixed_data, 400, [3, 2, 2], 3, 0.2)
 _medium = partial(mixed_data, 100, [2, 2], 2, 0.25, "mcar")
 _small = partial(mixed_data, 30, [2, 2, 2], 2, 0.15)
+_ADDITIVE: dict[str, Any] = {"means": [("x1",), ("x2",)], "prior": 0.5, "steps": 3}
 _IN_ORDER = np.column_stack([np.ones(12), np.repeat([0, 1, 2], 4), np.tile([0, 1], 6)])
 _FITS: dict[str, tuple[Data, dict[str, Any]]] = {
     "no restriction": (_large, {}),
@@ -139,10 +140,5 @@ CASES = [
         _one_imputation,
         {"means": Margin(units=0.07), "variances": Margin(units=0.1)},
     ),
-    Case(
-        "impute mix: 100 rows, restricted",
-        "mix",
-        imputed(_medium, "mix", 3_000, means=[("x1",), ("x2",)], prior=0.5, steps=3),
-        LEVELS | CONTINUOUS,
-    ),
+    imputation("mix", "100 rows, restricted", _medium, 3_000, LEVELS | CONTINUOUS, **_ADDITIVE),
 ]

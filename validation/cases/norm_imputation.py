@@ -1,6 +1,5 @@
 """`impute(method="norm")` against R's norm, under the same rules for levels and transforms."""
 
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -14,6 +13,7 @@ from validation.agreement.case import (
     Case,
     Data,
     Margin,
+    Margins,
     Values,
     is_native,
     mean_of,
@@ -23,7 +23,7 @@ from validation.agreement.case import (
 )
 from validation.synthetic import normal_data, with_gaps
 
-R_PACKAGES = {"norm": "norm", "emb": "Amelia"}
+R_PACKAGES = {"norm": "norm", "emb": "Amelia", "mix": "mix"}
 # Means are in observed SDs; variances are relative.
 CONTINUOUS = {
     "imputed means": Margin(0.1),
@@ -75,19 +75,14 @@ def summarise(data: Data, method: str, m: int, pi: ModuleType, seed: int, **opti
     return found
 
 
-def imputed(data: Data, method: str, m: int, **options: Any) -> Callable[[ModuleType, int], Values]:
-    """A case's computation: `summarise` m imputations by R, or twice as many by Python."""
+def imputation(
+    method: str, name: str, data: Data, m: int, margins: Margins, **options: Any
+) -> Case:
+    """It summarises m imputations by R, or twice as many by Python."""
 
     def compute(pi: ModuleType, seed: int) -> Values:
         return summarise(data, method, 2 * m if is_native(pi) else m, pi, seed, **options)
 
-    return compute
-
-
-def imputation(
-    method: str, name: str, data: Data, m: int, margins: dict[str, Margin], **options: Any
-) -> Case:
-    compute = imputed(data, method, m, **options)
     return Case(f"impute {method}: {name}", R_PACKAGES[method], compute, margins)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpute
-from validation.agreement.case import Case, Margin, Values, measure
+from validation.agreement.case import Case, Margin, Values, independent_mean, measure
 from validation.own_data import samples
 from validation.own_data.plan import Plan
 
@@ -34,7 +34,10 @@ def add_sampler(plan: Plan, data: pd.DataFrame, stream: np.random.Generator) -> 
             frames = [each.astype(float) for each in _imputed(pi, sample, m, seed)]
             correlations = [np.corrcoef(each.T)[pairs] for each in frames]
             means = [(each.mean() - sample.astype(float).mean()) / spread for each in frames]
-            return {"means": _average(means), "correlations": _average(correlations)}
+            return {
+                "means": independent_mean(means),
+                "correlations": independent_mean(correlations),
+            }
 
         return Case("", "mice", compute, _COMPLETED)
 
@@ -61,7 +64,7 @@ def add_analysis(plan: Plan, data: pd.DataFrame, formula: str, stream: np.random
     def imputed(m: int) -> Case:
         def compute(pi: ModuleType, seed: int) -> Values:
             fits = pyimpute.analyze(_imputed(pi, sample, m, seed), formula).fits
-            return {"coefficients": _average([fit.params for fit in fits], errors)}
+            return {"coefficients": independent_mean([fit.params for fit in fits], errors)}
 
         return Case("", "mice", compute, _COEFFICIENTS)
 
@@ -95,8 +98,3 @@ def _add_fixed(plan: Plan, numbers: pd.DataFrame, stream: np.random.Generator) -
 
 def _imputed(pi: ModuleType, sample: pd.DataFrame, m: int, seed: int) -> pyimpute.Imputations:
     return pi.impute(sample, "mice", m, seed=seed, iterations=_ITERATIONS, progress=False)
-
-
-def _average(draws: list, unit: pd.Series | None = None) -> object:
-    values = np.array(draws)
-    return measure(values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values)), unit)
