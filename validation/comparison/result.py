@@ -93,13 +93,10 @@ class Comparison(Reportable):
         yield Folded("The score of each column", self.scores)
         if self.analysis is not None:
             yield Heading(f"Your analysis: {self.formula}")
-            terms = {
-                str(term): rows.droplevel("term")
-                for term, rows in self.analysis.groupby("term", sort=False)
-            }
+            terms = self.analysis.reset_index("term").groupby("term", sort=False)
             panels = {
-                term: (rows["estimate"], rows["ci_high"] - rows["estimate"], None)
-                for term, rows in list(terms.items())[:24]
+                str(term): (rows["estimate"], rows["ci_high"] - rows["estimate"], None)
+                for term, rows in list(terms)[:24]
             }
             yield Plot(charts.forest(panels), "Estimates and 95% intervals on the data as given.")
             yield _side_by_side(self.analysis)

@@ -25,17 +25,8 @@ def score(features: Features, hidden: Bools, draws: Sequence[Floats]) -> dict[st
             nominal = column.kind == "nominal"
             ignorant = _mean_distance(values[~np.isnan(values), None], nominal)[0] / 2
             sums["score"][position] = _proper_score(drawn, truth, nominal).sum() / ignorant
-    true_products, product_errors = _cross_products(features, hidden, draws)
-    return (
-        sums
-        | _bend_errors(features, hidden, draws)
-        | {
-            "cells": hidden.sum(axis=0).astype(float),
-            "margin_errors": np.concatenate(errors),
-            "true_products": true_products,
-            "product_errors": product_errors,
-        }
-    )
+    sums["cells"], sums["margin_errors"] = hidden.sum(axis=0).astype(float), np.concatenate(errors)
+    return sums | _cross_products(features, hidden, draws) | _bend_errors(features, hidden, draws)
 
 
 def _covered(misses: Floats) -> Bools:
@@ -66,14 +57,15 @@ def _mean_distance(values: Floats, nominal: bool) -> Floats:
 
 def _cross_products(
     features: Features, hidden: Bools, draws: Sequence[Floats]
-) -> tuple[Floats, Floats]:
+) -> dict[str, Floats]:
     """Of each feature's hidden cells with the other columns: the truth, and the imputed less it."""
     rows = hidden.any(axis=1)
     values, mask = features.values[rows], hidden[rows][:, features.column]
     true = (values * mask).T @ values
     imputed = sum((each * mask).T @ each for each in _completed(features, hidden, draws))
     across = features.column[:, None] != features.column
-    return true * across, (imputed / len(draws[0]) - true) * across
+    errors = imputed / len(draws[0]) - true
+    return {"true_products": true * across, "product_errors": errors * across}
 
 
 def _bend_errors(features: Features, hidden: Bools, draws: Sequence[Floats]) -> dict[str, Floats]:
