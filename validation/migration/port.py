@@ -128,7 +128,12 @@ class Port:
             "Port that step first; pi.files.read_imputations reads imputations saved from R.",
         )
 
-    def add_drawn(self, calls: Sequence[Call], name: Name, drawn: Mapping[str, Any]) -> None:
+    def add_drawn(self, call: Call, value: Any, **how: Any) -> None:
+        """Add the step that imputes as this call did, and run it."""
+        name = self.program.add(self.name_for(call), "imps", value, call.line, **how)
+        self.run_drawn([call], name, call.result)
+
+    def run_drawn(self, calls: Sequence[Call], name: Name, drawn: Mapping[str, Any]) -> None:
         """Run a step that imputes, and keep R's imputations of the same data beside it."""
         self.with_r[name.text] = with_cells(self.program.evaluate(name, self.own), drawn)
         source = Source(name, calls[0], [call.id for call in calls])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute._support.display import Part
 from pyimpute.reports.blocks import Block, Bullets, Folded, Heading, Listing
+from validation.agreement.result import table_of
 from validation.agreement.verdict import Check
 from validation.migration.evidence import ERRORS, ESTIMATES
 from validation.migration.port import Unported
@@ -74,8 +75,7 @@ class Migration(Reportable):
     @property
     def table(self) -> pd.DataFrame:
         """A row per check."""
-        rows = pd.DataFrame(map(vars, self.checks), columns=["name", *_COLUMNS])
-        return rows.set_index("name").rename_axis(None)
+        return table_of(self.checks, _COLUMNS)
 
     @property
     def failures(self) -> list[str]:

@@ -86,15 +86,12 @@ def amelia(port: Port, call: Call) -> None:
     def drawing(times: int, seed: int) -> Any:
         return invoke("pi.impute", data, "emb", m=times * m, seed=seed, **options)
 
-    value = drawing(1, port.seed + len(port.sources))
-    name = port.program.add(port.name_for(call), "imps", value, call.line, redraw=drawing)
-    port.add_drawn([call], name, call.result)
+    port.add_drawn(call, drawing(1, port.seed + len(port.sources)), redraw=drawing)
 
 
 def bind(port: Port, call: Call) -> None:
     parts = [port.source_of(each).name for each in call.arguments.values()]
-    name = port.program.add(port.name_for(call), "imps", invoke("pi.combine", *parts), call.line)
-    port.add_drawn([call], name, call.result)
+    port.add_drawn(call, invoke("pi.combine", *parts))
 
 
 def _names(frame: pd.DataFrame, given: Any) -> list[str]:

@@ -45,15 +45,7 @@ def mice(port: Port, call: Call) -> None:
         return invoke("pi.impute", data, "mice", m=times * result["m"], seed=seed, **options)
 
     first = drawing(1, abs(seed) if isinstance(seed, int) else port.seed + len(port.sources))
-    name = port.program.add(
-        port.name_for(call),
-        "imps",
-        first,
-        call.line,
-        redraw=drawing,
-        wanted=result["iterations"] > 0,
-    )
-    port.add_drawn([call], name, result)
+    port.add_drawn(call, first, redraw=drawing, wanted=result["iterations"] > 0)
 
 
 _SCREENING = ("eps", "remove_constant", "remove_collinear")
@@ -70,7 +62,7 @@ def resume(port: Port, call: Call) -> None:
     value = method(earlier, "resume", given.take("maxit", 1))
     given.idle("printFlag", "print")
     given.finish()
-    _add(port, call, value)
+    port.add_drawn(call, value)
 
 
 def bind(port: Port, call: Call) -> None:
@@ -81,7 +73,7 @@ def bind(port: Port, call: Call) -> None:
         whole, known = call.result["data"], port.source_of(first).call.result["data"]
         extra = whole.iloc[len(known) :] if along == "rows" else whole.iloc[:, known.shape[1] :]
         parts.append(port.program.data(extra.reset_index(drop=True), "extra", call.line))
-    _add(port, call, invoke("pi.combine", *parts, along=along))
+    port.add_drawn(call, invoke("pi.combine", *parts, along=along))
 
 
 def quickpred(port: Port, call: Call) -> None:
@@ -110,11 +102,6 @@ def _drawn(port: Port, argument: Any) -> Name:
             "Call imps.resume or pi.combine first, and change the data afterwards.",
         )
     return found.name
-
-
-def _add(port: Port, call: Call, value: Any) -> None:
-    name = port.program.add(port.name_for(call), "imps", value, call.line)
-    port.add_drawn([call], name, call.result)
 
 
 def _note_old_polr(port: Port, call: Call, models: dict[str, str]) -> None:

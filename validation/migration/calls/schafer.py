@@ -119,7 +119,7 @@ def impute(port: Port, calls: Sequence[Call]) -> None:
     value = drawing(1, port.seed + len(port.sources))
     wanted = port.name_for(*calls) if m == 1 else ""
     name = port.program.add(wanted, "imps", value, call.line, redraw=drawing)
-    port.add_drawn(calls, name, {"m": m, "cells": _joined(calls)})
+    port.run_drawn(calls, name, {"m": m, "cells": _joined(calls)})
     port.made |= dict.fromkeys(seen - port.made.keys())
 
 
