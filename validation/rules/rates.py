@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyimpute.formulas import parse_expression
-from validation.rules.tables import MECHANISMS, PLANTS, Planted, found_in, with_rule, without_rules
+from pyimpute.imputation.preparation import findings_of
+from validation.rules.tables import MECHANISMS, PLANTS, Planted, with_rule, without_rules
 
 
 def false_rules(sizes: Sequence[int], tables: int, seed: int = 0) -> pd.DataFrame:
@@ -16,7 +17,8 @@ def false_rules(sizes: Sequence[int], tables: int, seed: int = 0) -> pd.DataFram
         for rows in sizes:
             for table in range(tables):
                 rng = np.random.default_rng([seed, place, rows, table])
-                counts.loc[mechanism, rows] += bool(found_in(without_rules(rows, mechanism, rng)))
+                data = without_rules(rows, mechanism, rng)
+                counts.loc[mechanism, rows] += bool(findings_of(data, {}))
     return counts
 
 
@@ -34,7 +36,7 @@ def recovered_rules(sizes: Sequence[int], tables: int, seed: int = 0) -> pd.Data
 def is_recovered(planted: Planted) -> bool:
     """Whether a rule that involves `y` is right in 99% of the rows, the hidden cells included."""
     whole = planted.complete.assign(y=planted.truth)
-    for finding in found_in(planted.data):
+    for finding in findings_of(planted.data, {}):
         if finding.option != planted.option or not isinstance(finding.value, str):
             continue
         rule = parse_expression(finding.value)

@@ -8,9 +8,6 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from pyimpute._support.arrays import Bools, Floats
-from pyimpute.data.columns import decide_columns
-from pyimpute.data.finding import find_rules
-from pyimpute.data.rules import Finding, Rules
 
 Random = np.random.Generator
 
@@ -23,18 +20,6 @@ MECHANISMS = {
     "probit 1": (ndtr, 1.0),
     "probit 3": (ndtr, 3.0),
 }
-
-
-def found_in(data: pd.DataFrame) -> list[Finding]:
-    return find_rules(
-        data,
-        decide_columns(data),
-        declared=Rules(),
-        clusters=None,
-        unasked={},
-        typed=(),
-        context=(),
-    )
 
 
 def _cut(z: Floats, levels: int, rng: Random) -> Floats:
