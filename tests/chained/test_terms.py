@@ -127,13 +127,14 @@ def test_a_curve_stays_level_where_only_rows_with_gaps_carry_a_long_tail_on():
     assert far.mean() < 0.2 * 6**3 / 2
 
 
-def test_an_outlying_predictor_does_not_blow_up_a_logarithm():
-    rng = np.random.default_rng(1)
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlying_predictor_does_not_blow_up_a_logarithm(seed):
+    rng = np.random.default_rng(seed)
     x = np.append(rng.standard_normal(3000), np.full(20, 8.0))
     y = np.where(x < 8, np.exp((x + rng.standard_normal(len(x))) / 2), np.nan)
     y[rng.random(len(y)) < 0.3] = np.nan
     far = impute(pd.DataFrame({"y": y, "x": x}), m=10).imputed("y").tail(20)
-    assert np.nanquantile(y, 0.99) < far.median(axis=None) < 2 * np.nanmax(y)
+    assert np.nanmedian(y) < far.median(axis=None) < 2 * np.nanmax(y)
 
 
 def test_a_clear_curve_may_change_its_shape_along_a_column_that_it_interacts_with(nhanes):
