@@ -57,9 +57,8 @@ class Analysis:
             return None
         every = slice(None)
         view = View(np.empty((0, 0), np.float32), every, every, self.table.values.T.__getitem__)
-        return np.unique(Reader(self, {}).levels(group, view), axis=1, return_inverse=True)[
-            1
-        ].ravel()
+        levels = Reader(self, {}).levels(group, view)
+        return np.unique(levels, axis=1, return_inverse=True)[1].ravel()
 
 
 def read_analyses(texts: Sequence[str], logic: Logic) -> list[Analysis]:
@@ -210,10 +209,9 @@ class Carried(_FromFormula):
 
     def at(self, view: View) -> Floats:
         codes = self.groups.searchsorted(_keys(self.reader, self.grouping, view))
-        raw = np.vstack(
-            [codes.clip(max=len(self.groups) - 1), *(self.reader.term(t, view) for t in self.terms)]
-        )
-        return np.vstack([raw[:1], np.nan_to_num((raw[1:] - self.centres) / self.sizes)])
+        raw = np.vstack([codes[None][:0], *(self.reader.term(term, view) for term in self.terms)])
+        scaled = np.nan_to_num((raw - self.centres) / self.sizes)
+        return np.vstack([codes.clip(max=len(self.groups) - 1), scaled])
 
 
 def _keys(reader: Reader, grouping: Sequence[Variable], view: View) -> Floats:

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.demands import Demand
-from pyimpute.chained.links import Predictive
-from pyimpute.chained.logic import Logic
 from pyimpute.data.identities import Identity
 from pyimpute.data.rules import as_operand
 
 if TYPE_CHECKING:
+    from pyimpute.chained.links import Predictive
+    from pyimpute.chained.logic import Logic
     from pyimpute.chained.state import ChainState
 
 _MOVES = 24
@@ -27,32 +28,26 @@ _NUDGE = 1e-6
 class Balance:
     """The `rows` whose result is known and some of whose `parts` are `lacking` (parts, rows)."""
 
-    def __init__(self, logic: Logic, identity: Identity, known: Bools) -> None:
+    def __init__(self, logic: "Logic", demand: Demand) -> None:
+        identity, known = demand.test, demand.rows
+        assert isinstance(identity, Identity)
         self.logic, self.identity = logic, identity
         parts = logic.positions(identity.solutions)
         self.names = [identity.name, *identity.expression.columns]
-        for name, operand in logic.operands(
-            logic.observed, identity.expression.columns, slice(None)
-        ).items():
-            j = logic.place.get(name)
-            drawn = (
-                logic.open[j]
-                if j in parts and j not in (*logic.identities, *logic.varying)
-                else False
-            )
+        operands = logic.operands(logic.observed, identity.expression.columns, slice(None))
+        free = set(parts) - {*logic.identities, *logic.varying}
+        for name, operand in operands.items():
+            drawn = logic.open[j] if (j := logic.place.get(name, -1)) in free else False
             known = known & (drawn | ~np.isnan(np.asarray(operand, dtype=float)))
         self.parts = [j for j in parts if (logic.open[j] & known).any()]
         self.rows = np.flatnonzero(known & np.any([logic.open[j] for j in self.parts], axis=0))
         self.lacking = {j: logic.open[j][self.rows] for j in self.parts}
-        self.pairs = [
-            (j, k)
-            for j, k in permutations(self.parts, 2)
-            if (self.lacking[j] & self.lacking[k]).any()
-        ]
+        pairs, lacking = permutations(self.parts, 2), self.lacking
+        self.pairs = [(j, k) for j, k in pairs if (lacking[j] & lacking[k]).any()]
         self._demands = {pair: self._demands_on(pair) for pair in self.pairs}
         self.depth = max((logic.depths[j] for j in self.parts), default=0)
 
-    def move(self, chain: "ChainState", drawn: Mapping[int, Predictive]) -> None:
+    def move(self, chain: "ChainState", drawn: Mapping[int, "Predictive"]) -> None:
         self._start(chain)
         for turn in range(_MOVES if self.pairs else 0):
             if not turn % len(self.pairs):
@@ -67,21 +62,16 @@ class Balance:
             rows = rows[self.identity.broken(self._operands(chain, rows))]
             if not len(rows):
                 continue
-            wanted = self._solved(j, self._operands(chain, rows))
-            low, high = self._room(chain, j, rows)
-            wanted = np.where(
-                np.isnan(wanted), self._operands(chain, rows)[self._name(j)], wanted.clip(low, high)
-            )
+            operands = self._operands(chain, rows)
+            wanted = self._solved(j, operands).clip(*self._room(chain, j, rows))
+            wanted = np.where(np.isnan(wanted), operands[self._name(j)], wanted)
             if self.logic.table.columns[j].categorical:
-                wanted = (
-                    np.abs(self.logic.limits.level_scores(j)[:, None] - wanted)
-                    .argmin(axis=0)
-                    .astype(float)
-                )
+                distances = np.abs(self.logic.limits.level_scores(j)[:, None] - wanted)
+                wanted = distances.argmin(axis=0).astype(float)
             chain.write(j, rows, wanted)
 
     def _step(
-        self, chain: "ChainState", drawn: Mapping[int, Predictive], j: int, k: int, rows: Ints
+        self, chain: "ChainState", drawn: Mapping[int, "Predictive"], j: int, k: int, rows: Ints
     ) -> None:
         logic, rng, before = self.logic, chain.rng, self._operands(chain, rows)
         column = logic.table.columns[j]
@@ -115,9 +105,8 @@ class Balance:
         gain += drawn[k].log_density(cases, second) - drawn[k].log_density(cases, old_second)
         chain.write(k, rows, second)
         worse = self._breaches(chain, j, k, rows) - breaches
-        refused = np.where(
-            worse == 0, ~(gain + stretch > -rng.standard_exponential(len(rows))), worse > 0
-        )
+        likely = gain + stretch > -rng.standard_exponential(len(rows))
+        refused = np.where(worse == 0, ~likely, worse > 0)
         if refused.any():
             chain.write(j, rows[refused], old_first[refused])
             chain.write(k, rows[refused], old_second[refused])
@@ -151,8 +140,7 @@ class Balance:
 
     def _room(self, chain: "ChainState", j: int, rows: Ints) -> Floats:
         """A part keeps its limits, and a sign that it always has."""
-        interval = self.logic.limits.interval(chain.values, j, rows)
-        low, high = np.full((2, len(rows)), [[-np.inf], [np.inf]]) if interval is None else interval
+        low, high = limits_of(self.logic.limits.interval(chain.values, j, rows), len(rows))
         return np.array([np.maximum(low, self.logic.floors[j]), high])
 
     def _solved(self, j: int, operands: Mapping[str, Any]) -> Floats:
@@ -163,12 +151,3 @@ class Balance:
 
     def _name(self, j: int) -> str:
         return str(self.logic.table.names[j])
-
-
-def balances(logic: Logic) -> list[Balance]:
-    found = [
-        Balance(logic, demand.test, demand.rows)
-        for demand in logic.demands
-        if isinstance(demand.test, Identity) and demand.test.solutions
-    ]
-    return [balance for balance in found if len(balance.rows)]

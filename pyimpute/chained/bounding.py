@@ -18,6 +18,10 @@ LOW, HIGH = 0, 1
 _TIGHTER = (np.fmax, np.fmin)
 
 
+def limits_of(interval: Floats | None, rows: int) -> Floats:
+    return np.full((2, rows), [[-np.inf], [np.inf]]) if interval is None else interval
+
+
 class Bounding:
     """`of` has the limits on each side of each column. One column's limit on another binds both."""
 
@@ -35,22 +39,16 @@ class Bounding:
     def interval(self, values: Mapping[int, Floats], position: int, rows: Ints) -> Floats | None:
         """(2, rows) limits on a draw, from the columns that are observed or already visited."""
         name = str(self.logic.table.names[position])
-        if position not in self.logic.censored and not any(
-            (name, s) in self.of for s in (LOW, HIGH)
-        ):
+        if position not in self.logic.censored and not self.of.keys() & {(name, LOW), (name, HIGH)}:
             return None
-        ends = np.array(
-            [self._limit(values, position, name, side, rows, {name}) for side in (LOW, HIGH)]
-        )
+        ends = np.array([self._limit(values, position, name, s, rows, {name}) for s in (LOW, HIGH)])
         for side, limit in enumerate(self.logic.censored.get(position, ())):
             if limit is not None:
                 ends[side] = _TIGHTER[side](ends[side], self.scores(values, limit, rows))
         ends = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
-        return (
-            np.array([np.ceil(ends[LOW]), np.floor(ends[HIGH])])
-            if position in self.logic.whole
-            else ends
-        )
+        if position in self.logic.whole:
+            return np.array([np.ceil(ends[LOW]), np.floor(ends[HIGH])])
+        return ends
 
     def _limit(
         self,
@@ -84,16 +82,11 @@ class Bounding:
         return scores(as_operand(np.arange(len(column.levels), dtype=float), column), column.name)
 
     def _require_room(self) -> None:
-        for name in {name for name, _ in self.of} | {
-            str(self.logic.table.names[j]) for j in self.logic.censored
-        }:
-            (low, below), (high, above) = (
-                self._fixed_limit(name, side, [name]) for side in (LOW, HIGH)
-            )
-            j = self.logic.place.get(name)
-            column = None if j is None else self.logic.table.columns[j]
-            fits = low <= high
-            if fits and j is not None and column and column.categorical:
+        logic = self.logic
+        for name in {x for x, _ in self.of} | {str(logic.table.names[j]) for j in logic.censored}:
+            (low, below), (high, above) = (self._fixed_limit(name, s, [name]) for s in (LOW, HIGH))
+            fits, j = low <= high, logic.place.get(name)
+            if fits and j is not None and logic.table.columns[j].categorical:
                 fits = bool(((self.level_scores(j) >= low) & (self.level_scores(j) <= high)).any())
             if not fits:
                 raise InputError(
@@ -104,13 +97,9 @@ class Bounding:
 
     def _fixed_limit(self, name: str, side: int, path: list[str]) -> tuple[float, list[str]]:
         """The tightest number that limits a column through others, and those columns."""
-        own = (
-            self.logic.censored.get(self.logic.place.get(name, -1), (None, None))[side]
-            if len(path) == 1
-            else None
-        )
+        censoring = self.logic.censored.get(self.logic.place.get(name, -1), (None, None))[side]
         found = [((-np.inf, np.inf)[side], path)]
-        for limit in [*self.of.get((name, side), ()), own]:
+        for limit in [*self.of.get((name, side), ()), censoring if len(path) == 1 else None]:
             if isinstance(limit, Real):
                 found.append((float(limit), path))
             elif limit is not None and str(limit) not in path:

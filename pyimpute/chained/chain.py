@@ -37,7 +37,10 @@ class Chain(ChainState):
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
-        waiting = sheet.balances and _movable(sheet.balances, {visit.target for visit in links})
+        visited = {visit.target for visit in links}
+        waiting = [
+            each for each in sheet.logic.balances if all(map(visited.issuperset, each.pairs))
+        ]
         if sheet.tied or sheet.weighing or sheet.logic.varying:
             predictive = cache(predictive)
         for visit, link in links.items() if sheet.tied and not self.fresh else ():
@@ -140,7 +143,7 @@ class Chain(ChainState):
             free = np.ones(len(rows), dtype=bool) if only is None else only[rows]
             if free.any():
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
-            for balance in () if self.fresh else sheet.balances:
+            for balance in () if self.fresh else sheet.logic.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not len(rows := rows[free]):
                 return drawn.deviance
@@ -175,10 +178,6 @@ class Chain(ChainState):
             return UNKNOWN
         levels = Restrictor(logic, self.values, column).demanded_levels(rows)
         return np.where(levels.sum(axis=0) == 1, levels.argmax(axis=0), UNKNOWN)
-
-
-def _movable(balances: Sequence[Balance], visited: set[int]) -> list[Balance]:
-    return [each for each in balances if all(map(visited.issuperset, each.pairs))]
 
 
 def _deviance(drawn: Predictive, cases: Cases, values: Floats) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
-from pyimpute.chained.balancing import balances
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
@@ -63,7 +62,7 @@ class _Search:
             if isinstance(model, str) and j not in logic.identities
         ]
         ruled = {*logic.per_cluster, *logic.censored, *self.problem.rules.state_counts}
-        paired = {j for each in balances(logic) for pair in each.pairs for j in pair}
+        paired = {j for each in logic.balances for pair in each.pairs for j in pair}
         ruled |= {j for j, each in enumerate(table.columns) if len(each.levels) > MOST_SHAPES + 1}
         self.free = [j for j in self.modelled if j not in ruled | paired]
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
@@ -79,23 +78,20 @@ class _Search:
             self._survival(*pair, rng)
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:
-                self.offers.keep(
-                    outcome, needs[outcome], self._outcome_share(outcome), untested=False
-                )
+                self._keep_for(outcome, needs[outcome], untested=False)
         outcomes = Outcomes(draft, needs, self.weighable, self.shares, self.offers.growth)
         # A gate would take all its follow-ups out of the weighed columns' models.
         logic = self.problem.logic
         gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
         free = [j for j in self.free if j in draft.along or j not in gates]
         for j, found in outcomes.choose(free, self._needs):
-            self.offers.keep(j, found, self._outcome_share(j), untested=j not in draft.told)
+            self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters) and not draft.random:
             self._slopes(needs, clusters, rng)
         for j in self.modelled:
             gone = {k for outcome in draft.outcomes.get(j, ()) for k in draft.along[outcome]}
-            found = (
-                self._needs(j, gone, rescale=True) if gone and j not in draft.along else needs[j]
-            )
+            again = gone and j not in draft.along
+            found = self._needs(j, gone, rescale=True) if again else needs[j]
             self._offer_own(j, found, needs, gone)
             # Given an outcome, whatever predicts it depends on its other terms too.
             for outcome, terms in outcomes.strong.items():
@@ -113,12 +109,9 @@ class _Search:
         """
         lacking = ~self.screen.seen[list(members)]
         together = (lacking & (lacking.sum(axis=0) > 1)).mean(axis=1)
+        others = set(members).union(*(self.problem.logic.results.get(j, ()) for j in members))
         for column, share in zip(members, together, strict=True):
             if column in self.modelled and (share := min(share, self.shares[column])):
-                others = {
-                    *members,
-                    *(k for j in members for k in self.problem.logic.results.get(j, ())),
-                }
                 found = self._needs(column, others)
                 self.offers.keep(column, found, share, untested=False)
                 self.offers.bend(column, found, share)
@@ -166,15 +159,11 @@ class _Search:
             if scale := skewed_scale(found.design, values, every[every != spike]):
                 scales[column] = scale
                 found = fit(scale.forward(values), predictors, False)
+        elif problem.models[column] == "poisson":
+            found = fit(np.log(values + 0.5), predictors, False)
         else:
-            scaled = (
-                scales[column].forward(values) if column in scales else coding.standardise(values)
-            )
-            found = fit(
-                np.log(values + 0.5) if problem.models[column] == "poisson" else scaled,
-                predictors,
-                False,
-            )
+            forward = scales[column].forward if column in scales else coding.standardise
+            found = fit(forward(values), predictors, False)
         return found if spike is None else _merged([found, gate])
 
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
@@ -186,7 +175,7 @@ class _Search:
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
         declare_pair(self.draft, time, event, drawn, rng)
         few = replace(found, likely=found.likely[:_UNTESTED_HAZARDS])
-        self.offers.keep(time, few, self._outcome_share(time), untested=True)
+        self._keep_for(time, few, untested=True)
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft
@@ -199,16 +188,15 @@ class _Search:
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order]
         if found := varying_slope(self.screen, clusters, normal, ordered):
             outcome, predictor, size = found
-            share, added = (
-                self.shares[[outcome, predictor]].max(),
-                size * (2 / clusters.max()) ** 0.5,
-            )
+            share = self.shares[[outcome, predictor]].max()
+            added = size * (2 / clusters.max()) ** 0.5
             if size * share > NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
-                self.offers.keep(
-                    outcome, needs[outcome], self._outcome_share(outcome), untested=True
-                )
+                self._keep_for(outcome, needs[outcome], untested=True)
+
+    def _keep_for(self, outcome: int, found: Needs, *, untested: bool) -> None:
+        self.offers.keep(outcome, found, self._outcome_share(outcome), untested=untested)
 
     def _outcome_share(self, outcome: int) -> float:
         weighed = [j for j, outcomes in self.draft.outcomes.items() if outcome in outcomes]

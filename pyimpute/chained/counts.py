@@ -45,11 +45,9 @@ class Counts:
             if not len(waiting := np.flatnonzero((values < low) | (values > high))):
                 break
         values, allowed = values.clip(np.ceil(low), np.floor(high)), restriction.allowed
-        return (
-            values
-            if allowed is None
-            else np.where(allowed[-1], values, self.link.first_allowed(allowed))
-        )
+        if allowed is None:
+            return values
+        return np.where(allowed[-1], values, self.link.first_allowed(allowed))
 
     def chances(self, cases: Cases) -> None:
         return None
@@ -57,10 +55,8 @@ class Counts:
     def log_density(self, cases: Cases, values: Floats) -> Floats:
         from scipy.special import betaln
 
-        scaled, size = (
-            self.excess * _means(self.link, cases, self.parameters.coefficients),
-            1 / self.excess,
-        )
+        size = 1 / self.excess
+        scaled = self.excess * _means(self.link, cases, self.parameters.coefficients)
         ways = -betaln(size, values + 1) - np.log(size + values)
         ways, values = cases.spread(ways), cases.spread(values)
         return ways + values * np.log(scaled) - (values + size) * np.log1p(scaled)

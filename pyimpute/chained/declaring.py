@@ -140,19 +140,16 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
             draft.firm[outcome] |= firm
             draft.curved |= {outcome} if terms.size else set()
             if isinstance(problem.models[outcome], str) or outcome in draft.hazards:
-                draft.add_outcome(
-                    outcome, [], () if outcome in problem.logic.per_cluster else weighed
-                )
+                shared = outcome in problem.logic.per_cluster
+                draft.add_outcome(outcome, [], () if shared else weighed)
             if problem.models[outcome] in ("matching", "pmm", "norm") and not formula.event:
                 _declare_normal(draft, analysis, view, outcome)
 
 
 def _declare_normal(draft: Draft, analysis: Analysis, view: View, outcome: int) -> None:
     formula, values = analysis.formula, draft.problem.table.values[:, outcome]
-    match formula.response.code and formula.response.code.tree:
-        case Call(function, (Name(),), ()) if function in _POWERS and analysis.responses == [
-            outcome
-        ]:
+    match analysis.responses == [outcome] and formula.response.code and formula.response.code.tree:
+        case Call(function, (Name(),), ()) if function in _POWERS:
             draft.scales[outcome] = Scale.of(values[~np.isnan(values)], _POWERS[function])
     if formula.random and outcome not in draft.problem.logic.per_cluster:
         parts = (Carried.learned(analysis, view, part.group, part.terms) for part in formula.random)
@@ -184,9 +181,8 @@ def declare_pair(
 ) -> None:
     """A time and an event that were found, as if a formula had named them."""
     table = draft.problem.table
-    formula = replace(
-        Formula.additive(table.names[time], []), event=Variable.of(table.names[event])
-    )
+    plain = Formula.additive(table.names[time], [])
+    formula = replace(plain, event=Variable.of(table.names[event]))
     _declare_hazards(draft, Analysis(formula, table, {}), draft.completed(rng), weighed)
 
 
@@ -202,9 +198,7 @@ def declare_slope(
     table = draft.problem.table
     group, slope = Variable.of(_CLUSTER), Variable.of(table.names[predictor])
     if table.columns[predictor].categorical:
-        slope = Variable(
-            slope.name, slope.columns, parse_expression(f"as.numeric({quote_name(slope.name)})")
-        )
+        slope = replace(slope, code=parse_expression(f"as.numeric({quote_name(slope.name)})"))
     analysis = Analysis(Formula.additive(table.names[outcome], []), table, {_CLUSTER: clusters})
     carried = Carried.learned(analysis, draft.completed(rng), [group], [(slope,)])
     draft.random[outcome] = [draft.add_term(carried)]

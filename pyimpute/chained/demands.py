@@ -44,10 +44,8 @@ def read_demands(logic: "Logic") -> list[Demand]:
     for j in reversed(logic.order):
         for test in _conjuncts(logic.conditions[j].tree) if j in logic.conditions else ():
             asked[test] = asked.get(test, False) | needed[j]
-            if (
-                len(gates := logic.positions(parse_expression(test).columns)) == 1
-                and "is.na" not in test
-            ):
+            gates = logic.positions(parse_expression(test).columns)
+            if len(gates) == 1 and "is.na" not in test:
                 needed[gates[0]] = needed[gates[0]] | (needed[j] & logic.open[gates[0]])
     tests = [(parse_expression(test), rows) for test, rows in asked.items()]
     found = [Demand(test, rows, frozenset(test.columns)) for test, rows in tests]
@@ -63,10 +61,7 @@ def read_demands(logic: "Logic") -> list[Demand]:
 
 
 def _derived_limit(name: str, sign: str, limit: Limit, rows: Bools) -> Demand:
-    own, other = (
-        quote_name(name),
-        quote_value(limit) if isinstance(limit, Real) else quote_name(limit),
-    )
+    own, other = quote_name(name), (quote_value if isinstance(limit, Real) else quote_name)(limit)
     test = parse_expression(f"{own} {sign} {other} | is.na({own} - {other})")
     return Demand(test, rows, frozenset(test.columns))
 

@@ -90,9 +90,8 @@ class Drawn:
         if link.spike is None:
             return logs
         at_spike = values == link.spike
-        return self._log_chances(cases, 1, 1.0 * at_spike) + np.where(
-            cases.spread(at_spike), 0, logs
-        )
+        logs = np.where(cases.spread(at_spike), 0, logs)
+        return self._log_chances(cases, 1, 1.0 * at_spike) + logs
 
     def _log_chances(self, cases: Cases, part: int, levels: Floats) -> Floats:
         return np.log(chances_of(self._odds(cases, part), cases.spread(levels)))
@@ -144,10 +143,8 @@ class Drawn:
             sizes = 1.0 if self.spread is None else self.spread.at(cases, wanted)[rows]
             drawn = self._normal(wanted[rows], restriction.interval[:, rows], rng, sizes)
             answers = self.link.answers
-            first, last = (
-                answers.searchsorted(low[rows]),
-                answers.searchsorted(high[rows], "right") - 1,
-            )
+            first = answers.searchsorted(low[rows])
+            last = answers.searchsorted(high[rows], "right") - 1
             nearest = closest(answers, drawn).clip(*answers.take([first, last], mode="clip"))
             values[rows] = np.where(first <= last, nearest, drawn)
         return values

@@ -68,11 +68,9 @@ class Equation(Link):
             )
             # Noise in an outcome's model and in its predictor's adds up, and feeds on itself.
             crowded = min(rows / _ROWS_A_FEATURE, rows**0.5 / 3 if self.learns_from_all else np.inf)
-            crowded = max(crowded, _FEW_FEATURES)
-            family, levels = make_family(model, response), self.column.categorical
-            stakes = Stakes(
-                crowded if problem.find_terms else np.inf, levels and not self.lends, share
-            )
+            crowded = max(crowded, _FEW_FEATURES) if problem.find_terms else np.inf
+            family = make_family(model, response)
+            stakes = Stakes(crowded, self.column.categorical and not self.lends, share)
             groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
             self.regressions.append(Regression(family, groups, rows, cases.clusters))
 

@@ -21,11 +21,8 @@ def product_factors(table: Table, layout: Layout, features: Singles) -> list[Fac
     count = len(table.columns)
     weights = [j for j, name in enumerate(layout.names) if j >= count and name.endswith("weights")]
     for source in [*range(count), *weights]:
-        coding, name, first = (
-            layout.codings[source],
-            layout.names[source],
-            layout.places[source].start,
-        )
+        coding, name = layout.codings[source], layout.names[source]
+        first = layout.places[source].start
         bases, margin = {}, _MARGIN
         if source < count and coding.basis is None:
             # Gaps may have emptied the tails.
@@ -90,9 +87,8 @@ def code_columns(table: Table, layout: Layout) -> list[Codes]:
         if column.categorical or len(np.unique(values[: 10 * _MOST_CODES])) > _MOST_CODES + 1:
             continue
         answers, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if 2 < len(answers) <= min(_MOST_CODES, counts.sum() / _ROWS_A_CODE) and common_step(
-            answers
-        ):
+        most = min(_MOST_CODES, counts.sum() / _ROWS_A_CODE)
+        if 2 < len(answers) <= most and common_step(answers):
             line = layout.codings[source].standardise(answers)
             order = line.argsort()
             edges = (line[order][1:] + line[order][:-1]) / 2

@@ -21,14 +21,7 @@ from pyimpute.chained.problem import STATISTICS, ChainedProblem, Sampled
 from pyimpute.chained.report import describe, held_terms
 from pyimpute.chained.sheet import Sheet, starting_cells
 from pyimpute.chained.skips import audit
-from pyimpute.chained.system import (
-    LONGEST_KEPT,
-    System,
-    build_system,
-    drawn_cells,
-    held_cells,
-    needed_visits,
-)
+from pyimpute.chained.system import LONGEST_KEPT, System, build_system, lacks_of, needed_visits
 from pyimpute.chained.ties import Visit, schedule
 from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
@@ -166,10 +159,9 @@ class Frozen:
         """Values for the gaps of a table with the same columns. No row informs another."""
         own = self.system.sheet
         logic = own.logic.for_rows(table, frame)
-        gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
-        held = held_cells(replace(self.system.problem, table=table, logic=logic))
-        visits = schedule(self.system.blocks, gaps, unseen, logic.depths, held)
-        visits = with_blind_visits(visits, logic, self.system.problem.predicts)
+        problem = replace(self.system.problem, table=table, logic=logic)
+        visits = schedule(self.system.blocks, lacks_of(problem), logic.depths)
+        visits = with_blind_visits(visits, logic, problem.predicts)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
         sheet = Sheet(
             table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False

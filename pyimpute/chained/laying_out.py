@@ -89,8 +89,5 @@ def lay_out(
         "the predictors",
         f"Merge levels, list columns in {option('ignore')}, or impute the rows in batches.",
     )
-    return (
-        layout,
-        layout.features(columns),
-        np.array([] if clusters is None else clusters, np.int64),
-    )
+    clusters = np.array([] if clusters is None else clusters, np.int64)
+    return layout, layout.features(columns), clusters

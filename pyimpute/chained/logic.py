@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
+from pyimpute.chained.balancing import Balance
 from pyimpute.chained.bounding import Bounding
 from pyimpute.chained.demands import Demand, read_demands
 from pyimpute.data.columns import Column
@@ -36,26 +37,21 @@ class Logic:
         self.place = {str(name): position for position, name in enumerate(table.names)}
         frame = pd.DataFrame(columns=table.names) if frame is None else frame
         self.frame, self.rows = frame, rows
-        every = {name: Column(name, "ignored", "") for name in frame} | {
-            c.name: c for c in table.columns
-        }
+        every = {name: Column(name, "ignored", "") for name in frame}
+        every |= {column.name: column for column in table.columns}
         named = named_columns(rules, list(every.values()))
         outside = operands(frame, [c for c in named if str(c.name) not in self.place])
         self.fixed = {name: operand[rows] for name, operand in outside.items()}
-        self.tracked = {self.place[str(c.name)] for c in named if str(c.name) in self.place}
+        self.tracked = set(self.positions(column.name for column in named))
         self.whole = {j for j in self.tracked if frame[table.names[j]].dtype.kind in "iu"}
-        self.order = [
-            self.place[str(n)] for n in rules.order([c.name for c in named]) if str(n) in self.place
-        ]
+        self.order = self.positions(rules.order([column.name for column in named]))
         self.conditions = self._by_position(
             {name: parse_expression(x) for name, x in rules.applies.items() if isinstance(x, str)}
         )
         self.identities: dict[int, Identity] = self._by_position(known.identities)
         self.censored: dict[int, tuple[Limit, Limit]] = self._by_position(rules.censored)
-        self.per_cluster = {
-            j for j, level in self._by_position(rules.cluster_level).items() if level
-        }
-        self.varying = {self.place[str(name)] for name in known.varying if str(name) in self.place}
+        self.per_cluster = set(self.positions(n for n, x in rules.cluster_level.items() if x))
+        self.varying = set(self.positions(known.varying))
         self.limits = Bounding(self)
         self._leanings: dict[int, Floats] = {}
 
@@ -80,22 +76,22 @@ class Logic:
         self, values: Mapping[int, Floats], names: Iterable[str], rows: Ints | slice
     ) -> dict[str, Any]:
         """Those columns in those rows, as an expression reads them."""
+        return self._operands(lambda j: values[j][rows], names, rows)
+
+    def _operands(
+        self, values: Callable[[int], Floats], names: Iterable[str], rows: Ints | slice
+    ) -> dict[str, Any]:
         return {
             name: self.fixed[name][rows]
             if (j := self.place.get(name)) is None
-            else as_operand(values[j][rows], self.table.columns[j])
+            else as_operand(values(j), self.table.columns[j])
             for name in names
         }
 
     def derived(self, position: int, values: Callable[[int], Floats], rows: Ints) -> Floats:
         """A derived column in those rows, from each part's `values` there."""
         identity = self.identities[position]
-        parts = {
-            name: self.fixed[name][rows]
-            if (j := self.place.get(name)) is None
-            else as_operand(values(j), self.table.columns[j])
-            for name in identity.expression.columns
-        }
+        parts = self._operands(values, identity.expression.columns, rows)
         return self.encoded(position, identity.values(parts or {"": rows}))
 
     def encoded(self, position: int, operand: Any) -> Floats:
@@ -113,9 +109,7 @@ class Logic:
     @cached_property
     def open(self) -> dict[int, Bools]:
         """Each tracked column's cells to impute."""
-        masks = {
-            position: np.zeros(len(self.table.values), dtype=bool) for position in self.tracked
-        }
+        masks = {j: np.zeros(len(self.table.values), dtype=bool) for j in self.tracked}
         for position, mask in masks.items():
             mask[self.table.gap_rows[position]] = True
         return masks
@@ -173,25 +167,20 @@ class Logic:
         They are learned from the rows that are known to have passed it.
         """
         if gate not in self._leanings:
-            values = [
-                self.operands(self.observed, each.columns, slice(None)) for each in self.asked(gate)
-            ]
-            passed = np.flatnonzero(
-                np.any([*map(Expression.holds, self.asked(gate), values)], axis=0)
-            )
+            passed = np.flatnonzero(np.any([*map(self._holds, self.asked(gate))], axis=0))
             others = np.setdiff1d(np.arange(len(self.table.columns)), [gate, *self.followers[gate]])
             x = self._standardised[np.ix_(passed, others)]
-            slopes, centre = (
-                np.zeros(len(self.table.columns), np.float32),
-                x.sum(axis=0) / max(len(x), 1),
-            )
-            slopes[others] = discriminant_slopes(
-                x - centre.astype(float), self.answered(self.followers[gate], passed)
-            )
-            self._leanings[gate] = (self._standardised @ slopes - centre @ slopes[others]).clip(
-                -4, 4
-            )
+            centre = x.sum(axis=0) / max(len(x), 1)
+            answered = self.answered(self.followers[gate], passed)
+            slopes = np.zeros(len(self.table.columns), np.float32)
+            slopes[others] = discriminant_slopes(x - centre.astype(float), answered)
+            leanings = self._standardised @ slopes - centre @ slopes[others]
+            self._leanings[gate] = leanings.clip(-4, 4)
         return self._leanings[gate]
+
+    def _holds(self, condition: Expression) -> Bools:
+        """Where the observed answers meet it."""
+        return condition.holds(self.operands(self.observed, condition.columns, slice(None)))
 
     @cached_property
     def _standardised(self) -> Singles:
@@ -214,9 +203,7 @@ class Logic:
         bounds = self.known.rules.bounds
         for j in self.order:
             name = self.table.names[j]
-            limiting = [
-                k for k in self.positions(bounds.get(name, ())) if k not in self.followers[j]
-            ]
+            limiting = set(self.positions(bounds.get(name, ()))) - set(self.followers[j])
             before = [*self.positions(self.known.rules.needs(name)), *limiting]
             depths[j] = 1 + depths[before].max(initial=-1)
         return depths
@@ -224,6 +211,11 @@ class Logic:
     @cached_property
     def demands(self) -> list[Demand]:
         return read_demands(self)
+
+    @cached_property
+    def balances(self) -> list[Balance]:
+        solvable = [x for x in self.demands if isinstance(x.test, Identity) and x.test.solutions]
+        return [each for demand in solvable if len((each := Balance(self, demand)).rows)]
 
     @cached_property
     def digits(self) -> dict[int, int | None]:
@@ -244,18 +236,12 @@ class Logic:
         patterns: dict[Any, tuple[list[int], Floats]] = {}
         for name, blank in self.known.blank.items():
             if (j := self.place.get(str(name))) not in self.varying:
-                patterns.setdefault(np.packbits(blank).tobytes(), ([], (~blank).astype(float)))[
-                    0
-                ].extend(self.positions([name]))
+                key, there = np.packbits(blank).tobytes(), (~blank).astype(float)
+                patterns.setdefault(key, ([], there))[0].extend(self.positions([name]))
         for j in sorted(self.varying):
-            holds = self.conditions[j].holds(
-                self.operands(self.observed, self.conditions[j].columns, slice(None))
-            )
-            patterns.setdefault(self.conditions[j].text, ([], holds.astype(float)))[0].append(j)
+            there = self._holds(self.conditions[j]).astype(float)
+            patterns.setdefault(self.conditions[j].text, ([], there))[0].append(j)
         for members, values in patterns.values():
             if np.ptp(values):
-                yield (
-                    f"whether {self.table.names[members[0]] if members else 'a box'} applies",
-                    members,
-                    values,
-                )
+                name = self.table.names[members[0]] if members else "a box"
+                yield f"whether {name} applies", members, values

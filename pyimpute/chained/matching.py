@@ -178,9 +178,8 @@ class Lenders(Donors):
         chi_square = count * (unlike_normal(centred / variance**0.5) + 2 * halves**2)
         excused = count if self.warming else min(count, _MOST_EXCUSED)
         unlike = chi_square / (_NORMAL_CHI_SQUARE + excused * _NORMAL_SKEW**2 / 6)
-        blur = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5 + _MORE_BLUR * np.exp(
-            -(unlike**2)
-        )
+        least = _LEAST_BLUR * min(_BLURRED_ROWS / count, 1) ** 0.5
+        blur = least + _MORE_BLUR * np.exp(-(unlike**2))
         spread = float(np.diff(self.masses) @ squares / self.masses[-1]) ** 0.5
         spread = self.sd if self.warming else spread
         return every, spread, 1.0 if unlike < _AS_NORMAL else float(blur / np.hypot(1, blur))

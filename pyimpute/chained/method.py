@@ -92,9 +92,8 @@ def _labelled(problem: ChainedProblem, first_notes: list[str], sampled: Sampled)
     if terms := sampled.held.get("terms"):
         for record, name in zip(records, names, strict=True):
             record["kept"] = listed(terms.get(name, ()), _MOST_LISTED, str)
-    converged = not (problem.needs_chain or sampled.held.get("outcomes")) or have_mixed(
-        sampled.traces
-    )
+    chained = problem.needs_chain or sampled.held.get("outcomes")
+    converged = not chained or have_mixed(sampled.traces)
     models = FittedModels(dict(zip(names, records, strict=True)), converged)
     if not converged:
         notes.append(_unmixed_note(models.records, iterations))

@@ -73,18 +73,13 @@ class _Shared:
         clusters, own = np.unique(cases.clusters, return_inverse=True)
         allowed, interval = restriction.allowed, restriction.interval
         if interval is not None:
-            interval = np.array(
-                [
-                    _reduced(f, end, own)
-                    for f, end in zip((np.maximum, np.minimum), interval, strict=True)
-                ]
-            )
+            low, high = interval
+            interval = np.array([_reduced(np.maximum, low, own), _reduced(np.minimum, high, own)])
         if allowed is not None:
             shared = _reduced(np.minimum, allowed.astype(float), own)
             allowed = np.where(shared.any(axis=0), shared, 1.0)
-        return self.inner.values(self.means.take(clusters), Restriction(allowed, interval), rng)[
-            own
-        ]
+        values = self.inner.values(self.means.take(clusters), Restriction(allowed, interval), rng)
+        return values[own]
 
     def chances(self, cases: Cases) -> None:
         return None

@@ -51,9 +51,8 @@ class ChainedProblem:
 
     def weighing(self, visit: Visit) -> list[Visit]:
         """A gate's outcomes' models do without its follow-ups wherever its own model does."""
-        followers, results = (
-            x.get(visit.target, ()) for x in (self.logic.followers, self.logic.results)
-        )
+        followers = self.logic.followers.get(visit.target, ())
+        results = self.logic.results.get(visit.target, ())
         hidden = followers if len(self.table.columns[visit.target].levels) == 2 else visit.blind
         return self.structure.weighing(visit, set(hidden) - set(results))
 
@@ -141,9 +140,7 @@ def state_problem(
     place = {name: position for position, name in enumerate(table.names)}
     named: list[Hashable] = []
 
-    chosen: list[ModelName | Conditional] = [
-        _suitable_models(column)[0] for column in table.columns
-    ]
+    chosen: list[ModelName | Conditional] = [_suitable_models(x)[0] for x in table.columns]
     analyses = read_analyses(options.formulas, logic)
     for analysis in analyses:
         _fit_to_analysis(chosen, analysis)
@@ -159,18 +156,15 @@ def state_problem(
             chosen[place[name]] = model
         elif name in place:
             model = _MICE_NAMES.get(str(model), model)
-            suitable = _suitable_models(table.columns[place[name]])
+            own = table.columns[place[name]]
             if model == "poisson":
                 model = _count_model(table, place[name])
-            require_choice(
-                f"model for {table.columns[place[name]].kind} {name!r}:", model, suitable
-            )
+            require_choice(f"model for {own.kind} {name!r}:", model, _suitable_models(own))
             chosen[place[name]] = model
 
     predicts = ~np.eye(len(place), dtype=bool)
-    for name, given in _by_column(
-        "predictors", options.predictors, columns, "{'y': ['x', 'z']}"
-    ).items():
+    lists = _by_column("predictors", options.predictors, columns, "{'y': ['x', 'z']}")
+    for name, given in lists.items():
         others = column_names("predictors", given, columns)
         if name in others:
             raise InputError(f"Column {col(name)} cannot predict itself. Take it out of its list.")
@@ -189,17 +183,14 @@ def state_problem(
         predicts[column, [j for j in hidden if j not in bands]] = False
     predicts[list(logic.identities)] = False
 
-    idle = [name for name in dict.fromkeys(named) if name not in place]
-    idle_note = (
-        f"{cols(idle)}: named in {option('predictors')} or {option('models')}, but not modelled."
-    )
-    notes = [idle_note] if idle else []
+    notes, either = [], f"{option('predictors')} or {option('models')}"
+    if idle := [name for name in dict.fromkeys(named) if name not in place]:
+        notes.append(f"{cols(idle)}: named in {either}, but not modelled.")
     notes += caveats(dict(zip(place, chosen, strict=True)))
     rules = read_skips(options.skips, table, columns)
     for analysis in analyses:
-        if (design is None or design.clusters is None) and (
-            groups := analysis.clusters()
-        ) is not None:
+        unclustered = design is None or design.clusters is None
+        if unclustered and (groups := analysis.clusters()) is not None:
             design = replace(design or DesignArrays(), clusters=groups)
     parts = rules, options.donors, logic, design, analyses, options.find_terms
     return ChainedProblem(table, chosen, predicts, *parts), notes
@@ -228,11 +219,8 @@ def _count_model(table: Table, column: int) -> ModelName:
             f"The model 'poisson' needs counts, but {col(table.names[column])} holds other "
             f"values. Choose another in {option('models')}."
         )
-    return (
-        _suitable_models(table.columns[column])[0]
-        if table.columns[column].categorical
-        else "poisson"
-    )
+    own = table.columns[column]
+    return _suitable_models(own)[0] if own.categorical else "poisson"
 
 
 def _suitable_models(column: Column) -> list[ModelName]:

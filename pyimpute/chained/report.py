@@ -32,14 +32,12 @@ def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
         if not visit.outcome
     }
     links = [fullest[column] for column in sorted(fullest)]
+    problem, first_extra = system.problem, system.sheet.layout.first_extra
     derived = [
-        j
-        for j in system.problem.logic.identities
-        if system.every_column or j in system.problem.incomplete
+        j for j in problem.logic.identities if system.every_column or j in problem.incomplete
     ]
-    records = {link.target: _record(link, system.sheet.layout.first_extra) for link in links} | {
-        j: {"model": "derived"} for j in derived
-    }
+    records = {link.target: _record(link, first_extra) for link in links}
+    records |= {j: {"model": "derived"} for j in derived}
     equations = [link for link in links if isinstance(link, Equation) and link.regressions]
     notes = [
         f"{names[equation.target]}: {note}"
@@ -104,22 +102,16 @@ def _outcome_notes(system: System) -> Iterator[str]:
 
 
 def _record(equation: Link, first_extra: int) -> dict[str, object]:
+    answers = int((~np.isnan(equation.known)).sum())
     if not equation.regressions:
         model = "mixed" if isinstance(equation, Equation) else repr(equation.model)
-        return {"model": model, "rows": int((~np.isnan(equation.known)).sum())}
+        return {"model": model, "rows": answers}
     regression, groups = equation.regressions[0], equation.regressions[0].groups
+    sources = np.unique(groups.sources[groups.active])
     record: dict[str, object] = {
         "model": equation.model,
-        "rows": int((~np.isnan(equation.known)).sum())
-        if equation.learns_from_all
-        else regression.rows,
-        "predictors": len(
-            np.unique(
-                groups.sources[
-                    groups.active & (groups.sources >= 0) & (groups.sources < first_extra)
-                ]
-            )
-        ),
+        "rows": answers if equation.learns_from_all else regression.rows,
+        "predictors": int(np.count_nonzero((sources >= 0) & (sources < first_extra))),
         "terms": len(regression.mode),
         "effective_terms": float(regression.root.determined().sum()),
     }
@@ -177,9 +169,8 @@ def _share_beyond_donors(system: System, equation: Equation) -> float:
     fitted = equation.predict(system.sheet.cases, equation.regressions[0].mode)[0]
     offered = fitted[~np.isnan(system.problem.table.values[:, equation.target])]
     wanted = fitted[system.problem.table.gap_rows[equation.target]]
-    share = np.count_nonzero(wanted != wanted.clip(offered.min(), offered.max())) / max(
-        len(wanted), 1
-    )
+    beyond = (wanted < offered.min()) | (wanted > offered.max())
+    share = np.count_nonzero(beyond) / max(len(wanted), 1)
     return share if share > _BEYOND_SHARE + _BEYOND_TIMES_CHANCE * 2 / len(offered) else 0.0
 
 
@@ -196,9 +187,8 @@ def _separates(system: System, equation: Equation, predictor: int) -> bool:
         cells = values.astype(int) * count + levels
         counts = np.bincount(cells, minlength=(int(values.max()) + 1) * count).reshape(-1, count)
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(cells)
-        return bool(
-            (expected[counts == 0] > max(_EXPECTED_ROWS, _EXPECTED_SHARE * len(cells))).any()
-        )
+        least = max(_EXPECTED_ROWS, _EXPECTED_SHARE * len(cells))
+        return bool((expected[counts == 0] > least).any())
     return any(_apart(values[levels == level], values[levels != level]) for level in range(count))
 
 

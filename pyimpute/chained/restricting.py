@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.demands import Demand
 from pyimpute.chained.gates import Silence
@@ -54,9 +55,8 @@ class Restrictor:
             refused |= self.breaches(demands, rows, values) > 0
         if (interval := self.logic.limits.interval(self.values, self.target, rows)) is not None:
             if self.column.categorical:
-                values = self.logic.limits.level_scores(self.target)[
-                    np.nan_to_num(values).astype(int)
-                ]
+                codes = np.nan_to_num(values).astype(int)
+                values = self.logic.limits.level_scores(self.target)[codes]
             refused |= (values < interval[0]) | (values > interval[1])
         return refused
 
@@ -129,14 +129,9 @@ class Restrictor:
             return drawn.values(cases, restriction, rng)
         observed = self.logic.answers[self.target]
         grid = observed[np.unique(np.linspace(0, len(observed) - 1, _GRID).astype(int))]
-        low, high = (
-            np.full((2, len(rows)), [[-np.inf], [np.inf]])
-            if restriction.interval is None
-            else restriction.interval
-        )
-        broken = self._on_grid(demands, rows, grid) + (
-            (grid[:, None] < low) | (grid[:, None] > high)
-        ) * len(demands)
+        low, high = limits_of(restriction.interval, len(rows))
+        outside = (grid[:, None] < low) | (grid[:, None] > high)
+        broken = self._on_grid(demands, rows, grid) + outside * len(demands)
         fewest = broken.min(axis=0)
         fits, edges = broken == fewest, np.concatenate([[-np.inf], grid, [np.inf]])
         first, last = fits.argmax(axis=0), len(grid) - 1 - fits[::-1].argmax(axis=0)
@@ -145,16 +140,14 @@ class Restrictor:
         values, waiting = np.empty(len(rows)), np.arange(len(rows))
         for _ in range(1 if self.target in self.logic.per_cluster else _REDRAWS):
             values[waiting] = drawn.values(cases.take(waiting), restriction.take(waiting), rng)
-            if not len(
-                waiting := waiting[self.breaches(demands, rows[waiting], values[waiting]) > 0]
-            ):
+            waiting = waiting[self.breaches(demands, rows[waiting], values[waiting]) > 0]
+            if not len(waiting):
                 return values
         # The model all but rules out what the answers demand: take the nearest answer that fits.
         broken = self._on_grid(demands, rows[waiting], observed).astype(float)
         broken[(observed[:, None] < low[waiting]) | (observed[:, None] > high[waiting])] = np.inf
-        distances = np.where(
-            broken == broken.min(axis=0), np.abs(observed[:, None] - values[waiting]), np.inf
-        )
+        best = broken == broken.min(axis=0)
+        distances = np.where(best, np.abs(observed[:, None] - values[waiting]), np.inf)
         mended = np.isfinite(broken.min(axis=0)) & (self.target not in self.logic.per_cluster)
         values[waiting[mended]] = observed[distances.argmin(axis=0)][mended]
         return values

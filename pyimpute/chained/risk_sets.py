@@ -18,9 +18,8 @@ class RiskSets:
 
     def __init__(self, entries: np.ndarray, exits: np.ndarray) -> None:
         self.times, last = np.unique(exits, return_inverse=True)
-        self._spans = np.array(
-            [np.minimum(self.times.searchsorted(entries, "right"), last), last + 1]
-        )
+        first = np.minimum(self.times.searchsorted(entries, "right"), last)
+        self._spans = np.array([first, last + 1])
         rows = np.arange(len(exits))
         signs = np.repeat([-1.0, 1.0], len(exits))
         shape = len(self.times) + 1, len(exits)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
-from pyimpute.chained.balancing import Balance, balances
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.logic import Logic
@@ -70,20 +69,11 @@ class Sheet:
     @cached_property
     def stale(self) -> dict[Visit, Bools]:
         """For a weighed visit, its rows in which a tied column has just been drawn without it."""
-        return {
-            visit: np.isin(
-                rows,
-                np.concatenate(
-                    [rows[:0], *(r for v, r in self.visits.items() if visit.target in v.without)]
-                ),
-            )
-            for visit, rows in self.visits.items()
-            if visit in self.weighing
-        }
-
-    @cached_property
-    def balances(self) -> list[Balance]:
-        return balances(self.logic)
+        found = {}
+        for visit in self.weighing.keys() & self.visits.keys():
+            tied = [rows for each, rows in self.visits.items() if visit.target in each.without]
+            found[visit] = np.isin(self.visits[visit], np.concatenate([[], *tied]))
+        return found
 
 
 def starting_cells(table: Table, answers: Sequence[Floats], rng: np.random.Generator) -> Floats:

@@ -10,6 +10,7 @@ from pyimpute.chained.links import Link
 from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.ties import Visit
+from pyimpute.data.codes import group_means
 
 
 class ChainState:
@@ -70,8 +71,7 @@ class ChainState:
         layout, features, clusters = self.sheet.layout, self.cases.features, self.cases.clusters
         while self._stale_means:
             score = features[layout.places[column := self._stale_means.pop()].start]
-            means = np.bincount(clusters, score) / np.bincount(clusters).clip(1)
-            features[layout.mean_of[column]] = means[clusters]
+            features[layout.mean_of[column]] = group_means(clusters, np.s_[:], score)[0][clusters]
 
     def write(self, column: int, rows: Ints, values: Floats) -> None:
         """Set a tracked column's cells, and all that rests on them."""
@@ -90,9 +90,8 @@ class ChainState:
             return
         applies = logic.applies(self.values, column, rows)
         if column in logic.varying and (source := layout.presence_of.get(column)) is not None:
-            self.cases.features[layout.places[source], rows] = layout.codings[source].features(
-                applies.astype(float)
-            )
+            presence = layout.codings[source].features(applies.astype(float))
+            self.cases.features[layout.places[source], rows] = presence
         imputed = logic.open[column][rows]
         if not imputed.any():
             return
@@ -104,9 +103,7 @@ class ChainState:
 
     def _set(self, column: int, rows: Ints, values: Floats) -> None:
         table = self.sheet.table
-        self.cells[table.gap_slices[column].start + table.gap_rows[column].searchsorted(rows)] = (
-            values
-        )
+        self.cells[table.gap_slices[column]][table.gap_rows[column].searchsorted(rows)] = values
         self._store(column, rows, values)
 
     def _view(self, rows: Ints | slice) -> View:

@@ -85,10 +85,8 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
     inverse, cross = np.linalg.inv(gram + np.diag(RIDGE + 1e-4 * gram.diagonal())), y @ x.T
     slopes = cross @ inverse
     # Each event is taken out of its own predictors.
-    squares = (slopes * cross).sum(axis=2) - slopes[:, range(len(own)), own] ** 2 / inverse[
-        own, own
-    ]
-    squares -= len(x) - 2
+    taken = slopes[:, range(len(own)), own] ** 2 / inverse[own, own]
+    squares = (slopes * cross).sum(axis=2) - taken - (len(x) - 2)
     best, other = squares[:2].max(axis=0), squares[:2].min(axis=0)
     ratios = best / squares[2:].max(axis=0).clip(1)
     likely = (best > _LEAST_CHI_SQUARE) & (other < _CENSORING_SHARE * best + 2 * len(x) ** 0.5)

@@ -6,10 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools
 from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
-from pyimpute.chained.balancing import balances
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
@@ -18,21 +16,13 @@ from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
 from pyimpute.chained.links import Hosted, Link
-from pyimpute.chained.logic import Logic
 from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.per_cluster import PerCluster
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.sheet import Sheet
-from pyimpute.chained.ties import (
-    Block,
-    Visit,
-    choose_blocks,
-    connected_sets,
-    schedule,
-)
+from pyimpute.chained.ties import Block, Lacks, Visit, choose_blocks, connected_sets, schedule
 from pyimpute.chained.tightness import find_ties
 from pyimpute.conditionals.conditional import Conditional
-from pyimpute.data.table import Table
 from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
 
@@ -112,9 +102,8 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     """`every_column` also fits the links that only other rows could need."""
     table, logic = problem.table, problem.logic
     layout, features, clusters = lay_out(table, problem.design, logic.presences())
-    gaps, unseen = drawn_cells(table, logic), np.isnan(table.values.T)
-    unseen[list(logic.identities)] = True
-    direct, derived = find_ties(problem, layout, features, gaps.any(axis=1) | every_column)
+    lacks = lacks_of(problem)
+    direct, derived = find_ties(problem, layout, features, lacks.gaps.any(axis=1) | every_column)
     ties, rng = connected_sets(direct | derived), run.shared(SCREENING)
     problem, layout = choose_structure(
         problem, layout, features, clusters, ties, rng, every_column=every_column
@@ -126,54 +115,32 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     # So does a gate: a column drawn without it would be held in place by its follow-ups.
     leaders |= {gate for gate in logic.followers if logic.asked(gate)}
-    held = held_cells(problem)
-    blocks = choose_blocks(direct, derived, gaps & ~held, unseen & ~held, logic.depths, leaders)
-    visits = schedule(blocks, gaps, unseen, logic.depths, held)
-    visits = with_blind_visits(visits, logic, problem.predicts)
-    links = {
-        visit: make_link(problem, layout, cases, visit)
-        if every_column
-        else make_link(problem, layout, cases, visit, len(rows) / gaps[visit.target].sum())
-        for visit, rows in visits.items()
-        if len(rows) or (every_column and visit.target not in logic.identities)
-    }
+    blocks = choose_blocks(direct, derived, lacks, logic.depths, leaders)
+    visits = with_blind_visits(schedule(blocks, lacks, logic.depths), logic, problem.predicts)
+    links = {}
+    for visit, rows in visits.items():
+        if len(rows) or (every_column and visit.target not in logic.identities):
+            part = np.inf if every_column else len(rows) / lacks.gaps[visit.target].sum()
+            links[visit] = make_link(problem, layout, cases, visit, part)
     weighing = {visit: found for visit in links if (found := problem.weighing(visit))}
     outcomes = dict.fromkeys(each for found in weighing.values() for each in found)
     links |= {visit: make_link(problem, layout, cases, visit) for visit in outcomes}
-    require_storage(
-        sum(
-            len(r.likelihood.terms.features) ** 2
-            for link in links.values()
-            for r in link.regressions
-        ),
-        "the models",
-        f"Give shorter lists in {option('predictors')}.",
-    )
-    return System(
-        problem,
-        Sheet(table, layout, problem.rules, cases, visits, logic, weighing),
-        blocks,
-        links,
-        every_column,
-    )
+    regressions = [each for link in links.values() for each in link.regressions]
+    size = sum(len(each.likelihood.terms.features) ** 2 for each in regressions)
+    require_storage(size, "the models", f"Give shorter lists in {option('predictors')}.")
+    sheet = Sheet(table, layout, problem.rules, cases, visits, logic, weighing)
+    return System(problem, sheet, blocks, links, every_column)
 
 
-def held_cells(problem: ChainedProblem) -> Bools:
-    """(columns, rows): the gaps that a bracket or a known result tells of.
-
-    A tied column that was drawn without them would lose what they tell.
-    """
-    held = np.zeros(problem.table.values.T.shape, dtype=bool)
-    for column in problem.logic.censored:
-        held[column, problem.censored_rows(column)] = True
-    for balance in balances(problem.logic):
-        for part, lacking in balance.lacking.items():
-            held[part, balance.rows[lacking]] = True
-    return held
-
-
-def drawn_cells(table: Table, logic: Logic) -> Bools:
-    """(columns, rows): the gaps that a model fills, which those of derived columns are not."""
-    gaps = np.isnan(table.values.T) if table.wanted is None else table.wanted.T.copy()
+def lacks_of(problem: ChainedProblem) -> Lacks:
+    table, logic = problem.table, problem.logic
+    unseen = np.isnan(table.values.T)
+    gaps = (unseen if table.wanted is None else table.wanted.T).copy()
     gaps[list(logic.identities)] = False
-    return gaps
+    loose = np.ones_like(gaps)
+    for column in logic.censored:
+        loose[column, problem.censored_rows(column)] = False
+    for balance in logic.balances:
+        for part, lacking in balance.lacking.items():
+            loose[part, balance.rows[lacking]] = False
+    return Lacks(gaps, gaps & loose, unseen & loose)

@@ -21,14 +21,27 @@ _LEAST_SHARE = 0.0005
 class Visit(NamedTuple):
     """Drawing `target` from a model that leaves out the columns in `without`.
 
-    A gate's visit is `blind` to the follow-ups that its rows show no sign of having been asked.
-    That of an `outcome` fills no rows: its model weighs the draws of other visits.
+    A gate's visit is `blind` to the follow-ups that its rows show no sign of having been asked,
+    and a measurement's to the bands that its rows lack. That of an `outcome` fills no rows: its
+    model weighs the draws of other visits.
     """
 
     target: int
     without: tuple[int, ...] = ()
     blind: tuple[int, ...] = ()
     outcome: bool = False
+
+
+class Lacks(NamedTuple):
+    """(columns, rows): the `gaps` that a model fills, which those of derived columns are not.
+
+    The `free` gaps and the `unseen` cells leave out those that a bracket or a known result tells
+    of, since a tied column that was drawn without them would lose what they tell.
+    """
+
+    gaps: Bools
+    free: Bools
+    unseen: Bools
 
 
 @dataclass(frozen=True)
@@ -69,15 +82,10 @@ def connected_sets(links: Bools) -> list[tuple[int, ...]]:
 
 
 def choose_blocks(
-    direct: Bools,
-    derived: Bools,
-    gaps: Bools,
-    unseen: Bools,
-    depths: Ints,
-    leaders: Collection[int],
+    direct: Bools, derived: Bools, lacking: Lacks, depths: Ints, leaders: Collection[int]
 ) -> list[Block]:
     """The blocks for each set of columns that ties of either kind join, with `leaders` first."""
-    blocks: list[Block] = []
+    blocks, (_, gaps, unseen) = list[Block](), lacking
     for joined in connected_sets(direct | derived):
         members = tuple(sorted(joined, key=lambda j: (depths[j], j not in leaders)))
         lacks = gaps[list(members)]
@@ -110,22 +118,14 @@ def _partial_blocks(members: tuple[int, ...], ties: Bools, lacks: Bools) -> Iter
             yield Block(members, tuple(lacking.tolist()))
 
 
-def schedule(
-    blocks: Sequence[Block], gaps: Bools, unseen: Bools, depths: Ints, held: Bools
-) -> dict[Visit, Ints]:
-    """Every visit in order, with the rows that it fills. Tied columns are visited together.
-
-    To a block, the gaps that are `held` count as answers.
-    """
-    rows = {Visit(target): missing.copy() for target, missing in enumerate(gaps)}
-    turns = {target: (target, 0) for target in range(len(gaps))}
-    gaps, unseen = gaps & ~held, unseen & ~held
+def schedule(blocks: Sequence[Block], lacks: Lacks, depths: Ints) -> dict[Visit, Ints]:
+    """Every visit in order, with the rows that it fills. Tied columns are visited together."""
+    rows = {Visit(target): missing.copy() for target, missing in enumerate(lacks.gaps)}
+    turns = {target: (target, 0) for target in range(len(rows))}
     for block in blocks:
-        for visit, chosen in block.visits(gaps, unseen):
+        for visit, chosen in block.visits(lacks.free, lacks.unseen):
             rows[visit] = rows.get(visit, False) | chosen
             rows[Visit(visit.target)] &= ~chosen
         turns |= {member: (block.members[0], turn) for turn, member in enumerate(block.members)}
-    order = sorted(
-        rows, key=lambda visit: (depths[visit.target], turns[visit.target], visit.without)
-    )
+    order = sorted(rows, key=lambda each: (depths[each.target], turns[each.target], each.without))
     return {visit: np.flatnonzero(rows[visit]) for visit in order}

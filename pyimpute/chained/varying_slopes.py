@@ -6,6 +6,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.screening import Needs, Screen
+from pyimpute.data.codes import group_means
 
 _PREDICTORS_TRIED, _FEWEST_CLUSTERS = 3, 10
 _LEAST_EVIDENCE = 1.0
@@ -34,9 +35,7 @@ def _score_test(clusters: Ints, x: Floats, residuals: Floats) -> float:
     sizes = np.bincount(clusters)
     if np.count_nonzero(sizes > 2) < _FEWEST_CLUSTERS:
         return 0.0
-    x, residuals = (
-        v - (np.bincount(clusters, v) / sizes.clip(1))[clusters] for v in (x, residuals)
-    )
+    x, residuals = (v - group_means(clusters, np.s_[:], v)[0][clusters] for v in (x, residuals))
     scores = x * (residuals - x * (x @ residuals) / (x @ x + 1e-9))
     # Centring makes a cluster's scores agree a little, which this factor allows for.
     expected = np.bincount(clusters, scores**2) * sizes / (sizes - 1).clip(1)
