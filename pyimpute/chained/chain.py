@@ -151,7 +151,7 @@ class Chain(ChainState):
             if column in self._states:
                 self._states[column][rows] = self._forgotten(column, rows)
         if target in self._states:
-            allowed = sheet.rules.allowed(target, self._states, rows)
+            allowed = sheet.rules.allowed(target, self._states, rows, self._memory)
             allowed |= ~allowed.any(axis=0)
         restrictor = Restrictor(sheet.logic, self.values, target, visit.blind) if ruled else None
         cases = self.cases.take(rows)

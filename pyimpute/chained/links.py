@@ -14,7 +14,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.regression import Regression
-from pyimpute.chained.skips import UNKNOWN
+from pyimpute.chained.skips import UNKNOWN, Memory
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.conditional import Conditional, Rows
 
@@ -126,16 +126,18 @@ class Link(ABC):
             return states.astype(float)
         return np.append(self.rules.named[self.target], np.nanmean(self.known))[states]
 
-    def dictated(self, states: Mapping[int, Ints], visit: Visit, rows: Ints) -> Bools:
+    def dictated(
+        self, states: Mapping[int, Ints], visit: Visit, rows: Ints, memory: Memory
+    ) -> Bools:
         """Which rows' answers the rules dictate, so that they say nothing about the others."""
         unknown = {j: np.full_like(states[j], UNKNOWN) for j in visit.without if j in states}
-        allowed = self.rules.allowed(self.target, {**states, **unknown}, rows)
+        allowed = self.rules.allowed(self.target, {**states, **unknown}, rows, memory)
         return (allowed.sum(axis=0) == 1) & (self.column.categorical | ~allowed[-1])
 
     def _unfitted(self, problem: ChainedProblem, visit: Visit) -> Ints:
         states, categorical = self.rules.all_states(problem.table.values), self.column.categorical
         rows = np.flatnonzero(~np.isnan(self.known))
-        skipped = self.dictated(states, visit, rows)
+        skipped = self.dictated(states, visit, rows, {})
         if self.model in ("norm", "matching"):
             # Beside a gate's gap, a dictated value would still flatten the slopes and the errors.
             values, linked = self.known[rows], self.rules.linked(len(problem.models))[self.target]

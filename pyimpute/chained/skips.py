@@ -17,7 +17,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import FitError, InputError, col, listed, option
-from pyimpute.chained.kernels.clauses import Clauses, allowed_states
+from pyimpute.chained.kernels.clauses import Clauses, Solved, allowed_states
 from pyimpute.chained.ties import connected_sets
 from pyimpute.data.columns import Column, column_names
 from pyimpute.data.rules import FoundSkip
@@ -26,8 +26,11 @@ from pyimpute.data.table import Table
 Skips = Sequence[tuple[Mapping[Any, Any], Mapping[Any, Any]]]
 # For each of its columns, the states that satisfy it.
 Clause = Mapping[int, Bools]
+# What one chain has solved so far, for each column.
+Memory = dict[int, Solved]
 
 UNKNOWN = -1
+_REMEMBERED = 4096
 
 _FORM = f"{option('skips')} takes pairs of (if, then), as in [({{'Q57': 2}}, {{'Q59': 1}})]"
 
@@ -85,12 +88,19 @@ class SkipRules:
     def all_states(self, values: Floats) -> dict[int, Ints]:
         return {column: self.states(column, values[:, column]) for column in self.state_counts}
 
-    def allowed(self, target: int, states: Mapping[int, Ints], rows: Ints) -> Bools:
+    def allowed(
+        self, target: int, states: Mapping[int, Ints], rows: Ints, memory: Memory | None = None
+    ) -> Bools:
         """(states, rows): what `target` may be, so that unknown cells can still obey the rules."""
         columns, clauses, own, marks = self._neighbours[target]
-        held = np.array([states[column][rows] for column in columns])
-        held[0] = UNKNOWN
-        return allowed_states(clauses, own, held, marks, self.state_counts[target])
+        memory = {} if memory is None else memory
+        if target not in memory:
+            shape = _REMEMBERED, self.state_counts[target]
+            memory[target] = np.zeros(_REMEMBERED, np.int64), np.empty(shape, dtype=bool)
+        held = np.full((len(columns), len(rows)), UNKNOWN)
+        for column, some in zip(columns[1:], held[1:], strict=True):
+            states[column].take(rows, out=some, mode="clip")
+        return allowed_states(clauses, own, held, marks, memory[target])
 
     def broken(self, states: Mapping[int, Ints]) -> Bools:
         """(clauses, rows): where known cells break a clause."""

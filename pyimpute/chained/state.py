@@ -8,7 +8,7 @@ from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.features import put_rows
 from pyimpute.chained.links import Link
 from pyimpute.chained.sheet import Sheet
-from pyimpute.chained.skips import UNKNOWN
+from pyimpute.chained.skips import UNKNOWN, Memory
 from pyimpute.chained.ties import Visit
 from pyimpute.data.codes import group_means
 
@@ -34,7 +34,7 @@ class ChainState:
         self.pilot, self._stale_means = pilot, set[int]()
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}
-        self._states = sheet.rules.all_states(sheet.table.values)
+        self._states, self._memory = sheet.rules.all_states(sheet.table.values), Memory()
         table = sheet.table
         for column, (rows, gaps) in enumerate(zip(table.gap_rows, table.gap_slices, strict=True)):
             self._store(column, rows, cells[gaps], refresh=False)
@@ -62,7 +62,9 @@ class ChainState:
         if not link.learns_from_all:
             learned[self.sheet.visits[visit] if link.learns_from_others else rows] = np.nan
         if visit.target in self._states:
-            learned[rows[link.dictated(self._states, visit, rows)]] = np.nan
+            # Several threads read the pilot at once.
+            memory = {} if self.pilot else self._memory
+            learned[rows[link.dictated(self._states, visit, rows, memory)]] = np.nan
         learned[link.censored] = censored
         return learned
 

@@ -10,33 +10,33 @@ from pyimpute._support.arrays import Bools, Ints
 from pyimpute._support.compiling import inlined, kernel
 
 Clauses = tuple[Ints, Ints, Bools]
-
-_REMEMBERED = 1024
+# A hash table: each slot's sum of marks, and its (slots, states) solution.
+Solved = tuple[Ints, Bools]
 
 
 @kernel
-def allowed_states(clauses: Clauses, own: int, held: Ints, marks: Ints, count: int) -> Bools:
-    """(count, rows): the states of column 0 with which the unknown cells can obey the clauses.
+def allowed_states(clauses: Clauses, own: int, held: Ints, marks: Ints, solved: Solved) -> Bools:
+    """(states, rows): those of column 0 with which the unknown cells can obey the clauses.
 
     `held` is (columns, rows), with column 0 unknown. The first `own` clauses are its own. Rows
-    whose states' (columns, states) `marks` have the same sum are alike, and are solved once.
+    whose states' (columns, states) `marks` have the same sum are alike, and are `solved` once.
     """
+    (keys, solutions), count = solved, solved[1].shape[1]
     starts, owners, truths = clauses
     allowed = np.ones((count, held.shape[1]), np.bool_)
     possible = np.empty((len(held), truths.shape[1]), np.bool_)
     pending = np.empty(len(starts), np.int64)
-    sums, solved = np.zeros(held.shape[1], np.int64), np.full(_REMEMBERED, -1, np.int32)
+    sums = np.ones(held.shape[1], np.int64)
     for column in range(len(held)):
         for row in range(len(sums)):
             sums[row] += marks[column, held[column, row]]
     for row in range(len(sums)):
-        slot = sums[row] % _REMEMBERED
-        like = solved[slot]
-        if like >= 0 and sums[like] == sums[row]:
+        slot = sums[row] & (len(keys) - 1)
+        if keys[slot] == sums[row]:
             for state in range(count):
-                allowed[state, row] = allowed[state, like]
+                allowed[state, row] = solutions[slot, state]
             continue
-        states, unknown, waiting, solved[slot] = held[:, row], 0, 0, row
+        states, unknown, waiting, keys[slot] = held[:, row], 0, 0, sums[row]
         for state in states:
             unknown += state < 0
         for clause in range(own if unknown == 1 else len(starts) - 1):
@@ -53,6 +53,8 @@ def allowed_states(clauses: Clauses, own: int, held: Ints, marks: Ints, count: i
                 for each in range(truths.shape[1] if states[column] < 0 else 0):
                     possible[column, each] = column > 0 or each == state
             allowed[state, row] = _satisfiable(clauses, pending[:waiting], states, possible)
+        for state in range(count):
+            solutions[slot, state] = allowed[state, row]
     return allowed
 
 
