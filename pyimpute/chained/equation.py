@@ -86,7 +86,7 @@ class Equation(Link):
         ends[:, self.censored] = logic.limits.interval(logic.observed, self.target, self.censored)
         rows = np.union1d(np.flatnonzero(~np.isnan(self.known)), self.censored)
         rows = rows[:: len(rows) // _MOST_SAMPLED + 1]
-        used = self.predictors[layout.sources] | (layout.sources < 0)
+        used = (self.predictors[layout.sources] | (layout.sources < 0))[: len(cases.features)]
         x = cases.take(rows).features[used][: len(rows) // _ROWS_EACH + 1].T.astype(float)
         return choose_scale(x, self.known[rows], *ends[:, rows])
 

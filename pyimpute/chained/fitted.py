@@ -57,9 +57,17 @@ class Chains:
     def sample(self, iterations: int | None) -> Sampled:
         """Go on for so many more sweeps, or until the chains have mixed."""
         chains = self.advanced(iterations)
-        cells, held = np.array([state[0] for state in chains.states]), held_terms(self.system)
+        described, held = chains.described(), held_terms(self.system)
+        cells = np.array([state[0] for state in chains.states])
         chains.states[:] = [(np.empty(0), *state[1:]) for state in chains.states]
-        return Sampled(cells, chains.traces, *describe(self.system), chains._resumed, held)
+        return Sampled(cells, chains.traces, *described, chains._resumed, held)
+
+    def described(self) -> tuple[list[dict[str, object]], list[str]]:
+        return describe(self.system, self._first().cases)
+
+    def _first(self) -> Chain:
+        cells, _, rng, _ = self.states[0]
+        return Chain(self.system.sheet, cells.copy(), copy.deepcopy(rng), fresh=False)
 
     def _resumed(self, cells: Floats, iterations: int) -> Sampled:
         states = [(own, *state[1:]) for own, state in zip(cells, self.states, strict=True)]
@@ -92,8 +100,7 @@ class Chains:
 
     def frozen(self) -> "Frozen":
         """Every link with one more draw of its parameters, from the first chain."""
-        cells, _, rng, _ = copy.deepcopy(self.states[0])
-        chain = Chain(self.system.sheet, cells, rng, fresh=False)
+        chain = self._first()
         drawn = {visit: chain.draw(visit, link) for visit, link in self.system.links.items()}
         return Frozen(self.system, drawn)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import listed, option
+from pyimpute.chained.cases import Cases
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.extras import Codes, Product
 from pyimpute.chained.links import Link
@@ -23,8 +24,8 @@ _EXACT_FIT = 1e-5
 _BEYOND_SHARE, _BEYOND_TIMES_CHANCE = 0.05, 4
 
 
-def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
-    """A record of each modelled column's model, and notes."""
+def describe(system: System, cases: Cases) -> tuple[list[dict[str, object]], list[str]]:
+    """A record of each modelled column's model, and notes, given one chain's `cases`."""
     names = system.sheet.layout.names
     fullest = {
         visit.target: link
@@ -42,7 +43,7 @@ def describe(system: System) -> tuple[list[dict[str, object]], list[str]]:
     notes = [
         f"{names[equation.target]}: {note}"
         for equation in equations
-        for note in _notes(system, equation)
+        for note in _notes(system, equation, cases)
     ]
     notes += [
         f"{listed(names[column] for column in members)} are closely tied, so rows that lack them "
@@ -120,7 +121,7 @@ def _record(equation: Link, first_extra: int) -> dict[str, object]:
     return record
 
 
-def _notes(system: System, equation: Equation) -> Iterator[str]:
+def _notes(system: System, equation: Equation, cases: Cases) -> Iterator[str]:
     table, names = system.problem.table, system.sheet.layout.names
     regression, groups = equation.regressions[0], equation.regressions[0].groups
     column, sources = table.columns[equation.target], groups.sources[regression.group_of]
@@ -134,7 +135,7 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         yield f"many rows hold {spike:g}, so a logistic model first decides which gaps do."
     if equation.scale.power != 1:
         yield f"its {'square root' if equation.scale.power else 'logarithm'} is what is modelled."
-    if share := _share_beyond_donors(system, equation):
+    if share := _share_beyond_donors(system, equation, cases):
         how = "so their values rest on the regression's line"
         if equation.model == "pmm":
             how = "but 'pmm' gives only observed values, so it may fall short there"
@@ -162,11 +163,11 @@ def _notes(system: System, equation: Equation) -> Iterator[str]:
         yield f"the {equation.model} fit stopped short of its mode; no other model was tried."
 
 
-def _share_beyond_donors(system: System, equation: Equation) -> float:
+def _share_beyond_donors(system: System, equation: Equation, cases: Cases) -> float:
     """0 unless it is large enough to matter."""
     if equation.model not in ("matching", "pmm") or equation.spike is not None or equation.lends:
         return 0.0
-    fitted = equation.predict(system.sheet.cases, equation.regressions[0].mode)[0]
+    fitted = equation.predict(cases, equation.regressions[0].mode)[0]
     offered = fitted[~np.isnan(system.problem.table.values[:, equation.target])]
     wanted = fitted[system.problem.table.gap_rows[equation.target]]
     beyond = (wanted < offered.min()) | (wanted > offered.max())

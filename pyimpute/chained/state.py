@@ -30,7 +30,10 @@ class ChainState:
         pilot: bool = False,
     ) -> None:
         self.sheet, self.cells, self.rng, self.fresh = sheet, cells, rng, fresh
-        self.cases = Cases(sheet.cases.features.copy(), sheet.cases.clusters)
+        observed = sheet.cases.features
+        features = np.zeros((len(sheet.layout.sources), sheet.cases.count), np.float32)
+        features[: len(observed)] = observed
+        self.cases = Cases(features, sheet.cases.clusters)
         self.pilot, self._stale_means = pilot, set[int]()
         held = sheet.logic.tracked | sheet.layout.read_whole
         self.values = {j: sheet.table.values[:, j].copy() for j in held}

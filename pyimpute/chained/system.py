@@ -70,7 +70,7 @@ class System:
 
     @property
     def seconds_each(self) -> float:
-        return self.sheet.cases.features.size * _SECONDS_A_CELL
+        return len(self.sheet.layout.sources) * self.sheet.cases.count * _SECONDS_A_CELL
 
 
 def needed_visits(sheet: Sheet) -> set[Visit]:
@@ -108,9 +108,7 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     problem, layout = choose_structure(
         problem, layout, features, clusters, ties, rng, every_column=every_column
     )
-    cases = Cases(np.zeros((len(layout.sources), features.shape[1]), np.float32), clusters)
-    cases.features[: len(features)] = features
-    del features
+    cases = Cases(features, clusters)
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     # So does a gate: a column drawn without it would be held in place by its follow-ups.

@@ -16,7 +16,6 @@ from pyimpute.chained.fitted import Frozen, start_chains
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
 from pyimpute.chained.problem import state_problem
-from pyimpute.chained.report import describe
 from pyimpute.chained.skips import Skips
 from pyimpute.data.columns import Column, Names, OrdinalNames, as_frame, column_names
 from pyimpute.data.fills import make_fill
@@ -108,7 +107,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if table.columns:
             chains = start_chains(problem, Run(1, seed), every_column=True)
             stored = chains.advanced(self.iterations if problem.needs_chain else 1).frozen()
-            records, findings = describe(chains.system)
+            records, findings = chains.described()
             notes += findings
 
         self._stored, self._template = stored, frame.iloc[:0].copy()
