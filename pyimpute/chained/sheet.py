@@ -19,7 +19,7 @@ _MOST_STARTS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """What the chains on one table share: its observed features, less extras, and each visit's rows.
+    """What the chains share: the observed features, without extras, and each visit's rows.
 
     `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
     each of its rows needs, once known; the pilot leaves those rows' cells in `settled`. The links
