@@ -5,10 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Bools, Floats, Ints
 
 _SPIKE_SHARE = 0.15
 _LEAST_ROWS = 10
+# A heap has so many times a neighbour's rows, and so many standard errors more.
+_HEAPED, _HEAPED_ERRORS = 1.5, 3.0
 
 _MOST_SAMPLED = 4000
 _KNOT_SHARES = np.array([NormalDist().cdf(z) for z in np.linspace(-4, 4, 33)])
@@ -16,13 +18,21 @@ _KNOT_SHARES = np.array([NormalDist().cdf(z) for z in np.linspace(-4, 4, 33)])
 _FAR_FROM_NORMAL = 0.1
 
 
+def are_heaps(counts: Ints) -> Bools:
+    """Which of some values, in order, far more rows hold than either neighbour."""
+    beside = np.maximum(np.append(0, counts[:-1]), np.append(counts[1:], 0))
+    return counts > _HEAPED * beside + _HEAPED_ERRORS * np.sqrt(counts)
+
+
 def find_spike(observed: Floats) -> float | None:
-    """The lowest or highest value, if many rows hold it, as an amount's zero."""
-    count, end = max(
-        (np.count_nonzero(observed == end), end) for end in (observed.min(), observed.max())
-    )
+    """A value that many rows hold: an end, as an amount's zero, or a heap, as 40 hours a week."""
+    values, counts = np.unique(observed, return_counts=True)
+    if counts.max() < _SPIKE_SHARE * len(observed):
+        return None
+    (possible := are_heaps(counts))[[0, -1]] = True
+    count, value = max(zip(counts[possible], values[possible], strict=True))
     enough = min(count, len(observed) - count) >= _LEAST_ROWS
-    return float(end) if enough and count >= _SPIKE_SHARE * len(observed) else None
+    return float(value) if enough and count >= _SPIKE_SHARE * len(observed) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +58,8 @@ def find_curves(standardised: Floats) -> Curves | None:
         return None
     knots = values[(_KNOT_SHARES * len(values)).astype(int)]
     if (spike := find_spike(values)) is not None:
-        knots = np.append(knots, values[values != spike][[0, -1]])
+        around = values.searchsorted(spike) - 1, values.searchsorted(spike, "right")
+        knots = np.append(knots, [spike, *values.take(around, mode="clip")])
     knots = np.unique(knots)
     ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / (2 * len(values))
     heights = np.array([[*map(NormalDist().inv_cdf, ranks)]])

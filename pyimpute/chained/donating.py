@@ -104,11 +104,10 @@ class Donating:
     def _reach(self) -> Reach:
         link = self.link
         values = link.known[~np.isnan(link.known)]
-        reach = Reach.of(values, sharp_ends=link.lends, skewed=link.scale.power != 1)
+        skewed = link.scale.power != 1
+        reach = Reach.of(values, sharp_ends=link.lends, skewed=skewed, spike=link.spike)
         if link.model == "pmm":
             return replace(reach, limits=(reach.answers[0], reach.answers[-1]))
-        if link.spike is not None:
-            return replace(reach, answers=np.setdiff1d(values, link.spike))
         return reach
 
     def _donating(self, values: Floats) -> Bools:

@@ -72,7 +72,7 @@ class Donors:
         some.sizes = None if self.sizes is None else self.sizes[pool]
         if self.reach is not None:
             answers = np.unique(some.values)
-            some.reach = replace(self.reach, answers=answers, limits=(answers[0], answers[-1]))
+            some.reach = Reach(answers, (answers[0], answers[-1]))
         return some
 
     def match(
@@ -102,10 +102,11 @@ class Donors:
         if len(rows):
             lent = self._residuals(picked[rows])
             drawn = self._moved(wanted[rows], lent, None if sizes is None else sizes[rows])
-            matched[rows] = closest(self.reach.answers, drawn)
+            values = closest(self.reach.answers, drawn)
             many = self.curved and np.count_nonzero(ways) > _MANY_AT_EDGES * len(self.values)
             if not self.warming and (free := ways >= (EDGE if many else GATHERED)).any():
-                matched[rows[free]] = self.reach.nearest(drawn[free])
+                values[free] = self.reach.nearest(drawn[free])
+            matched[rows] = self.reach.heaped(values, drawn, matched[rows], rng)
         return matched
 
     def _moved(self, wanted: Floats, residuals: Floats, sizes: Floats | None) -> Floats:
@@ -151,12 +152,13 @@ class Lenders(Donors):
         assert self.reach is not None
         every, spread, blur = self._lent
         residuals = rng.standard_normal(len(wanted)) * (spread * blur)
-        if blur < 1:
-            count = len(self.predictions)
-            width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
-            lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
-            residuals += every[pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
-        return self.reach.nearest(self._moved(wanted, residuals, sizes))
+        if blur == 1:
+            return self.reach.nearest(self._moved(wanted, residuals, sizes))
+        count = len(self.predictions)
+        width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
+        picked = pick_lenders(self.predictions, self.masses, fitted, width, rng.random(len(wanted)))
+        drawn = self._moved(wanted, residuals + every[picked] * (1 - blur**2) ** 0.5, sizes)
+        return self.reach.heaped(self.reach.nearest(drawn), drawn, self.values[picked], rng)
 
     @cached_property
     def _lent(self) -> tuple[Floats, float, float]:
@@ -171,7 +173,8 @@ class Lenders(Donors):
         centred = every - every.sum() / count
         squares = centred * centred
         variance = squares.sum() / count
-        if len(self.reach.answers) <= _MOST_CODES or self.reach.closed or not variance:
+        coded = len(self.reach.answers) <= _MOST_CODES or len(self.reach.heaps)
+        if coded or self.reach.closed or not variance:
             return every, 0.0, 0.0
         # The second term is for unequal variances.
         halves = squares[: count // 2].sum() / variance / count - 0.5

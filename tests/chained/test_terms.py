@@ -143,6 +143,28 @@ def test_a_clear_curve_may_change_its_shape_along_a_column_that_it_interacts_wit
     assert "BPSysAve:age^3" in impute(data).settings["terms"]["BPDiaAve"]
 
 
+@pytest.mark.parametrize("formula", [None, "outcome ~ hours + b"])
+def test_heaps_at_round_numbers_keep_their_share(formula):
+    rng = np.random.default_rng(1)
+    a, b, noise, error = rng.standard_normal((4, 6000))
+    exact = 50 + 8 * b + 10 * noise
+    hours = np.where(rng.random(6000) < expit(a), exact.round(-1), exact.round())
+    data = pd.DataFrame({"hours": hours, "a": a, "b": b, "outcome": hours / 20 + error})
+    data.loc[rng.random(6000) < 0.35, "hours"] = np.nan
+    imputed = impute(data, formula=formula).imputed("hours").to_numpy()
+    assert (imputed % 10 == 0).mean() == pytest.approx((hours % 10 == 0).mean(), abs=0.04)
+
+
+def test_a_spike_between_the_ends_follows_its_own_predictors():
+    rng = np.random.default_rng(1)
+    a, b, noise = rng.standard_normal((3, 6000))
+    hours = np.where(rng.random(6000) < expit(1.5 * a - 0.5), 40, (40 + 6 * b + 10 * noise).round())
+    gaps = rng.random(6000) < expit(a - 0.7)
+    imps = impute(pd.DataFrame({"hours": np.where(gaps, np.nan, hours), "a": a, "b": b}), m=4)
+    share = (imps.imputed("hours") == 40).mean(axis=None)
+    assert share == pytest.approx((hours[gaps] == 40).mean(), abs=0.04)
+
+
 def test_small_children_get_no_adult_s_size(nhanes):
     data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
     children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
