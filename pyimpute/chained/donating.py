@@ -12,6 +12,7 @@ from pyimpute.chained.coding import OPTIONAL, Layout
 from pyimpute.chained.drawn import Drawn
 from pyimpute.chained.matching import Donors, Lenders, line_up
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.ranks import Ranks
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.residuals import Shape, Spread, pass_for_normal
@@ -98,17 +99,23 @@ class Donating:
             return Drawn(link, parameters, Donors(*donors))
         kind, sizes = Lenders if link.lends else Donors, None if sizes is None else sizes[rows]
         found = kind(*donors, sizes, own.sd, link.scale, self._reach, self._curved, warming)
+        found.ranks = self._ranks
         return Drawn(link, parameters, found, spread)
 
     @cached_property
     def _reach(self) -> Reach:
         link = self.link
         values = link.known[~np.isnan(link.known)]
-        skewed = link.scale.power != 1
-        reach = Reach.of(values, sharp_ends=link.lends, skewed=skewed, spike=link.spike)
+        reach = Reach.of(values, sharp_ends=link.lends, skewed=link.scale.power != 1)
         if link.model == "pmm":
             return replace(reach, limits=(reach.answers[0], reach.answers[-1]))
+        if link.spike is not None:
+            return replace(reach, answers=np.setdiff1d(values, link.spike))
         return reach
+
+    @cached_property
+    def _ranks(self) -> Ranks | None:
+        return Ranks.of(self.link.known[self._donating(self.link.known)], self.link.scale)
 
     def _donating(self, values: Floats) -> Bools:
         there, spike = ~np.isnan(values), self.link.spike

@@ -18,6 +18,7 @@ from pyimpute.chained.kernels.donors import (
     read_keys,
     sort_keys,
 )
+from pyimpute.chained.ranks import Ranks
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.residuals import unlike_normal
 from pyimpute.chained.scales import Scale
@@ -52,6 +53,7 @@ class Donors:
             values, which are given where poor matches are to be mended.
         curved: Whether the predictions have long tails, so that values must follow them outwards.
         warming: Whether the chain is still leaving its random start, and must not extrapolate it.
+        ranks: Where many rows share each answer, what moves a mended match along them.
     """
 
     predictions: Floats
@@ -64,15 +66,16 @@ class Donors:
     reach: Reach | None = None
     curved: bool = False
     warming: bool = False
+    ranks: Ranks | None = None
 
     def among(self, pool: Bools) -> "Donors":
         """Some of them, whose values are then the only ones given."""
         some = replace(self, predictions=self.predictions[pool], values=self.values[pool])
-        some.masses = np.append(0, np.diff(self.masses)[pool].cumsum())
+        some.masses, some.ranks = np.append(0, np.diff(self.masses)[pool].cumsum()), None
         some.sizes = None if self.sizes is None else self.sizes[pool]
         if self.reach is not None:
             answers = np.unique(some.values)
-            some.reach = Reach(answers, (answers[0], answers[-1]))
+            some.reach = replace(self.reach, answers=answers, limits=(answers[0], answers[-1]))
         return some
 
     def match(
@@ -101,16 +104,19 @@ class Donors:
         matched = self.values[picked]
         if len(rows):
             lent = self._residuals(picked[rows])
-            drawn = self._moved(wanted[rows], lent, None if sizes is None else sizes[rows])
-            values = closest(self.reach.answers, drawn)
+            scaled = self._moved(wanted[rows], lent, None if sizes is None else sizes[rows])
+            values = closest(self.reach.answers, drawn := self.scale.back(scaled))
             many = self.curved and np.count_nonzero(ways) > _MANY_AT_EDGES * len(self.values)
             if not self.warming and (free := ways >= (EDGE if many else GATHERED)).any():
                 values[free] = self.reach.nearest(drawn[free])
-            matched[rows] = self.reach.heaped(values, drawn, matched[rows], rng)
+            if self.ranks is not None:
+                offsets = self.ranks.offsets(self.scale.forward(matched[rows]), rng)
+                values = self.ranks.moved(scaled, offsets, values)
+            matched[rows] = values
         return matched
 
     def _moved(self, wanted: Floats, residuals: Floats, sizes: Floats | None) -> Floats:
-        """Predictions plus residuals, as values.
+        """Predictions plus residuals.
 
         Undoing a logarithm would blow up whatever an outlying predictor had extrapolated.
         """
@@ -120,7 +126,7 @@ class Donors:
             wanted = wanted.clip(low - (room := _PAST_DONORS * (high - low)), high + room)
             if sizes is not None and self.sizes is not None:
                 sizes = np.minimum(sizes, self.sizes.max())
-        return self.scale.back(wanted + (residuals if sizes is None else residuals * sizes))
+        return wanted + (residuals if sizes is None else residuals * sizes)
 
     def _residuals(self, lenders: Ints | slice) -> Floats:
         """As they would be at a size of 1."""
@@ -146,19 +152,28 @@ class Lenders(Donors):
     chain is `warming` up, the tuned `sd` stands in for that of its starting values.
     """
 
+    _offsets: Floats | None = None
+
     def match(
         self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator
     ) -> Floats:
-        assert self.reach is not None
+        assert self.scale is not None and self.reach is not None
         every, spread, blur = self._lent
         residuals = rng.standard_normal(len(wanted)) * (spread * blur)
-        if blur == 1:
-            return self.reach.nearest(self._moved(wanted, residuals, sizes))
-        count = len(self.predictions)
-        width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
-        picked = pick_lenders(self.predictions, self.masses, fitted, width, rng.random(len(wanted)))
-        drawn = self._moved(wanted, residuals + every[picked] * (1 - blur**2) ** 0.5, sizes)
-        return self.reach.heaped(self.reach.nearest(drawn), drawn, self.values[picked], rng)
+        offsets: Floats | float = 0.0
+        if blur < 1:
+            count = len(self.predictions)
+            width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
+            lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
+            residuals += every[picked := pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
+            if self.ranks is not None:
+                if self._offsets is None:
+                    self._offsets = self.ranks.offsets(self.scale.forward(self.values), rng)
+                offsets = self._offsets[picked]
+        values = self.reach.nearest(
+            self.scale.back(scaled := self._moved(wanted, residuals, sizes))
+        )
+        return values if self.ranks is None else self.ranks.moved(scaled, offsets, values)
 
     @cached_property
     def _lent(self) -> tuple[Floats, float, float]:
@@ -173,8 +188,7 @@ class Lenders(Donors):
         centred = every - every.sum() / count
         squares = centred * centred
         variance = squares.sum() / count
-        coded = len(self.reach.answers) <= _MOST_CODES or len(self.reach.heaps)
-        if coded or self.reach.closed or not variance:
+        if len(self.reach.answers) <= _MOST_CODES or self.reach.closed or not variance:
             return every, 0.0, 0.0
         # The second term is for unequal variances.
         halves = squares[: count // 2].sum() / variance / count - 0.5

@@ -1,12 +1,11 @@
 """The values that a continuous column can take: its answers, and some beyond them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute.chained.curves import are_heaps
 from pyimpute.chained.kernels.donors import closest
 from pyimpute.data.identities import digits_of
 
@@ -32,27 +31,19 @@ def common_step(answers: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """Past the `answers`, values keep their step and digits, and stay within `limits`.
-
-    `heaps`, such as round numbers, are no answers, unless they are the ends. A draw goes to one
-    that is `near` only if its lender was on a heap.
-    """
+    """Past the `answers`, values keep their step and digits, and stay within `limits`."""
 
     answers: Floats
     limits: tuple[float, float]
-    heaps: Floats = field(default_factory=lambda: np.empty(0))
-    near: float = 0.0
 
     @classmethod
-    def of(
-        cls, observed: Floats, *, sharp_ends: bool, skewed: bool = False, spike: float | None = None
-    ) -> "Reach":
+    def of(cls, observed: Floats, *, sharp_ends: bool, skewed: bool = False) -> "Reach":
         """An end that answers pile up at is a limit. So is any abrupt one, with `sharp_ends`."""
         ordered = np.sort(observed)
         firsts = np.append(True, ordered[1:] != ordered[:-1]).nonzero()[0]
         answers, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
         tail = min(max(int(_TAIL_SHARE * len(ordered)), 4), len(ordered) - 1)
-        limits, sharp = [], sharp_ends * _SHARP_SPAN * (sd := ordered.std())
+        limits, sharp = [], sharp_ends and _SHARP_SPAN * ordered.std()
         for way in (1, -1):
             end, other, held = answers[::way][0], answers[::way][-1], counts[::way][:4].tolist()
             limit = end + (_FURTHEST_SKEWED if skewed else _FURTHEST) * (end - other)
@@ -65,24 +56,8 @@ class Reach:
             elif 0 <= other < end <= 1:
                 limit = min(limit, 1.0)
             limits.append(limit)
-        answers, heaped = answers[answers != spike], are_heaps(counts)[answers != spike]
-        plain = answers[:-1][~heaped[:-1] | (answers[:-1] == answers[0])]
-        kept = np.append(plain[:: len(answers) // MOST_ANSWERS + 1], answers[-1])
-        return cls(kept, (limits[0], limits[1]), answers[heaped], sd)
-
-    def heaped(
-        self, values: Floats, drawn: Floats, lent: Floats, rng: np.random.Generator
-    ) -> Floats:
-        """The `values`, but a heap on either side of what was `drawn`, where one was `lent`."""
-        if not len(self.heaps):
-            return values
-        above, nearer = self.heaps.searchsorted(drawn), closest(self.heaps, drawn)
-        low, high = self.heaps.take([above - 1, above], mode="clip")
-        # The further one serves just often enough to keep the mean.
-        further = rng.random(len(drawn)) * (high - low) < np.abs(drawn - nearer)
-        heap = np.where(further, np.where(nearer == low, high, low), nearer)
-        on_heap = closest(self.heaps, lent) == lent
-        return np.where(on_heap & (np.abs(heap - drawn) < self.near), heap, values)
+        kept = np.append(answers[: -1 : len(answers) // MOST_ANSWERS + 1], answers[-1])
+        return cls(kept, (limits[0], limits[1]))
 
     @cached_property
     def _rounding(self) -> tuple[float, int | None]:
