@@ -13,7 +13,8 @@ from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slo
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
-from pyimpute.chained.scales import skewed_scale
+from pyimpute.chained.residuals import shaped_fit
+from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
 from pyimpute.chained.varying_slopes import varying_slope
@@ -27,6 +28,8 @@ _ASSUMED_SHARE, _MANY_GAPS = 0.1, 0.2
 _MOST_WEIGHED = 2 / 3
 # The part of a slope's standard error that leaving out its variation must cost.
 _WORTH_A_SLOPE = 0.1
+# The log-likelihood that each row must gain, if a formula's response is to leave its own scale.
+_WORTH_LEAVING_A_SCALE = 0.1
 
 
 def choose_structure(
@@ -67,6 +70,7 @@ class _Search:
         self.free = [j for j in self.modelled if j not in ruled | paired]
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
         self.weighable = set(self.modelled) - paired - {*logic.censored, *sparse}
+        self._on_their_scale = {*draft.scales, *draft.hazards, *draft.random}
         self.offers = Offers(draft, screen, paired)
 
     def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
@@ -152,11 +156,17 @@ class _Search:
             gate = fit((values == spike) + 0 * values, predictors, True)
             values = np.where(values == spike, np.nan, values)
         scales, coding = self.draft.scales, self.draft.layout.codings[column]
-        if rescale and problem.models[column] == "matching" and column not in self.draft.told:
+        if rescale and problem.models[column] == "matching" and column not in self._on_their_scale:
             scales.pop(column, None)
             found = fit(coding.standardise(values), predictors, False)
             every = problem.table.values[:, column]
-            if scale := skewed_scale(found.design, values, every[every != spike]):
+            scale = skewed_scale(found.design, values, every[every != spike])
+            if scale and column in self.draft.told:
+                # Errors that stop at a floor, whatever the mean, would seem to tell much of it.
+                plain = Scale(coding.centre, coding.spread)
+                own, logged = (shaped_fit(found.design, values, each) for each in (plain, scale))
+                scale = scale if logged > own + _WORTH_LEAVING_A_SCALE else None
+            if scale:
                 scales[column] = scale
                 found = fit(scale.forward(values), predictors, False)
         elif problem.models[column] == "poisson":

@@ -11,7 +11,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.kernels.draws import look_up
 from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.roots import inverse_root
-from pyimpute.chained.scales import normal_log_density
+from pyimpute.chained.scales import Scale, normal_log_density
 
 # In rows: a prior standard deviation of about a third for each slope.
 _RIDGE = 5.0
@@ -130,3 +130,11 @@ class Shape:
         weights, means, variances = self.mixture[:, :, None]
         sds = np.sqrt(variances)
         return np.log(weights / sds) + normal_log_density((_GRID - means) / sds)
+
+
+def shaped_fit(design: Floats, values: Floats, scale: Scale) -> float:
+    """A row's mean log-likelihood in a regression on an orthonormal design, with any `Shape`."""
+    scaled = scale.forward(values := values[~np.isnan(values)])
+    residuals = scaled - (design @ scaled) @ design
+    logs = Shape.of(residuals, None).log_density(residuals / (sd := residuals.std()))
+    return float(np.mean(logs + scale.log_slope(values)) - np.log(sd))

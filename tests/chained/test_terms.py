@@ -165,6 +165,24 @@ def test_a_spike_between_the_ends_follows_its_own_predictors():
     assert share == pytest.approx((hours[gaps] == 40).mean(), abs=0.04)
 
 
+def test_a_rare_answer_that_stands_alone_stays_rare(nhanes):
+    complete = nhanes.loc[nhanes.AlcoholYear > 0, ["AlcoholYear", "Poverty", "Age"]].dropna()
+    gaps = np.random.default_rng(1).random(len(complete)) < 0.4
+    data = complete.assign(AlcoholYear=complete.AlcoholYear.mask(gaps))
+    imputed = impute(data, formula="Poverty ~ AlcoholYear + Age").imputed("AlcoholYear").stack()
+    shares = [each.value_counts(normalize=True) for each in (imputed, complete.AlcoholYear)]
+    assert shares[0].sub(shares[1], fill_value=0).abs().sum() / 2 < 0.08
+
+
+def test_a_response_that_crowds_its_floor_does_not_shift_its_predictor(nhanes):
+    complete = nhanes[["SexNumPartnLife", "Height", "Age"]].dropna()
+    gaps = np.random.default_rng(1).random(len(complete)) < 0.45
+    data = complete.assign(Height=complete.Height.mask(gaps))
+    imps = impute(data, formula="SexNumPartnLife ~ Height + Age", iterations=8)
+    shift = imps.imputed("Height").mean(axis=None) - complete.Height[gaps].mean()
+    assert abs(shift) < 0.1 * complete.Height.std()
+
+
 def test_small_children_get_no_adult_s_size(nhanes):
     data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
     children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
