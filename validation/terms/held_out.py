@@ -1,12 +1,21 @@
 """Scenarios that no constant or rule was tuned on. One that is tuned on moves to `tuned`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy.special import expit
 
-from validation.terms.populations import adults, coin, normals, pupils, survival
-from validation.terms.scenario import Gaps, Scenario
+from validation.terms.populations import (
+    adults,
+    binary_z,
+    coin,
+    normals,
+    pupils,
+    regression,
+    survival,
+)
+from validation.terms.scenario import Gaps, Population, Scenario
 from validation.terms.tuned import IN_BOTH, IN_X, IN_Y
 
 
@@ -22,25 +31,10 @@ def _by_item(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": 0.5 * x + 0.2 * item + 0.25 * x * item + noise, "x": x, "z": item})
 
 
-def _logistic_product(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    z = (z > 0.3).astype(float)
-    return pd.DataFrame({"y": coin(rng, expit(x - 0.8 * x * z + 0.4 * z - 0.7)), "x": x, "z": z})
-
-
 def _second_outcome(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, noise = normals(rng, rows)
     v = 0.5 * x - 0.4 * x * z + rng.standard_normal(rows)
     return pd.DataFrame({"y": 0.3 * (x - x**2) + 0.3 * z + noise, "v": v, "x": x, "z": z})
-
-
-def _weights(frame: pd.DataFrame) -> pd.DataFrame:
-    return pupils(frame, "weight_kg", "Q44")
-
-
-def _hump(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.4 * x - 0.35 * x**2 + 0.3 * z + noise, "x": x, "z": z})
 
 
 def _by_region(rng: Generator, rows: int) -> pd.DataFrame:
@@ -48,11 +42,6 @@ def _by_region(rng: Generator, rows: int) -> pd.DataFrame:
     region = rng.integers(4, size=rows)
     y = np.array([0.2, 0.7, 0.4, -0.2])[region] * x + 0.2 * region + noise
     return pd.DataFrame({"y": y, "x": x, "z": np.array([*"nesw"])[region]})
-
-
-def _logistic_dip(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    return pd.DataFrame({"y": coin(rng, expit(0.5 * x**2 + 0.5 * z - 1)), "x": x, "z": z})
 
 
 def _dose(rng: Generator, rows: int) -> pd.DataFrame:
@@ -66,14 +55,6 @@ def _hazard_curve(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"time": spells["t"], "died": spells["d"], "x": x, "z": z})
 
 
-def _pulse(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "Pulse", "BMI", "Poverty")
-
-
-def _smoking(frame: pd.DataFrame) -> pd.DataFrame:
-    return pupils(frame, "Q39", "Q44")
-
-
 def _skewed_errors(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, _ = normals(rng, rows)
     noise = (rng.gamma(5, size=rows) - 5) / 5**0.5
@@ -85,23 +66,23 @@ def _hazard_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({**survival(rng, 0.7 * x - 0.5 * z), "x": np.exp(x / 2), "z": z})
 
 
-def _plateau(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.7 * np.minimum(x, 0.5) + 0.3 * z + noise, "x": x, "z": z})
-
-
 def _counts_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
     return pd.DataFrame({"y": rng.poisson(np.exp(2 + 0.1 * x + 0.2 * x * z)), "x": x, "z": z})
 
 
-def _sleep(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "SleepHrsNight", "Poverty", "BMI")
+_logistic_product = regression(
+    lambda x, z: x - 0.8 * x * z + 0.4 * z - 0.7, "logistic", partial(binary_z, cut=0.3)
+)
+_hump = regression(lambda x, z: 0.4 * x - 0.35 * x**2 + 0.3 * z)
+_logistic_dip = regression(lambda x, z: 0.5 * x**2 + 0.5 * z - 1, "logistic")
+_plateau = regression(lambda x, z: 0.7 * np.minimum(x, 0.5) + 0.3 * z)
 
-
-def _stature(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "Height", "Poverty", "Pulse")
-
+_pulse = Population("nhanes", adults, "Pulse", "BMI", "Poverty")
+_sleep = Population("nhanes", adults, "SleepHrsNight", "Poverty", "BMI")
+_stature = Population("nhanes", adults, "Height", "Poverty", "Pulse")
+_weights = Population("yrbs", pupils, "weight_kg", "Q44")
+_smoking = Population("yrbs", pupils, "Q39", "Q44")
 
 HELD_OUT = {
     "additive, skewed x; gaps in both": Scenario(
@@ -119,9 +100,8 @@ HELD_OUT = {
     "YRBS weight by age and sex": Scenario(
         _weights,
         "weight_kg ~ age * male",
-        {"age:male": None},
+        ["age:male"],
         {"weight_kg": Gaps("age", 0.3), "male": Gaps("smoked", 0.2)},
-        survey="yrbs",
     ),
     "hump; gaps in both": Scenario(
         _hump, "y ~ x + I(x^2) + z", {"x": 0.4, "I(x^2)": -0.35}, IN_BOTH
@@ -138,18 +118,10 @@ HELD_OUT = {
         {"x": Gaps("z")},
     ),
     "NHANES pulse by weight and sex": Scenario(
-        _pulse,
-        "Pulse ~ BMI * male + age",
-        {"BMI": None, "BMI:male": None},
-        {"Pulse": Gaps("Poverty")},
-        survey="nhanes",
+        _pulse, "Pulse ~ BMI * male + age", ["BMI", "BMI:male"], {"Pulse": Gaps("Poverty")}
     ),
     "YRBS smoking by age and sex": Scenario(
-        _smoking,
-        "smoked ~ age * male",
-        {"age": None, "age:male": None},
-        {"smoked": Gaps("Q39")},
-        survey="yrbs",
+        _smoking, "smoked ~ age * male", ["age", "age:male"], {"smoked": Gaps("Q39")}
     ),
     "product with skewed errors": Scenario(
         _skewed_errors, "y ~ x * z", {"x": 0.4, "x:z": 0.4}, IN_X
@@ -159,26 +131,19 @@ HELD_OUT = {
     ),
     "plateau; gaps in y": Scenario(_plateau, "y ~ pmin(x, 0.5) + z", {"pmin(x, 0.5)": 0.7}, IN_Y),
     "counts by arm; gaps in y": Scenario(
-        _counts_by_arm,
-        "y ~ x * z",
-        {"x:z": 0.2},
-        IN_Y,
-        "poisson",
-        told={"models": {"y": "poisson"}},
+        _counts_by_arm, "y ~ x * z", {"x:z": 0.2}, IN_Y, "poisson"
     ),
     "NHANES sleep curve": Scenario(
         _sleep,
         "SleepHrsNight ~ age + I(age^2)",
-        {"I(age^2)": None},
+        ["I(age^2)"],
         {"SleepHrsNight": Gaps("Poverty")},
         "linear",
-        survey="nhanes",
     ),
     "NHANES height by income and sex": Scenario(
         _stature,
         "Height ~ Poverty * male + age",
-        {"Poverty": None, "Poverty:male": None},
+        ["Poverty", "Poverty:male"],
         {"Poverty": Gaps("age")},
-        survey="nhanes",
     ),
 }

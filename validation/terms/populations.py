@@ -1,11 +1,14 @@
 """The complete data of the tuned scenarios: simulated, or columns of a real survey."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
 from pyimpute._support.arrays import Floats
+from validation.terms.scenario import Population
 
 
 def normals(rng: Generator, rows: int) -> tuple[Floats, Floats, Floats]:
@@ -18,30 +21,36 @@ def coin(rng: Generator, chances: Floats) -> Floats:
     return (rng.random(len(chances)) < chances).astype(float)
 
 
-def additive(rng: Generator, rows: int) -> pd.DataFrame:
+def survival(rng: Generator, log_hazards: Floats) -> dict[str, Floats]:
+    """Under names that give nothing away."""
+    times = (rng.exponential(size=len(log_hazards)) / np.exp(log_hazards)) ** (1 / 1.5)
+    ends = rng.uniform(0, 2.5, len(times))
+    return {"t": np.minimum(times, ends), "d": 1.0 * (times < ends)}
+
+
+_OUTCOMES: dict[str, Callable[[Generator, Floats, Floats], dict]] = {
+    "linear": lambda rng, predictor, noise: {"y": predictor + noise},
+    "logistic": lambda rng, predictor, _: {"y": coin(rng, expit(predictor))},
+    "poisson": lambda rng, predictor, _: {"y": rng.poisson(np.exp(predictor))},
+    "cox": lambda rng, predictor, _: survival(rng, predictor),
+}
+
+
+def binary_z(rng: Generator, rows: int, cut: float = 0.0) -> tuple[Floats, Floats, Floats]:
     x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.5 * x + 0.5 * z + noise, "x": x, "z": z})
+    return x, (z > cut).astype(float), noise
 
 
-def additive_logistic(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    return pd.DataFrame({"y": coin(rng, expit(0.7 * x + 0.5 * z - 0.5)), "x": x, "z": z})
+def regression(
+    predictor: Callable[[Floats, Floats], Floats], model: str = "linear", given: Callable = normals
+) -> Callable[[Generator, int], pd.DataFrame]:
+    """An outcome of that `model` on x and z, which are `given` with its noise, as by `normals`."""
 
+    def make(rng: Generator, rows: int) -> pd.DataFrame:
+        x, z, noise = given(rng, rows)
+        return pd.DataFrame({**_OUTCOMES[model](rng, predictor(x, z), noise), "x": x, "z": z})
 
-def by_sex(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    male = 1.0 * (z > 0)
-    return pd.DataFrame({"y": 0.3 * x + 0.3 * male + 0.6 * x * male + noise, "x": x, "z": male})
-
-
-def product(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.5 * (x + z + x * z) + noise, "x": x, "z": z})
-
-
-def u_shape(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.5 * x**2 + 0.5 * z + noise, "x": x, "z": z})
+    return make
 
 
 def two_items(rng: Generator, rows: int) -> pd.DataFrame:
@@ -55,18 +64,6 @@ def oversampled(rng: Generator, rows: int) -> pd.DataFrame:
     rare = rng.random(rows) < 0.5
     y = np.where(rare, -0.3, 0.7) * x + noise
     return pd.DataFrame({"y": y, "x": x, "weight": np.where(rare, 1.0, 4.0)})
-
-
-def survival(rng: Generator, log_hazards: Floats) -> dict[str, Floats]:
-    """Under names that give nothing away."""
-    times = (rng.exponential(size=len(log_hazards)) / np.exp(log_hazards)) ** (1 / 1.5)
-    ends = rng.uniform(0, 2.5, len(times))
-    return {"t": np.minimum(times, ends), "d": 1.0 * (times < ends)}
-
-
-def cox(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    return pd.DataFrame({**survival(rng, x + 0.5 * z), "x": x, "z": z})
 
 
 COUNTY_EFFECTS = np.array([1.0, -1, 0, -1, 1] * 4) * 0.7
@@ -88,12 +85,6 @@ def strong(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": x + 0.3 * z + 0.6 * noise, "x": x, "z": z})
 
 
-def counts(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    z = (z > 0).astype(float)
-    return pd.DataFrame({"y": rng.poisson(np.exp(1 + 0.3 * (x + z + x * z))), "x": x, "z": z})
-
-
 def schools(rng: Generator, rows: int) -> pd.DataFrame:
     x, z, noise = normals(rng, rows)
     school = np.arange(rows) // 10
@@ -109,30 +100,21 @@ def adults(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return grown[list(columns)].assign(**basics).dropna().astype(float)
 
 
-def pressure(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "BPSysAve", "BMI", "Pulse")
-
-
-def cholesterol(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "TotChol", "BMI", "Poverty")
-
-
 def pupils(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The YRBS's complete rows, with whether a pupil is male and has smoked."""
     kept = frame[["age", "sex", "Q28", *columns]].dropna()
     return kept.assign(male=kept.pop("sex") - 1, smoked=2 - kept.pop("Q28"))
 
 
-def drinking(frame: pd.DataFrame) -> pd.DataFrame:
+def _drinking(frame: pd.DataFrame) -> pd.DataFrame:
     kept = pupils(frame, "Q41", "Q44")
     return kept.assign(drinks=1.0 * (kept.pop("Q41") > 1))
 
 
 def logistic_curve(rng: Generator, rows: int) -> pd.DataFrame:
     x, z = rng.uniform(-2, 2, rows), rng.standard_normal(rows)
-    return pd.DataFrame(
-        {"y": coin(rng, expit(0.5 * z + 0.4 * x - 0.7 * x**2 + 0.5)), "x": x, "z": z}
-    )
+    y = coin(rng, expit(0.5 * z + 0.4 * x - 0.7 * x**2 + 0.5))
+    return pd.DataFrame({"y": y, "x": x, "z": z})
 
 
 def ordinal_product(rng: Generator, rows: int) -> pd.DataFrame:
@@ -142,23 +124,14 @@ def ordinal_product(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": y, "x": x, "z": z, "high": 1.0 * (z + rng.standard_normal(rows) > 0)})
 
 
-def diabetes(frame: pd.DataFrame) -> pd.DataFrame:
+def _diabetes(frame: pd.DataFrame) -> pd.DataFrame:
     known = frame.assign(diabetes=frame["Diabetes"].map({"No": 0, "Yes": 1}).astype(float))
     return adults(known, "diabetes", "BMI", "DirectChol")
 
 
-def urine(frame: pd.DataFrame) -> pd.DataFrame:
+def _urine(frame: pd.DataFrame) -> pd.DataFrame:
     kept = adults(frame, "UrineFlow1", "UrineVol1", "Weight")
     return kept[(kept["UrineFlow1"] > 0) & (kept["UrineVol1"] > 0)]
-
-
-def bodies(frame: pd.DataFrame) -> pd.DataFrame:
-    return pupils(frame, "height_m", "weight_kg")
-
-
-def threshold(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, noise = normals(rng, rows)
-    return pd.DataFrame({"y": 0.8 * x.clip(0) + 0.4 * z + noise, "x": x, "z": z})
 
 
 def treated(rng: Generator, rows: int) -> pd.DataFrame:
@@ -168,17 +141,7 @@ def treated(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"months": 12 * spells["t"], "relapsed": spells["d"], "x": x, "z": z})
 
 
-def curved_counts(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    y = rng.poisson(np.exp(1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z))
-    return pd.DataFrame({"y": y, "x": x, "z": z})
-
-
-def lipids(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "DirectChol", "BMI")
-
-
-def diastolic(frame: pd.DataFrame) -> pd.DataFrame:
+def _diastolic(frame: pd.DataFrame) -> pd.DataFrame:
     kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
     return kept[kept["BPDiaAve"] > 0]
 
@@ -189,5 +152,22 @@ def three_way(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"y": 0.4 * (x + z + b) + 0.5 * x * z * b + noise, "x": x, "z": z, "b": b})
 
 
-def heights(frame: pd.DataFrame) -> pd.DataFrame:
-    return adults(frame, "Height", "Weight")
+additive = regression(lambda x, z: 0.5 * x + 0.5 * z)
+additive_logistic = regression(lambda x, z: 0.7 * x + 0.5 * z - 0.5, "logistic")
+by_sex = regression(lambda x, male: 0.3 * x + 0.3 * male + 0.6 * x * male, given=binary_z)
+product = regression(lambda x, z: 0.5 * (x + z + x * z))
+u_shape = regression(lambda x, z: 0.5 * x**2 + 0.5 * z)
+threshold = regression(lambda x, z: 0.8 * x.clip(0) + 0.4 * z)
+cox = regression(lambda x, z: x + 0.5 * z, "cox")
+counts = regression(lambda x, z: 1 + 0.3 * (x + z + x * z), "poisson", binary_z)
+curved_counts = regression(lambda x, z: 1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z, "poisson")
+
+pressure = Population("nhanes", adults, "BPSysAve", "BMI", "Pulse")
+cholesterol = Population("nhanes", adults, "TotChol", "BMI", "Poverty")
+lipids = Population("nhanes", adults, "DirectChol", "BMI")
+heights = Population("nhanes", adults, "Height", "Weight")
+diabetes = Population("nhanes", _diabetes)
+urine = Population("nhanes", _urine)
+diastolic = Population("nhanes", _diastolic)
+bodies = Population("yrbs", pupils, "height_m", "weight_kg")
+drinking = Population("yrbs", _drinking)

@@ -58,13 +58,12 @@ class TermsCoverage(Targeted):
     def summary(self) -> pd.DataFrame:
         """For each size and method, its worst case and then its mean."""
         table = self.table.groupby(["rows", "method"], sort=False)
+        biases = table["standardised_bias"].agg(lambda x: x.abs().max())
         return pd.DataFrame(
             {
                 "lowest coverage": table["coverage"].min(),
                 "in": table["coverage"].agg(lambda x: x.fillna(0).idxmin()[2]),
-                "largest std. bias": table["standardised_bias"]
-                .agg(lambda x: x.abs().max())
-                .round(),
+                "largest std. bias": biases.round(),
                 "mean coverage": table["coverage"].mean().round(1),
                 "replicates": table["replicates"].max(),
             }
@@ -99,8 +98,6 @@ class TermsCoverage(Targeted):
         yield from self._findings()
         for size, coverage in self.coverage.groupby("rows"):
             yield Heading(f"Coverage of 95% intervals, with {size:,} rows")
-            yield Plot(
-                charts.coverage_map(coverage.droplevel("rows")),
-                "The lowest among each scenario's estimands.",
-            )
+            figure = charts.coverage_map(coverage.droplevel("rows"))
+            yield Plot(figure, "The lowest among each scenario's estimands.")
         yield Folded("Every measure, with its Monte Carlo error", self.table)

@@ -19,27 +19,43 @@ class Gaps:
     slope: float = 1.0
 
 
+class Population:
+    """The complete rows that `take(frame, *columns)` finds in a real `survey`."""
+
+    def __init__(self, survey: str, take: Callable[..., pd.DataFrame], *columns: str) -> None:
+        self.survey, self._take, self._columns = survey, take, columns
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self._take(frame, *self._columns)
+
+
 @dataclass(frozen=True)
 class Scenario:
-    """`make(rng, rows)` simulates data. For a `survey`, `make(frame)` gives the population.
+    """`make(rng, rows)` simulates data, unless it is a `Population`, which is sampled.
 
     Attributes:
-        truth: The terms that are judged, with their values; a survey's come from its population.
+        truth: The terms that are judged, with their values unless a population gives those.
         design: Options that every contender and the analysis get.
-        told: What a told imputation gets besides the formula.
         bystanders: Other columns lose this share of their cells, completely at random.
     """
 
     make: Callable[..., pd.DataFrame]
     formula: str
-    truth: Mapping[str, float | None]
+    truth: Mapping[str, float] | list[str]
     gaps: Mapping[str, Gaps]
     model: str = "auto"
     design: Mapping[str, Any] = field(default_factory=dict)
-    told: Mapping[str, Any] = field(default_factory=dict)
-    survey: str = ""
     bystanders: float = 0.0
     additive: bool = False
+
+    @property
+    def survey(self) -> str:
+        return self.make.survey if isinstance(self.make, Population) else ""
+
+    @property
+    def told(self) -> dict[str, Any]:
+        """What a told imputation gets besides the formula."""
+        return {"models": {"y": "poisson"}} if self.model == "poisson" else {}
 
     def hide(self, complete: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         data = complete.copy()

@@ -126,9 +126,9 @@ def _population(scenario: Scenario, surveys: Mapping[str, Any]) -> pd.DataFrame 
 
 
 def _truth(scenario: Scenario, population: pd.DataFrame | None) -> Mapping[Any, Any]:
-    if population is None:
+    if isinstance(scenario.truth, Mapping):
         return scenario.truth
-    return _analysed(scenario, population)["estimate"][list(scenario.truth)].to_dict()
+    return _analysed(scenario, population)["estimate"][scenario.truth].to_dict()
 
 
 def _sample(

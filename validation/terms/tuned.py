@@ -41,70 +41,47 @@ TUNED = {
         made.strong, "y ~ x + z", {"Intercept": 0, "x": 1}, {"y": Gaps("x", slope=4)}
     ),
     "Poisson product": Scenario(
-        made.counts,
-        "y ~ x * z",
-        {"x": 0.3, "x:z": 0.3},
-        IN_BOTH,
-        "poisson",
-        told={"models": {"y": "poisson"}},
+        made.counts, "y ~ x * z", {"x": 0.3, "x:z": 0.3}, IN_BOTH, "poisson"
     ),
     "random slopes": Scenario(
         made.schools, "y ~ x + z + (1 + x | school)", _SLOPES, IN_X, design={"groups": "school"}
     ),
     "NHANES pressure by sex": Scenario(
-        made.pressure,
-        "BPSysAve ~ age * male",
-        {"age:male": None},
-        {"BPSysAve": Gaps("age")},
-        survey="nhanes",
+        made.pressure, "BPSysAve ~ age * male", ["age:male"], {"BPSysAve": Gaps("age")}
     ),
     "NHANES cholesterol curve": Scenario(
-        made.cholesterol,
-        "TotChol ~ age + I(age^2)",
-        {"I(age^2)": None},
-        {"age": Gaps("TotChol")},
-        survey="nhanes",
+        made.cholesterol, "TotChol ~ age + I(age^2)", ["I(age^2)"], {"age": Gaps("TotChol")}
     ),
     "YRBS drinking by sex": Scenario(
         made.drinking,
         "drinks ~ smoked * male + age",
-        {"smoked": None, "smoked:male": None},
+        ["smoked", "smoked:male"],
         {"smoked": Gaps("drinks")},
-        survey="yrbs",
     ),
     "additive among 60; gaps in y": Scenario(
-        among(60, made.additive), "y ~ x + z", {"x": 0.5, "z": 0.5}, IN_Y, additive=True
+        among(60, made.additive), "y ~ x + z", _SLOPES, IN_Y, additive=True
     ),
     "logistic curve": Scenario(made.logistic_curve, "y ~ x + I(x^2) + z", {"I(x^2)": -0.7}, IN_X),
     "ordinal product; gaps in both": Scenario(
         made.ordinal_product, "y ~ x * z", {"x": 0.7, "x:z": -0.6}, IN_BOTH
     ),
     "NHANES diabetes by weight and age": Scenario(
-        made.diabetes,
-        "diabetes ~ BMI * age",
-        {"BMI": None, "BMI:age": None},
-        {"BMI": Gaps("age")},
-        survey="nhanes",
+        made.diabetes, "diabetes ~ BMI * age", ["BMI", "BMI:age"], {"BMI": Gaps("age")}
     ),
     "NHANES urine, log on log": Scenario(
         made.urine,
         "log(UrineFlow1) ~ log(UrineVol1) + age",
-        {"log(UrineVol1)": None},
+        ["log(UrineVol1)"],
         {"UrineFlow1": Gaps("age")},
-        survey="nhanes",
     ),
     "YRBS growth by sex": Scenario(
         made.bodies,
         "height_m ~ age * male",
-        {"age:male": None},
+        ["age:male"],
         {"height_m": Gaps("weight_kg", 0.3), "age": Gaps("smoked", 0.2)},
-        survey="yrbs",
     ),
     "product of two gaps": Scenario(
-        made.product,
-        "y ~ x * z",
-        {"x": 0.5, "x:z": 0.5},
-        {"x": Gaps("y", 0.3), "z": Gaps("y", 0.3, -1)},
+        made.product, "y ~ x * z", _PRODUCT, {"x": Gaps("y", 0.3), "z": Gaps("y", 0.3, -1)}
     ),
     "threshold; gaps in y": Scenario(
         made.threshold, "y ~ x + pmax(x, 0) + z", {"pmax(x, 0)": 0.8}, IN_Y
@@ -113,42 +90,23 @@ TUNED = {
         made.treated, "Surv(months, relapsed) ~ x * z", {"z": -0.6, "x:z": 0.4}, {"z": Gaps("x")}
     ),
     "curved counts; gaps in y": Scenario(
-        made.curved_counts,
-        "y ~ x + I(x^2) + z",
-        {"I(x^2)": -0.2},
-        IN_Y,
-        "poisson",
-        told={"models": {"y": "poisson"}},
+        made.curved_counts, "y ~ x + I(x^2) + z", {"I(x^2)": -0.2}, IN_Y, "poisson"
     ),
     "U-shape among 20; gaps in y": Scenario(
         among(20, made.u_shape), "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_Y
     ),
     "NHANES lipids by weight and sex": Scenario(
-        made.lipids,
-        "DirectChol ~ BMI * male",
-        {"BMI": None, "BMI:male": None},
-        {"BMI": Gaps("DirectChol")},
-        survey="nhanes",
+        made.lipids, "DirectChol ~ BMI * male", ["BMI", "BMI:male"], {"BMI": Gaps("DirectChol")}
     ),
     "NHANES diastolic curve": Scenario(
-        made.diastolic,
-        "BPDiaAve ~ age + I(age^2)",
-        {"I(age^2)": None},
-        {"BPDiaAve": Gaps("BPSysAve")},
-        survey="nhanes",
+        made.diastolic, "BPDiaAve ~ age + I(age^2)", ["I(age^2)"], {"BPDiaAve": Gaps("BPSysAve")}
     ),
     "three-way product; gaps in y": Scenario(made.three_way, "y ~ x * z * b", {"x:z:b": 0.5}, IN_Y),
-    "product among 20; gaps in y": Scenario(
-        among(20, made.product), "y ~ x * z", {"x": 0.5, "x:z": 0.5}, IN_Y
-    ),
+    "product among 20; gaps in y": Scenario(among(20, made.product), "y ~ x * z", _PRODUCT, IN_Y),
     "NHANES weight by age": Scenario(
-        made.heights,
-        "Weight ~ Height + age + I(age^2)",
-        {"I(age^2)": None},
-        {"age": Gaps("Height")},
-        survey="nhanes",
+        made.heights, "Weight ~ Height + age + I(age^2)", ["I(age^2)"], {"age": Gaps("Height")}
     ),
     "product; gaps at random": Scenario(
-        made.product, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
+        made.product, "y ~ x * z", _PRODUCT, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
     ),
 }
