@@ -86,9 +86,8 @@ def _where_false(
     """The rows where a condition cannot come true, and those where it rests on a gap."""
     condition = parse_expression(text)
     holds = condition.holds(values)
-    unsure = np.any(
-        [np.zeros_like(holds), *(open_cells[each] for each in condition.columns)], axis=0
-    )
+    gaps = [open_cells[each] for each in condition.columns]
+    unsure = np.any([np.zeros_like(holds), *gaps], axis=0)
     if "is.na" not in text and "%in%" not in text:
         # Under R's logic, what is true or false beside a gap is so whatever fills it.
         unsure &= ~(holds | parse_expression(f"!({text})").holds(values))
@@ -114,24 +113,21 @@ def deduce(
         if isinstance(condition := known.rules.applies.get(name), str):
             rows &= parse_expression(condition).holds(values)
         if rows.any():
-            frame[name] = with_values(frame[name], np.flatnonzero(rows), found[rows])
+            frame[name] = series = with_values(frame[name], np.flatnonzero(rows), found[rows])
             numeric = is_number(values[str(name)]) and is_number(found)
-            values[str(name)] = (
-                as_floats(frame[name].astype(float)) if numeric else frame[name].array
-            )
+            values[str(name)] = as_floats(series.astype(float)) if numeric else series.array
 
     everywhere = np.ones(len(frame), dtype=bool)
-    for name in filter(known.rules.cluster_level.get, known.rules.cluster_level):
+    for name in known.rules.shared:
         fill(name, everywhere, frame[name].groupby(clusters).transform("first").array)
     for identity in reversed(list(known.identities.values())):
         for part in identity.solutions:
-            if named[spelled[part]].kind != "ignored" and is_number(held := values[part]):
+            if named[name := spelled[part]].kind != "ignored" and is_number(held := values[part]):
                 found = identity.solve(part, values, digits_of(held))
-                fits = ~identity.broken({**values, part: found}) & _can_hold(
-                    frame[spelled[part]], held, found
-                )
-                low, high = limits(known.rules.bounds.get(spelled[part], (None, None)), values)
-                fill(spelled[part], fits & ~(found < low) & ~(found > high), found)
+                fits = ~identity.broken({**values, part: found})
+                fits &= _can_hold(frame[name], held, found)
+                low, high = limits(known.rules.bounds.get(name, (None, None)), values)
+                fill(name, fits & ~(found < low) & ~(found > high), found)
     for name, identity in known.identities.items():
         fill(name, everywhere, identity.values(values))
     return frame
@@ -153,19 +149,16 @@ def with_values(series: pd.Series, rows: Ints, values: Any) -> pd.Series:
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = series.cat.categories
         if levels.inferred_type in ("interval", "string"):
-            values = values.map(
-                lambda v: dict(zip(map(str, levels), levels, strict=True)).get(str(v), v),
-                na_action="ignore",
-            )
+            spelled = {str(level): level for level in levels}
+            values = values.map(lambda v: spelled.get(str(v), v), na_action="ignore")
         new = pd.Index(values.dropna().astype(object).unique()).difference(levels)
         series = series.cat.add_categories(new)
         if len(new) and is_number(levels):
             series = series.cat.reorder_categories(series.cat.categories.sort_values())
     elif series.dtype.kind in "iu" and is_number(values) and (values.dropna() % 1).any():
         series = series.astype(float)
-    series.iloc[rows] = pd.array(
-        values.astype(object).where(values.notna(), None), dtype=series.dtype
-    )
+    cells = values.astype(object).where(values.notna(), None)
+    series.iloc[rows] = pd.array(cells, dtype=series.dtype)
     return series
 
 
@@ -200,17 +193,14 @@ def breaches(
     for name, text in rules.applies.items():
         if isinstance(text, str):
             # Before imputing, a condition that is NA may still come true.
-            false = (
-                ~parse_expression(text).holds(values)
-                if completed
-                else parse_expression(f"!({text})").holds(values)
-            )
+            holds = parse_expression(text if completed else f"!({text})").holds(values)
+            false = ~holds if completed else holds
             yield name, f"have an answer though not {text}", frame[name].notna().to_numpy() & false
     for name, identity in known.identities.items():
         yield name, f"are not {identity.expression}", identity.broken(values)
     for name, given in rules.bounds.items():
         (low, high), held = limits(given, values), scores(values[str(name)], name)
         yield name, f"lie outside {given}", (held < low) | (held > high)
-    for name in filter(rules.cluster_level.get, rules.cluster_level):
+    for name in rules.shared:
         mixed = frame[name].groupby(clusters).transform("nunique").to_numpy() > 1
         yield name, "differ within their cluster", mixed & frame[name].notna().to_numpy()

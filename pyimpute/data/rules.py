@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpute._support.errors import InputError, col, cols, option
 from pyimpute._support.kinds import NUMBERS
-from pyimpute.data.codes import categorical
+from pyimpute.data.codes import categorical, whole_codes
 from pyimpute.data.columns import Column, column_names
 from pyimpute.data.table import encode_column
 from pyimpute.formulas import parse_expression
@@ -66,6 +66,11 @@ class Rules:
     cluster_level: Mapping[Hashable, bool] = field(default_factory=dict)
     groups: Hashable | None = None
 
+    @property
+    def shared(self) -> list[Hashable]:
+        """The columns that have one value in each cluster."""
+        return [name for name, held in self.cluster_level.items() if held]
+
     def with_found(self, findings: Iterable[Finding]) -> "Rules":
         """What was declared of a column overrides what was found."""
         rules = self
@@ -79,10 +84,9 @@ class Rules:
 
     def needs(self, name: Hashable) -> list[Hashable]:
         """The columns, by their names as text, that settle where a column applies and its value."""
-        texts = (self.applies.get(name), self.derived.get(name))
-        return [
-            n for text in texts if isinstance(text, str) for n in parse_expression(text).columns
-        ]
+        rules = (self.applies.get(name), self.derived.get(name))
+        expressions = [parse_expression(text) for text in rules if isinstance(text, str)]
+        return [column for each in expressions for column in each.columns]
 
     def order(self, names: Sequence[Hashable]) -> list[Hashable]:
         """The columns with each after those that it needs. Circular rules are refused."""
@@ -170,13 +174,9 @@ def as_operand(values: Any, column: Column) -> Any:
     if not column.categorical:
         return values
     if column.levels.inferred_type in NUMBERS:
-        return np.append(column.levels.to_numpy(dtype=float), np.nan)[
-            np.fmax(values, -1).astype(int)
-        ]
+        return np.append(column.levels.to_numpy(dtype=float), np.nan)[whole_codes(values)]
     if column.levels.inferred_type == "boolean":
-        return column.levels.astype("boolean").array.take(
-            np.fmax(values, -1).astype(int), allow_fill=True
-        )
+        return column.levels.astype("boolean").array.take(whole_codes(values), allow_fill=True)
     return categorical(values, column.levels, ordered=column.kind == "ordinal")
 
 

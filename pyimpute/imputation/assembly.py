@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import FitError, col
+from pyimpute.data.codes import whole_codes
 from pyimpute.data.columns import Column
 from pyimpute.data.cutpoints import cut_codes, cut_columns
 from pyimpute.data.fills import Fill, fill_of, filled, make_fill
@@ -40,14 +41,13 @@ def assemble(prepared: Prepared, draws: Sequence[Draws], m: int) -> Assembled:
             whole = columns[column.name]
             if column.categorical and not column.levels.equals(whole.levels):
                 codes = np.append(whole.levels.get_indexer(column.levels), np.nan)
-                cells = codes[np.fmax(cells, -1).astype(int)]
+                cells = codes[whole_codes(cells)]
             pieces.setdefault(column.name, []).append((group.rows[rows], cells))
     for column in named_columns(prepared.known.rules, prepared.columns):
         name, deduced = column.name, prepared.deduced[column.name]
         gaps = data[name].isna().to_numpy()
-        if name not in prepared.known.identities and len(
-            rows := np.flatnonzero(gaps & deduced.notna())
-        ):
+        rows = np.flatnonzero(gaps & deduced.notna())
+        if len(rows) and name not in prepared.known.identities:
             cells = np.tile(encode_column(deduced.iloc[rows], column), (m, 1))
             pieces.setdefault(name, []).append((rows, cells))
             data[name] = deduced.mask(gaps)

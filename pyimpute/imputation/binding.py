@@ -71,9 +71,7 @@ def _beside(parts: Sequence[Imputations]) -> Imputations:
 def _below(parts: Sequence[Imputations]) -> Imputations:
     first = parts[0]
     for part in parts[1:]:
-        if odd := [
-            n for n in (*first.data, *part.data) if n not in first.data or n not in part.data
-        ]:
+        if odd := first.data.columns.symmetric_difference(part.data.columns, sort=False).tolist():
             raise InputError(f"Only some parts have column {cols(odd)}. Add it, or drop it.")
     if len(first.design.columns) < len(first.design):
         raise InputError("The design was given row by row, so it fits no more rows. Name columns.")
@@ -85,12 +83,9 @@ def _below(parts: Sequence[Imputations]) -> Imputations:
         name = column.name
         pieces = [part.whole(i, [name])[name] for i in range(first.m) for part in parts]
         stacked = pd.concat([_like(piece, pieces[0]) for piece in pieces], ignore_index=True)
-        rows = [
-            at + p.fills[name].rows for at, p in zip(starts, parts, strict=False) if name in p.fills
-        ]
-        data[name], fill = split_completed(
-            stacked, completed, np.concatenate([completed[0, :0], *rows])
-        )
+        placed = zip(starts, (part.fills.get(name) for part in parts), strict=False)
+        rows = np.concatenate([completed[0, :0], *(at + own.rows for at, own in placed if own)])
+        data[name], fill = split_completed(stacked, completed, rows)
         fills |= {} if fill is None else {name: fill}
         columns.append(retyped(stacked, column, first.data[name].dtype))
     index = first.data.index.append([part.data.index for part in parts[1:]])

@@ -41,9 +41,7 @@ def describe(imps: Imputations) -> Description:
     changed = recipe is None or recipe.steps or recipe.options.keys() & {"cutpoints", "where"}
     repeatable = recipe and recipe.engine.name == "python" and not changed
     return {
-        "format": FORMAT,
-        "m": imps.m,
-        "rows": len(imps.data),
+        **_outline(imps),
         **{name: to_plain(getattr(imps, name)) for name in _KEPT},
         "marked_notes": [marked(note) for note in imps.notes if marked(note) != note],
         "options": to_plain(recipe.options) if recipe and repeatable else None,
@@ -54,13 +52,12 @@ def describe(imps: Imputations) -> Description:
 def describe_briefly(imps: Imputations) -> Description:
     """What a completed frame does not show by itself: the design, and the types that were given."""
     asked = [column for column in imps.columns if column.reason == "as asked"]
-    return {
-        "format": FORMAT,
-        "m": imps.m,
-        "rows": len(imps.data),
-        "design": to_plain(imps.design),
-        "columns": [_entry(column, imps.data[column.name]) for column in asked],
-    }
+    entries = [_entry(column, imps.data[column.name]) for column in asked]
+    return _outline(imps) | {"design": to_plain(imps.design), "columns": entries}
+
+
+def _outline(imps: Imputations) -> Description:
+    return {"format": FORMAT, "m": imps.m, "rows": len(imps.data)}
 
 
 def _entry(column: Column, series: pd.Series) -> dict[str, Any]:

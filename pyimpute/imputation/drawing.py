@@ -13,9 +13,9 @@ import numpy as np
 from pyimpute._support.engine import Engine
 from pyimpute._support.progress import track, whole_run
 from pyimpute._support.workers import one_blas_thread
-from pyimpute.imputation.groups import Group
+from pyimpute.imputation.groups import Group, naming_group
 from pyimpute.imputation.registry import Method
-from pyimpute.sampling.job import Draws, Job, Run
+from pyimpute.sampling.job import Draws, Run
 from pyimpute.sampling.spreading import spread_over
 
 if TYPE_CHECKING:
@@ -36,11 +36,8 @@ def draw_groups(
     """
     runs = [run.of_group(number) if group.label else run for number, group in enumerate(groups)]
     several = len(groups) > 1
-    if (
-        cluster
-        and several
-        and not (method.chains and (checkpoint or len(groups) < cluster.threads))
-    ):
+    by_chain = cluster and method.chains and (checkpoint or len(groups) < cluster.threads)
+    if cluster and several and not by_chain:
         return _on_cluster(method, groups, runs, engine, cluster)
     draws, sizes = [], list(accumulate(len(group.rows) for group in groups))
     with whole_run() as whole, one_blas_thread() if several else nullcontext():
@@ -68,9 +65,7 @@ def _on_cluster(
 
 def _draw(method: Method, engine: Engine, task: tuple[Group, Run]) -> Draws:
     group, run = task
-    if not (table := group.screened.varying).gap_count:
+    if not group.screened.varying.gap_count:
         return Draws(np.empty((run.m, 0)), notes=["No gap needed a model."])
-    with group.named_in_errors():
-        return method.draw(
-            Job(table, run, engine, group.design, group.frame, group.known), group.options
-        )
+    with naming_group(group.label):
+        return method.draw(group.job(run, engine), group.options)

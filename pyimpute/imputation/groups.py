@@ -1,7 +1,7 @@
 """The table that one model is given: of all the rows, or of one group of `by`."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute._support.engine import Engine
 from pyimpute._support.errors import FitError, InputError
 from pyimpute._support.messages import marked
 from pyimpute.data.columns import Column
@@ -16,6 +17,7 @@ from pyimpute.data.questionnaire import Questionnaire
 from pyimpute.data.rules import Finding, FoundSkip
 from pyimpute.data.screening import Screened, screen_table
 from pyimpute.data.table import Table, encode
+from pyimpute.sampling.job import Job, Run
 from pyimpute.sampling.options import MethodOptions
 from pyimpute.survey.design import DesignArrays
 
@@ -32,12 +34,13 @@ class Group:
     known: Questionnaire
     options: MethodOptions
 
-    def named_in_errors(self) -> AbstractContextManager[None]:
-        return _naming(self.label)
+    def job(self, run: Run, engine: Engine) -> Job:
+        return Job(self.screened.varying, run, engine, self.design, self.frame, self.known)
 
 
 @contextmanager
-def _naming(label: str) -> Iterator[None]:
+def naming_group(label: str) -> Iterator[None]:
+    """Errors within this say which group of `by` they are about."""
     try:
         yield
     except (InputError, FitError) as error:
@@ -67,15 +70,13 @@ class Grouper:
     ) -> Group:
         frame = self.frame.iloc[rows] if label else self.frame.copy(deep=False)
         known = self.known.take(rows) if label else self.known
-        again = {
-            name: cells[rows] & frame[name].notna().to_numpy() for name, cells in self.where.items()
-        }
+        again = {n: cells[rows] & frame[n].notna().to_numpy() for n, cells in self.where.items()}
         for name in () if "where" in self.obeys else again:
             frame[name] = frame[name].mask(again[name])
         columns = [
             each for column in self.columns if (each := self._modelled(column, frame, known, label))
         ]
-        with _naming(label):
+        with naming_group(label):
             table = self.encoded
             modelled = tuple(each for each in columns if each.kind != "ignored")
             if label or again or not table or table.columns != modelled:
@@ -98,32 +99,19 @@ class Grouper:
                         wanted[:, position] = self.where[name][rows]
                 tables.append(replace(table, wanted=wanted))
             screened = replace(screened, varying=tables[0], constant=tables[1])
-        return Group(
-            label,
-            rows,
-            frame,
-            screened,
-            arrays and arrays.take(rows) if label else arrays,
-            known,
-            self._with_skips(options, screened),
-        )
+        design = arrays.take(rows) if arrays and label else arrays
+        options = self._with_skips(options, screened)
+        return Group(label, rows, frame, screened, design, known, options)
 
     def _modelled(
         self, column: Column, frame: pd.DataFrame, known: Questionnaire, label: str
     ) -> Column | None:
         """A derived column is modelled only to predict others, and as numbers if it is numbers."""
         if (identity := known.identities.get(column.name)) is None:
-            unneeded = (
-                label
-                and frame[column.name].isna().all()
-                and not known.gaps(frame[column.name]).any()
-            )
-            return None if unneeded else column
-        if (
-            ("derived" not in self.obeys and not self.as_stored)
-            or column.kind == "ignored"
-            or frame[column.name].nunique() < 2
-        ):
+            empty = label and frame[column.name].isna().all()
+            return None if empty and not known.gaps(frame[column.name]).any() else column
+        predicts = "derived" in self.obeys or self.as_stored
+        if not predicts or column.kind == "ignored" or frame[column.name].nunique() < 2:
             return None
         return Column(column.name, "continuous", "derived") if identity.numeric else column
 
@@ -134,16 +122,10 @@ class Grouper:
         drawn = {c.name: c for c in screened.varying.columns if c.name not in self.known.identities}
 
         def occurs(name: Hashable, values: Any) -> bool:
-            column = drawn.get(name)
-            return bool(
-                column
-                and (
-                    not column.categorical
-                    or pd.Index(np.ravel(np.array(values, dtype=object))).isin(column.levels).all()
-                )
-            )
+            if (column := drawn.get(name)) is None:
+                return False
+            answers = pd.Index(np.ravel(np.array(values, dtype=object)))
+            return not column.categorical or answers.isin(column.levels).all()
 
-        pairs = [
-            pair for pair in pairs if all(occurs(*each) for side in pair for each in side.items())
-        ]
+        pairs = [p for p in pairs if all(occurs(*each) for side in p for each in side.items())]
         return replace(options, skips=[*(options.skips or ()), *pairs]) if pairs else options

@@ -65,10 +65,8 @@ def prepare(
 ) -> Prepared:
     """Check the options, type the columns and settle the rules, finding only those `sought`."""
     require_choice("method", method, METHODS)
-    entry, design = (
-        METHODS[method],
-        Design(**{part: given.get(part) for part in PARTS}).among(frame),
-    )
+    entry = METHODS[method]
+    design = Design(**{part: given.get(part) for part in PARTS}).among(frame)
     options, common = _options(entry, method, given, frame)
     obeys = entry.obeys if native else entry.obeys_in_r
     unasked, frame = unasked_cells(frame), options.storable(frame)
@@ -80,9 +78,7 @@ def prepare(
     by = column_names("by", common.get("by"), frame.columns)
     roles = dict.fromkeys(by, "by") | design.columns | options.roles() | ruling.rule_roles(declared)
     latent = options.latent_columns(frame)
-    columns = _typed(
-        data, common, entry, roles, [*latent, *(() if entry.cuts_first else cuts)], cuts
-    )
+    columns = _typed(data, common, entry, roles, latent, cuts)
     arrays = design.read(frame)
     sampled = None if arrays is None else arrays.clusters
     table = None if entry.as_stored else encode(data, columns)
@@ -117,36 +113,22 @@ def prepare(
         columns = ruling.as_carried(columns, dict.fromkeys(weights, "a survey weight"))
     if known.rules.groups not in (None, False):
         arrays = replace(arrays or DesignArrays(), clusters=clusters)
-    notes += [
-        _carried_note(frame, c)
-        for c in columns
-        if c.kind == "ignored" and c.name not in roles and c.name not in known.identities
-    ]
+    carried = [c for c in columns if c.kind == "ignored" and c.name not in known.identities]
+    notes += [_carried_note(frame, each) for each in carried if each.name not in roles]
     if sought is None and table:
         known = _keeping_blanks(table, columns, known, cuts, notes)
 
     deduced = deduce(data, columns, known, clusters)
     columns = [_with_deduced_levels(each, data, deduced, known) for each in columns]
     where = ruling.read_where(frame, common.get("where"))
+    modelled, encoded = [c for c in columns if c.name not in by], table if deduced is data else None
     grouper = Grouper(
-        deduced,
-        [c for c in columns if c.name not in by],
-        known,
-        where,
-        obeys,
-        cuts,
-        latent,
-        findings,
-        entry.as_stored,
-        table if deduced is data else None,
+        deduced, modelled, known, where, obeys, cuts, latent, findings, entry.as_stored, encoded
     )
-    groups = [
-        grouper.group(label, rows, arrays, options)
-        for label, rows in ruling.group_rows(frame, by).items()
-    ]
-    notes += [
-        f"{g.label}: {note}" if g.label else note for g in groups for note in g.screened.notes
-    ]
+    groups = []
+    for label, rows in ruling.group_rows(frame, by).items():
+        groups.append(group := grouper.group(label, rows, arrays, options))
+        notes += [f"{label}: {note}" if label else note for note in group.screened.notes]
     left = {} if entry.cuts_first else cuts
     return Prepared(
         data,
@@ -191,12 +173,9 @@ def _options(
     if "bounds" in own and "bounds" in common:
         # Such a method reads its own limits, which may be labels but not columns.
         ends = {name: np.ravel(np.array(x, dtype=object)) for name, x in common["bounds"].items()}
-        for name in (
-            name
-            for name, x in ends.items()
-            if any(end in frame for end in x if isinstance(end, str))
-        ):
-            raise ruling.refusal("bounds", name, "is limited by another", method)
+        for name, pair in ends.items():
+            if any(end in frame for end in pair if isinstance(end, str)):
+                raise ruling.refusal("bounds", name, "is limited by another", method)
         numbers = (name for name, x in ends.items() if all(isinstance(e, Real | None) for e in x))
         common["bounds"] = {name: common["bounds"][name] for name in numbers}
     return options, common
@@ -207,20 +186,21 @@ def _typed(
     common: Mapping[str, Any],
     entry: Method,
     roles: Mapping[Hashable, str],
-    measured: Sequence[Hashable],
+    latent: Sequence[Hashable],
     cuts: Mapping[Hashable, Floats],
 ) -> list[Column]:
     named = {kind: column_names(kind, common.get(kind), data.columns) for kind in TYPES}
+    carried = {name: f"given as {role}" for name, role in roles.items() if role != "by"}
+    measured = [*latent, *(() if entry.cuts_first else cuts)]
     ordinal = common.get("ordinal")
     columns = decide_columns(
         data,
         ordinal=ordinal if isinstance(ordinal, Mapping) else named["ordinal"],
         nominal=named["nominal"],
         continuous=[*(name for name in named["continuous"] if name not in cuts), *measured],
-        ignore=[*named["ignore"], *(name for name, role in roles.items() if role != "by")],
+        ignore=[*named["ignore"], *carried],
         as_stored=entry.as_stored,
     )
-    carried = {name: f"given as {role}" for name, role in roles.items() if role != "by"}
     return ruling.as_carried(columns, carried)
 
 

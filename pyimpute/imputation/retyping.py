@@ -10,9 +10,8 @@ from pyimpute.data.columns import Column, decide_columns
 def retyped(values: pd.Series, before: Column | None, dtype_before: Any = None) -> Column:
     """The type that it had, while that still fits; a new categorical dtype speaks for itself."""
     frame = values.to_frame(values.name)
-    if before is None or (
-        isinstance(values.dtype, pd.CategoricalDtype) and not _same(values.dtype, dtype_before)
-    ):
+    categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    if before is None or (categorical and not _same(values.dtype, dtype_before)):
         return decide_columns(frame)[0]
     if before.kind == "ignored":
         return before

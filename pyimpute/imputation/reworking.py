@@ -28,9 +28,8 @@ def assign(imps: Imputations, columns: Mapping[str, Any]) -> Imputations:
         imps = _remembering(_with_column(imps, name, values, resting, copied), {name: given})
         # An analysis checks the expression's terms against those that were imputed.
         texts = {k: text for k, text in imps.settings.get("assigned", {}).items() if k != name}
-        if (
-            texts := texts | ({name: given} if isinstance(given, str) else {})
-        ) or "assigned" in imps.settings:
+        texts |= {name: given} if isinstance(given, str) else {}
+        if texts or "assigned" in imps.settings:
             imps = replace(imps, settings={**imps.settings, "assigned": texts})
     return imps
 
@@ -182,9 +181,8 @@ def _with_column(
         # A function hides what it read, so cells count as imputed if they vary or had been gaps.
         resting = imps.data[name].isna().to_numpy() if name in imps.data else np.zeros(rows, bool)
     filled = stacked.notna().to_numpy().reshape(imps.m, rows).any(axis=0)
-    imputed = np.union1d(
-        varying_rows(stacked, completed, completed[0]), np.flatnonzero(resting & filled)
-    )
+    varying = varying_rows(stacked, completed, completed[0])
+    imputed = np.union1d(varying, np.flatnonzero(resting & filled))
     observed, fill = split_completed(stacked, completed, imputed)
 
     before = next((replace(c, name=name) for c in imps.columns if c.name == like), None)

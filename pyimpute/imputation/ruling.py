@@ -77,7 +77,7 @@ def unmet(
             needed.append(("derived", name, "is known in rows that lack some of its parts"))
     needed += [("bounds", n, "has limits") for n, x in rules.bounds.items() if x != (None, None)]
     needed += [("censored", name, "is censored") for name in rules.censored]
-    for name in filter(rules.cluster_level.get, rules.cluster_level):
+    for name in rules.shared:
         if known.gaps(frame[name]).any():
             needed.append(("cluster_level", name, "needs one draw for each cluster"))
     if rules.groups not in (None, False):
@@ -102,9 +102,7 @@ def rule_roles(rules: Rules) -> dict[Hashable, str]:
 def with_groups(frame: pd.DataFrame, rules: Rules, clusters: Ints | None) -> Ints | None:
     """The clusters that the model sees. A row with no identifier is a group of its own."""
     if rules.groups in (None, False):
-        if clusters is None and (
-            level := list(filter(rules.cluster_level.get, rules.cluster_level))
-        ):
+        if clusters is None and (level := rules.shared):
             raise InputError(f"{cols(level)} can be cluster-level only with {option('cluster')}.")
         return clusters
     if clusters is not None:

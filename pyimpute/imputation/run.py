@@ -40,17 +40,9 @@ if TYPE_CHECKING:
     from pyimpute.norm.imputing.beliefs import CellPriorRows
     from pyimpute.norm.prior import NormalInverseWishart, Ridge
 
-_OF_THE_RUN = (
-    "data",
-    "method",
-    "plan",
-    "workers",
-    "scheduler",
-    "checkpoint",
-    "progress",
-    "engine",
-    "options",
-)
+# These say how a call is carried out, so no plan holds them.
+OF_THE_RUN = ("plan", "workers", "scheduler", "checkpoint", "progress")
+_NOT_OPTIONS = ("data", "method", *OF_THE_RUN, "engine", "options")
 _BY_ROW = ("where", "start", "holdout", "weights", "strata", "cluster")
 
 
@@ -181,7 +173,7 @@ def impute(
     >>> len(imps), int(imps[0].isna().sum().sum())
     (2, 0)
     """
-    given = {k: v for k, v in locals().items() if v is not None and k not in _OF_THE_RUN}
+    given = {k: v for k, v in locals().items() if v is not None and k not in _NOT_OPTIONS}
     require_count("workers", 1 if workers is None else workers)
     frame = as_frame(data)
     given = gathered(given | options, frame.index)
@@ -248,6 +240,7 @@ def labelled(
 ) -> Imputations:
     made, told = assemble(prepared, draws, run.m), joined(prepared.groups, draws)
     given = {name: recipe.options.get(name) for name in ("cutpoints", "by")}
+    asked = {"engine": recipe.engine.name, **vars(prepared.options)}
     shares, said = attribution(recipe.engine, prepared, draws)
     resumable = all(each.resume or not each.cells.size for each in draws)
     return Imputations(
@@ -257,13 +250,7 @@ def labelled(
         columns=made.columns,
         method=method,
         seed=run.seed,
-        settings={
-            "engine": recipe.engine.name,
-            **vars(prepared.options),
-            **told.settings,
-            **given,
-            **shares,
-        },
+        settings=asked | dict(told.settings) | given | shares,
         design=prepared.design,
         rules=prepared.known.rules,
         findings=prepared.findings,

@@ -115,9 +115,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._framed = is_frame(X)
         self._constants = list(zip(constant.columns, np.nanmin(constant.values, 0), strict=True))
         self.seed_, self.columns_ = seed, prepared.columns
-        self.notes_ = [
-            Message(note) for note in (*map(said, prepared.findings), *prepared.notes, *notes)
-        ]
+        self.notes_ = list(map(Message, [*map(said, prepared.findings), *prepared.notes, *notes]))
         self.models_ = pd.DataFrame(records, index=pd.Index(table.names, tupleize_cols=False))
         return self
 
@@ -133,9 +131,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             content = zlib.crc32(np.nan_to_num(table.values, nan=np.inf).tobytes())
             rng = np.random.default_rng([self.seed_, content])
             completed = table.values.copy(order="F")
-            completed.T[np.isnan(completed.T)] = self._stored.impute(
-                table, frame, self.iterations, rng
-            )
+            drawn = self._stored.impute(table, frame, self.iterations, rng)
+            completed.T[np.isnan(completed.T)] = drawn
             draws += zip(table.columns, completed.T, strict=True)
         for column, values in draws:
             if len(rows := np.flatnonzero(frame[column.name].isna())):

@@ -146,8 +146,8 @@ def _rules(imps: Imputations, label: Labels) -> Iterator[str]:
     if bounded := [name for name, limits in rules.bounds.items() if limits != (None, None)]:
         limits = [said(Finding("bounds", label(name), rules.bounds[name], "")) for name in bounded]
         yield f"Imputed values were bounded: {series(limits, '; ')}."
-    if shared := [name for name, held in rules.cluster_level.items() if held]:
-        yield f"One value for each cluster was used for {label.few(shared)}."
+    if rules.shared:
+        yield f"One value for each cluster was used for {label.few(rules.shared)}."
     if rules.groups not in (None, False):
         yield f"Rows with the same {label(rules.groups)} shared a random effect."
     if imps.settings.get("skips") or imps.settings.get("structural_zeros"):

@@ -14,14 +14,13 @@ from pyimpute._support.errors import listed
 from pyimpute.data.columns import Column, as_frame, column_names
 from pyimpute.data.frames import Frame
 from pyimpute.data.rules import Finding, Rules
+from pyimpute.imputation.groups import naming_group
 from pyimpute.imputation.planning.record import RULES, Decision, Plan
 from pyimpute.imputation.preparation import TYPES, Prepared, prepare
 from pyimpute.imputation.registry import METHODS
 from pyimpute.imputation.result import Imputations
-from pyimpute.imputation.run import gathered, impute
-from pyimpute.sampling.job import Job, Run
-
-_NOT_PLANNED = ("plan", "workers", "scheduler", "checkpoint", "progress")
+from pyimpute.imputation.run import OF_THE_RUN, gathered, impute
+from pyimpute.sampling.job import Run
 
 
 def plan(
@@ -46,7 +45,7 @@ def plan(
     {'Q12': 'pmm'}
     """
     frame = as_frame(data)
-    given = gathered({k: v for k, v in options.items() if k not in _NOT_PLANNED}, frame.index)
+    given = gathered({k: v for k, v in options.items() if k not in OF_THE_RUN}, frame.index)
     run = {"m": m, "seed": given.pop("seed", None)}
     made = _planned(frame, method, given, engine)
     made.options |= {name: value for name, value in run.items() if value is not None}
@@ -58,7 +57,7 @@ plan.__signature__ = inspect.signature(plan).replace(  # type: ignore[attr-defin
     parameters=[
         inspect.signature(plan).parameters.get(name, each)
         for name, each in inspect.signature(impute).parameters.items()
-        if name not in (*_NOT_PLANNED, "options")
+        if name not in (*OF_THE_RUN, "options")
     ]
 )
 
@@ -79,9 +78,8 @@ def plan_of(imps: Imputations) -> Plan | None:
     }
     given["ordinal"] = {each.name: list(each.levels) for each in imps.columns if each.categorical}
     decisions = {each.name: Decision(each.kind, each.reason) for each in imps.columns}
-    made = _recorded(
-        imps.method, given | dict(imps.design), imps.columns, imps.rules, imps.findings
-    )
+    given |= imps.design
+    made = _recorded(imps.method, given, imps.columns, imps.rules, imps.findings)
     return replace(made, decisions=decisions)
 
 
@@ -147,9 +145,8 @@ def _foreseen(prepared: Prepared, method: str, engine: Engine) -> dict[Hashable,
             continue
         names, models = table.names, {}
         if foresee := METHODS[method].foresee:
-            job = Job(table, Run(1, 0), engine, group.design, group.frame, group.known)
-            with group.named_in_errors():
-                models = pkgutil.resolve_name(foresee)(job, group.options)
+            with naming_group(group.label):
+                models = pkgutil.resolve_name(foresee)(group.job(Run(1, 0), engine), group.options)
         for name, rows in zip(names, table.gap_rows, strict=True):
             if len(rows) and name not in prepared.known.identities:
                 model, predictors = models.get(name, (method, None))

@@ -40,9 +40,7 @@ _LIMITS, _ENDS = ("bounds", "censored"), ("low", "high")
 def plan_text(plan: Plan) -> str:
     lines = [f"# {line}" for line in _PREFACE.splitlines()]
     lines += ["", _entry("format", FORMAT), _entry("method", plan.method), "", "[options]"]
-    evidence: dict[tuple, str] = {
-        (each.option, each.column): each.evidence for each in plan.standing
-    }
+    evidence: dict[tuple, str] = {(f.option, f.column): f.evidence for f in plan.standing}
     for name, value in plan.options.items():
         if name == "groups":
             lines += _found(evidence.get((name, value)))
