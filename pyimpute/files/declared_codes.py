@@ -22,10 +22,8 @@ def for_spss(series: pd.Series, taken: list[Any], codes: list[Code]) -> Declared
     if series.dtype != float:
         words = [spelled(code) for code in codes]
         held = {*series, *taken}
-        fits = [w for w in words if len(w.encode()) <= _SPSS_BYTES and w not in held]
-        return [word if word in fits[:_SPSS_VALUES] else None for word in words], fits[
-            :_SPSS_VALUES
-        ]
+        fits = [w for w in words if len(w.encode()) <= _SPSS_BYTES and w not in held][:_SPSS_VALUES]
+        return [word if word in fits else None for word in words], fits
     answers = np.append(series.dropna().unique(), taken)
     numbers = [as_number(code) for code in codes]
     own = sorted({number for number in numbers if number is not None})

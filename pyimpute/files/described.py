@@ -202,9 +202,8 @@ def _verify(data: pd.DataFrame, description: Description, source: Source) -> Non
         if not column.categorical and data[name].dtype.kind == "O":
             data = data.assign(**{str(name): pd.to_numeric(data[name].astype(object), "coerce")})
         scores = np.nan_to_num(_scores(data[name], column))
-        if not all(
-            _adds_up(scores * by, description[key][str(name)]) for key, by in checks.items()
-        ):
+        adding_up = (_adds_up(scores * by, description[k][str(name)]) for k, by in checks.items())
+        if not all(adding_up):
             changed.append(name)
     if changed:
         raise _misfit(source, f"the cells of {listed(changed)} have changed")

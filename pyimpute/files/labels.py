@@ -43,9 +43,8 @@ def labelled_source(
         text = series.dtype.kind == "O"
         usable = [code for code in given if isinstance(code, str) == text and code != ""]
         labels = pd.Series({code: given[code] for code in sorted(usable)}, dtype=object)
-        unanswered = (
-            labels.isin(codes[name]) | mask_codes(labels.index.to_series(), codes[name]).isna()
-        )
+        by_code = mask_codes(labels.index.to_series(), codes[name]).isna()
+        unanswered = labels.isin(codes[name]) | by_code
         held = series
         series = mask_codes(series.mask(series.isin(labels.index[unanswered])), codes[name])
         if codes[name]:
@@ -77,7 +76,7 @@ def as_text(series: pd.Series) -> pd.Series:
     return series.astype(object).where(series.notna(), np.nan).infer_objects()
 
 
-def as_codes(frame: pd.DataFrame, known: ValueLabels) -> tuple[pd.DataFrame, ValueLabels]:
+def as_codes(frame: pd.DataFrame, known: ValueLabels) -> tuple[pd.DataFrame, dict]:
     """Columns that SPSS and Stata can hold, and their labels, under any known codes."""
     columns, value_labels = {}, {}
     for name, series in frame.items():

@@ -47,11 +47,8 @@ class Output:
     def frame(self) -> pd.DataFrame:
         """The file's rows."""
         imps = self.imps
-        require_storage(
-            imps.data.size * len(self.numbers),
-            "the long format",
-            f"Write CSV, or set {option('separate')}.",
-        )
+        remedy = f"Write CSV, or set {option('separate')}."
+        require_storage(imps.data.size * len(self.numbers), "the long format", remedy)
         blocks = [imps.whole(number - 1) if number else imps.data for number in self.numbers]
         stacked = pd.concat(blocks, ignore_index=True)
         stacked.attrs = {}
@@ -76,6 +73,5 @@ def _as_typed(series: pd.Series, column: Column) -> pd.Series:
         levels = series.cat.categories
         rising = levels.dtype.kind in "iuf" and levels.is_monotonic_increasing
         return series if rising else series.cat.rename_categories(str)
-    return (
-        series.astype(float) if column.kind == "continuous" and series.dtype == object else series
-    )
+    boxed = column.kind == "continuous" and series.dtype == object
+    return series.astype(float) if boxed else series

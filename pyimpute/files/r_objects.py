@@ -71,9 +71,8 @@ def _parse(path: Path, encoding: str | None) -> Any:
     r_mids.allow_environments(rdata.parser.RObjectType)
     # rdata warns of each class that it leaves as a plain list or vector.
     with readable_as(path, "R data", _REMEDY), warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_file(
-            path, extension=".rds" if path.suffix.lower() == ".rds" else ".rda"
-        )
+        ending = ".rds" if path.suffix.lower() == ".rds" else ".rda"
+        parsed = rdata.parser.parse_file(path, extension=ending)
         r_mids.strip_models(parsed.object)
         return rdata.conversion.convert(parsed, known, default_encoding=encoding or "utf-8")
 
@@ -86,10 +85,10 @@ def _frame(found: Any) -> pd.DataFrame:
     frame = found.rename(columns=str).rename_axis(columns=None)
     if ROW_NAMES not in frame and not frame.index.astype(str).str.fullmatch(r"[\d.]+").all():
         frame.insert(0, ROW_NAMES, frame.index.astype("str"))
-    for position in np.flatnonzero(frame.dtypes == np.float64).tolist():
-        frame.isetitem(position, floats(frame.iloc[:, position]))
     for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.StringDtype):
+        if dtype == np.float64:
+            frame.isetitem(position, floats(frame.iloc[:, position]))
+        elif isinstance(dtype, pd.StringDtype):
             frame.isetitem(position, as_text(frame.iloc[:, position]))
     return frame.reset_index(drop=True)
 

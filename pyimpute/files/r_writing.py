@@ -34,13 +34,11 @@ def check(frame: pd.DataFrame, rows: int) -> None:
 def write(path: Path, output: Output) -> None:
     frame = output.frame()
     for column in output.imps.columns:
-        series = frame[str(column.name)]
+        series, ordered = frame[str(column.name)], column.kind == "ordinal"
         if column.categorical and series.dtype.kind != "b" and series.dtype != "category":
             frame[series.name] = as_categorical(series, column)
         elif column.categorical and series.dtype == "category":
-            frame[series.name] = series.cat.set_categories(
-                series.cat.categories, ordered=column.kind == "ordinal"
-            )
+            frame[series.name] = series.cat.as_ordered() if ordered else series.cat.as_unordered()
     titles = output.source.column_labels if output.source else {}
     columns = [_vector(series) for _, series in frame.items()]
     for name, vector in zip(frame.columns, columns, strict=True):
@@ -79,13 +77,11 @@ def _vector(series: pd.Series) -> _Vector:
     if kind in "fiu" and largest < _LARGEST_EXACT:
         return _Vector(_doubles(series))
     if kind == "M" or pd.api.types.infer_dtype(series) == "date":
-        seconds = (pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")).dt
+        elapsed = pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        seconds = elapsed.dt.total_seconds()
         if kind != "M":
-            return _Vector(_doubles(seconds.total_seconds() / DAY), {"class": "Date"})
-        classes = ["POSIXct", "POSIXt"]
-        return _Vector(
-            _doubles(seconds.total_seconds()), {"class": _words(classes), "tzone": "UTC"}
-        )
+            return _Vector(_doubles(seconds / DAY), {"class": "Date"})
+        return _Vector(_doubles(seconds), {"class": _words(["POSIXct", "POSIXt"]), "tzone": "UTC"})
     return _Vector(np.where(gaps, None, _words(series.astype(object))))  # type: ignore[call-overload]
 
 

@@ -94,7 +94,8 @@ def load_columns(path: FilePath, options: Mapping[str, Any], wanted: Wanted | No
                 f"{option(keyword)} does not apply to {path.suffix} files. Leave it out."
             )
     asked = ReadOptions(**options)
-    partly = wanted if hasattr(kind, "READS_PARTLY") and not any(_by_column(asked)) else None
+    by_column = any(isinstance(x, Mapping) for x in many(asked.na) + many(asked.not_applicable))
+    partly = wanted if hasattr(kind, "READS_PARTLY") and not by_column else None
     sought = hasattr(kind, "description") and not asked.ignore_description
     if text := kind.description(path, asked) if sought else None:
         description = from_text(text, repr(path.name))
@@ -119,12 +120,6 @@ def load_columns(path: FilePath, options: Mapping[str, Any], wanted: Wanted | No
         remember_code_order(source.data, source.value_labels)
     notes = [*source.notes, *likely_code_notes(data), *_alike_notes(data)]
     return _marked(replace(source, notes=notes))
-
-
-def _by_column(options: ReadOptions) -> Iterator[bool]:
-    return (
-        isinstance(each, Mapping) for each in [*many(options.na), *many(options.not_applicable)]
-    )
 
 
 def _with_described(wanted: Wanted, description: Description, names: Sequence[str]) -> list[str]:
@@ -199,13 +194,9 @@ def read_imputations(
     """
     several = [paths] if isinstance(paths, str | PathLike) else list(paths)
     sources = [load(path, **options) for path in several]
+    long = stack(sources, imp)
     imps = from_long(
-        stack(sources, imp),
-        imp=imp,
-        ordinal=ordinal,
-        nominal=nominal,
-        continuous=continuous,
-        ignore=ignore,
+        long, imp=imp, ordinal=ordinal, nominal=nominal, continuous=continuous, ignore=ignore
     )
     if read_mark(sources[0].data).get("verified"):
         remember_codes(imps.data, sources[0].missing)

@@ -21,12 +21,34 @@ from pyimpute.files.output import Output
 
 ENCODING_REMEDY = f"Save it again, or set {option('encoding')} if its text is the cause."
 
-# Each program, and the bytes that it keeps of a value label.
-_PROGRAMS = {"sav": ("SPSS", 120), "dta": ("Stata", 32_000)}
-_DECLARING = {
-    "sav": ("missing_ranges", declared_codes.for_spss),
-    "dta": ("missing_user_values", declared_codes.for_stata),
-}
+
+@dataclass(frozen=True)
+class Program:
+    """SPSS or Stata, with the bytes that it keeps of a value label.
+
+    `declare` gives a column's missing codes, as pyreadstat takes them under `codes_keyword`.
+    """
+
+    name: str
+    ending: Literal["sav", "dta"]
+    label_bytes: int
+    codes_keyword: str
+    declare: Callable[..., declared_codes.Declared]
+
+    def require_cells(self, held: pd.DataFrame) -> None:
+        refuse_lists(held, self.name)
+        refuse_long_labels(held, self.name, self.label_bytes)
+        refuse_lost_levels(held, self.name, lambda label: label.rstrip(" "))
+
+    def check(self, frame: pd.DataFrame, legal: Callable[[str], object], rule: str) -> None:
+        """Refuse names that are not `legal`, as the `rule` explains, and cells it would lose."""
+        import_extra("pyreadstat", "files")
+        if refused := [name for name in map(str, frame.columns) if not legal(name)]:
+            raise InputError(
+                f"{self.name} cannot have a column named {listed(refused)}: a name must {rule}. "
+                "Rename that, or write CSV or Parquet."
+            )
+        self.require_cells(frame)
 
 
 @dataclass
@@ -95,32 +117,14 @@ def _overflowing(reader: Callable[..., Any], names: list[str]) -> list[str]:
     return []
 
 
-def require_names(
-    frame: pd.DataFrame, program: str, legal: Callable[[str], object], rule: str
-) -> None:
-    import_extra("pyreadstat", "files")
-    if refused := [name for name in map(str, frame.columns) if not legal(name)]:
-        raise InputError(
-            f"{program} cannot have a column named {listed(refused)}: a name must {rule}. "
-            "Rename that, or write CSV or Parquet."
-        )
-
-
-def require_cells(held: pd.DataFrame, kind: Literal["sav", "dta"]) -> None:
-    program, label_bytes = _PROGRAMS[kind]
-    refuse_lists(held, program)
-    refuse_long_labels(held, program, label_bytes)
-    refuse_lost_levels(held, program, lambda label: label.rstrip(" "))
-
-
-def write_labelled(path: Path, output: Output, kind: Literal["sav", "dta"], **options: Any) -> None:
-    readstat = import_extra("pyreadstat", "files")
+def write_labelled(path: Path, output: Output, program: Program, **options: Any) -> None:
+    readstat, kind = import_extra("pyreadstat", "files"), program.ending
     frame = output.frame()
     for column in output.imps.columns:
         # Empty text is these programs' gap, but a code may have an empty label.
         if column.kind == "nominal" and column.levels.dtype.kind == "O" and "" in column.levels:
             frame[str(column.name)] = as_categorical(frame[str(column.name)], column)
-    require_cells(frame, kind)
+    program.require_cells(frame)
     known = dict(output.source.value_labels) if output.source else {}
     if kind == "dta":
         # A categorical that loses a label here is coded afresh, as by Stata's `encode`.
@@ -136,11 +140,8 @@ def write_labelled(path: Path, output: Output, kind: Literal["sav", "dta"], **op
                 observed = pd.Series(np.tile(codes, len(output.numbers)))
                 frame[name] = frame[name].mask(observed.notna(), observed)
     if kind == "dta":
-        value_labels = {
-            name: own for name, own in value_labels.items() if frame[name].dtype == float
-        }
-    value_labels = dict(value_labels)
-    options[_DECLARING[kind][0]] = _put_codes_back(frame, value_labels, output, kind)
+        value_labels = {n: own for n, own in value_labels.items() if frame[n].dtype == float}
+    options[program.codes_keyword] = _put_codes_back(frame, value_labels, output, program)
     described = output.source.column_labels if output.source else {}
     try:
         getattr(readstat, f"write_{kind}")(
@@ -158,7 +159,7 @@ def write_labelled(path: Path, output: Output, kind: Literal["sav", "dta"], **op
 
 
 def _put_codes_back(
-    frame: pd.DataFrame, value_labels: dict[Hashable, Any], output: Output, kind: str
+    frame: pd.DataFrame, value_labels: dict[Hashable, Any], output: Output, program: Program
 ) -> dict[str, list[Any]]:
     """Changes the frame and the labels, and returns each column's declaration."""
     declarations = {}
@@ -166,12 +167,12 @@ def _put_codes_back(
         series, labels = frame[str(name)], value_labels.get(str(name), {})
         if series.dtype != float and pd.api.types.infer_dtype(series) != "string":
             continue
-        if kind == "dta" and (fill := output.imps.fills.get(name)) is not None:
+        if program.ending == "dta" and (fill := output.imps.fills.get(name)) is not None:
             # To `mi`, .a to .z are never imputed: it would blank those cells in each imputation.
             drawn = pd.notna(fill.values(slice(None))).reshape(fill.draws.shape).any(axis=0)
             coded = Coded(coded.codes, coded.cells.copy())
             coded.cells[fill.rows[drawn]] = -1
-        values, declared = _DECLARING[kind][1](series, list(labels), list(coded.codes))
+        values, declared = program.declare(series, list(labels), list(coded.codes))
         if declared:
             frame[str(name)] = declared_codes.with_codes(series, coded, values)
             declarations[str(name)] = declared

@@ -10,24 +10,20 @@ import pandas as pd
 
 from pyimpute._support.errors import import_extra
 from pyimpute.files.dates import SECONDS_FROM_1582
+from pyimpute.files.declared_codes import for_spss
 from pyimpute.files.embedding import SPSS_LINE, as_lines, from_notes
 from pyimpute.files.formats import readable_as
 from pyimpute.files.gap_reasons import coded_gaps
 from pyimpute.files.labels import labelled_source
 from pyimpute.files.output import Output
-from pyimpute.files.readstat import (
-    ENCODING_REMEDY,
-    read_table,
-    require_cells,
-    require_names,
-    write_labelled,
-)
+from pyimpute.files.readstat import ENCODING_REMEDY, Program, read_table, write_labelled
 from pyimpute.files.source import ReadOptions, Source
 
 OPTIONS = ("encoding",)
 # SPSS pools over a file that is split by `Imputation_`.
 KEYS = ("Imputation_", "Row_")
 
+_SPSS = Program("SPSS", "sav", 120, "missing_ranges", for_spss)
 _NAME = re.compile(r"(?!(?i:all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with)$)[^\W\d_][\w.@#$]*")
 _MEASURES = {"continuous": "scale", "ordinal": "ordinal", "nominal": "nominal"}
 
@@ -58,9 +54,8 @@ def read(path: Path, options: ReadOptions) -> Source:
         missing[name] = coded_gaps(stored.where(gaps), lost)
         frame[name] = frame[name].mask(gaps)
     nominal = [name for name, measure in meta.variable_measure.items() if measure == "nominal"]
-    return labelled_source(
-        path, frame, options, labels, meta.column_names_to_labels, nominal, notes, missing
-    )
+    titles = meta.column_names_to_labels
+    return labelled_source(path, frame, options, labels, titles, nominal, notes, missing)
 
 
 def description(path: Path, options: ReadOptions) -> str | None:
@@ -70,21 +65,15 @@ def description(path: Path, options: ReadOptions) -> str | None:
 
 def check(frame: pd.DataFrame, rows: int) -> None:
     uses = Counter(str(name).lower() for name in frame)
-    require_names(
+    _SPSS.check(
         frame,
-        "SPSS",
         lambda name: uses[name.lower()] == 1 and len(name.encode()) <= 64 and _NAME.fullmatch(name),
         "start with a letter, have no spaces, fit in 64 bytes, not be a keyword, and differ from "
         "the others by more than case",
     )
-    require_cells(frame, "sav")
 
 
 def write(path: Path, output: Output) -> None:
-    measures = {
-        str(column.name): _MEASURES[column.kind]
-        for column in output.imps.columns
-        if column.kind in _MEASURES
-    }
+    measures = {str(c.name): _MEASURES[c.kind] for c in output.imps.columns if c.kind != "ignored"}
     lines = as_lines(output.description(), SPSS_LINE)
-    write_labelled(path, output, "sav", variable_measure=measures, note=lines, row_compress=True)
+    write_labelled(path, output, _SPSS, variable_measure=measures, note=lines, row_compress=True)

@@ -9,18 +9,12 @@ import pandas as pd
 from pyimpute._support.arrays import Floats
 from pyimpute._support.errors import InputError, col, import_extra
 from pyimpute.files.dates import DAY, SECONDS_FROM_1960
+from pyimpute.files.declared_codes import for_stata
 from pyimpute.files.embedding import LONG_LINE, add_stata_notes, as_lines, from_notes
 from pyimpute.files.formats import readable_as
 from pyimpute.files.labels import labelled_source
 from pyimpute.files.output import Output
-from pyimpute.files.readstat import (
-    ENCODING_REMEDY,
-    Untagging,
-    read_table,
-    require_cells,
-    require_names,
-    write_labelled,
-)
+from pyimpute.files.readstat import ENCODING_REMEDY, Program, Untagging, read_table, write_labelled
 from pyimpute.files.source import ReadOptions, Source
 
 # Nothing says whether a labelled column's codes are in any order.
@@ -28,6 +22,7 @@ ORDER_UNSTATED = True
 OPTIONS = ("encoding",)
 KEYS = ("Imputation_", "Row_")
 
+_STATA = Program("Stata", "dta", 32_000, "missing_user_values", for_stata)
 _NAME = re.compile(r"(?!(byte|double|float|if|in|int|long|str(L|\d+)|using|with)$)[^\W\d_]\w{0,31}")
 _LARGEST_NUMBER = 8.988e307
 _MOST_COLUMNS_IN_118 = 32_767
@@ -53,13 +48,8 @@ def description(path: Path, options: ReadOptions) -> str | None:
 
 
 def check(frame: pd.DataFrame, rows: int) -> None:
-    require_names(
-        frame,
-        "Stata",
-        _NAME.fullmatch,
-        "start with a letter, be up to 32 letters, digits and underscores, and not be a keyword",
-    )
-    require_cells(frame, "dta")
+    rule = "start with a letter, be up to 32 letters, digits and underscores, and not be a keyword"
+    _STATA.check(frame, _NAME.fullmatch, rule)
     for name, series in frame.items():
         if series.dtype.kind == "f" and (series.astype(float).abs() > _LARGEST_NUMBER).any():
             raise InputError(
@@ -71,7 +61,7 @@ def check(frame: pd.DataFrame, rows: int) -> None:
 def write(path: Path, output: Output) -> None:
     # Stata 14's format is 118. Stata 15's is 119, which only Stata/MP opens.
     wide = output.imps.data.shape[1] + len(output.keys) > _MOST_COLUMNS_IN_118
-    write_labelled(path, output, "dta", version=15 if wide else 14)
+    write_labelled(path, output, _STATA, version=15 if wide else 14)
     imputed = " ".join(str(name) for name in output.imps.data if name in output.imps.fills)
     command = f"mi import flong, m({KEYS[0]}) id({KEYS[1]}) imputed({imputed}) clear"
     shown = output.keys and imputed and len(command) < LONG_LINE

@@ -37,18 +37,12 @@ _RESTORED = {"boolean": "boolean", "datetime": "datetime64[us]", "time": object}
 def read(path: Path, options: ReadOptions) -> Source:
     decimal = options.decimal or "."
     values = _values(path, options.sheet)
-    grid = arrange(
-        (
-            (number, [_text(value, decimal) for value in row])
-            for number, row in enumerate(values, 1)
-        ),
-        options,
-    )
+    texts = ([_text(value, decimal) for value in row] for row in values)
+    grid = arrange(enumerate(texts, 1), options)
     typed = type_cells(path, grid, options, decimal)
     for name, column in zip(grid.names, grid.columns, strict=True):
-        cells = pd.Series(values[grid.rows - 1, column], dtype=object).where(
-            typed.data[name].notna()
-        )
+        answered = typed.data[name].notna()
+        cells = pd.Series(values[grid.rows - 1, column], dtype=object).where(answered)
         if dtype := _RESTORED.get(pd.api.types.infer_dtype(cells)):
             typed.data[name] = cells.astype(dtype)
     return Source(path, typed.data, typed.notes, missing=typed.missing)
