@@ -17,12 +17,10 @@ def replacing(paths: Sequence[Path], new: Collection[Path] = ()) -> Iterator[lis
     """
     targets = [path.resolve() for path in paths]
     with ExitStack() as stack:
-        folders = {
-            parent: stack.enter_context(
-                tempfile.TemporaryDirectory(dir=parent, prefix=".pyimpute-")
-            )
-            for parent in {target.parent for target in targets}
-        }
+        folders = {}
+        for parent in {target.parent for target in targets}:
+            scratch = tempfile.TemporaryDirectory(dir=parent, prefix=".pyimpute-")
+            folders[parent] = stack.enter_context(scratch)
         drafts = [Path(folders[target.parent], target.name) for target in targets]
         yield drafts
         for draft, target in zip(drafts, targets, strict=True):

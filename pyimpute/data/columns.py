@@ -192,13 +192,8 @@ def _levels(series: pd.Series, kind: Kind, order: Sequence[Any] | None) -> pd.In
             f"{MAX_LEVELS}. Merge its levels, or list it in {option('ignore')} (or in "
             f"{option('cluster')}, if it names groups)."
         )
-    ordered = order is not None or getattr(series.dtype, "ordered", False)
-    if (
-        kind == "ordinal"
-        and not ordered
-        and len(levels) > 2
-        and levels.inferred_type not in NUMBERS
-    ):
+    ordered = order is not None or getattr(series.dtype, "ordered", False) or len(levels) <= 2
+    if kind == "ordinal" and not ordered and levels.inferred_type not in NUMBERS:
         raise InputError(
             f"Column {col(series.name)} holds text, whose order cannot be known. List its levels "
             f"from lowest to highest in {option('ordinal')}. They are {listed(levels)}."

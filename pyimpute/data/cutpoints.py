@@ -46,8 +46,6 @@ def cut_columns(frame: pd.DataFrame, cutpoints: Mapping[Hashable, Floats]) -> pd
     """The frame with those columns as ordered categoricals."""
     frame = frame.copy(deep=False)
     for name, cuts in cutpoints.items():
-        values = as_numbers(frame[name])
-        frame[name] = categorical(
-            cut_codes(values, cuts), np.arange(len(cuts) + 1) + 1, ordered=True
-        )
+        codes = cut_codes(as_numbers(frame[name]), cuts)
+        frame[name] = categorical(codes, np.arange(len(cuts) + 1) + 1, ordered=True)
     return frame

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
 from pyimpute._support.arrays import Floats, Ints
+from pyimpute.data.codes import whole_codes
 from pyimpute.data.columns import Column
 from pyimpute.data.table import as_factors, encode_column, factor_dtype
 
@@ -74,8 +75,7 @@ def with_factors(
     for column in columns:
         if (name := column.name) in fills and name in data and factor_dtype(column, data[name]):
             levels = pd.Categorical.from_codes(range(len(column.levels)), dtype=typed[name].dtype)
-            codes = np.fmax(fills[name].encoded(column), -1).astype(np.int64)
-            fills[name] = Fill(fills[name].rows, codes, levels)
+            fills[name] = Fill(fills[name].rows, whole_codes(fills[name].encoded(column)), levels)
     return typed, fills
 
 
@@ -88,17 +88,15 @@ def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> F
         numbers = series.cat.categories.to_numpy(dtype=float)
         order = numbers.argsort()
         nearest = order[np.searchsorted((numbers[order][1:] + numbers[order][:-1]) / 2, draws)]
-        return Fill(
-            rows, np.where(np.isnan(draws), -1, nearest), _as_dtype(series.cat.categories, series)
-        )
+        codes = np.where(np.isnan(draws), -1, nearest)
+        return Fill(rows, codes, _as_dtype(series.cat.categories, series))
     if not isinstance(stored := series.dtype, np.dtype):
         stored = np.dtype(getattr(stored, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
     if stored.kind in "iu" and np.isnan(draws).any():
         return Fill(rows, draws.round())
     if stored.kind in "iu":
-        return Fill(
-            rows, draws.round().clip(np.iinfo(stored).min, np.iinfo(stored).max).astype(stored)
-        )
+        limits = np.iinfo(stored)
+        return Fill(rows, draws.round().clip(limits.min, limits.max).astype(stored))
     if stored.kind == "b":
         return Fill(rows, draws > 0.5)
     if isinstance(series.dtype, pd.StringDtype):

@@ -119,11 +119,8 @@ def learn_identity(name: str, text: str, operands: Operands) -> Identity:
     else:
         unit = 10.0**-digits
         # Whole parts that add up exactly leave no room: a difference of one is a broken rule.
-        usual = (
-            errors[errors <= _MOST_UNITS * unit].max(initial=0)
-            if (errors > noise).mean() > 0.2
-            else 0
-        )
+        inexact = (errors > noise).mean() > 0.2
+        usual = errors[errors <= _MOST_UNITS * unit].max(initial=0) if inexact else 0
         unrounded = parse_expression(to_text(_spelled_out(expression.tree))).numbers(operands)
         rounding = np.abs(unrounded - held)[np.isfinite(unrounded - held)]
         coarse = bool(len(rounding) and np.median(rounding) > _COARSE * held[seen].std())

@@ -24,22 +24,19 @@ class Screened:
 
 
 def screen(
-    frame: pd.DataFrame,
-    columns: Iterable[Column],
-    keep_levels: Collection[Hashable] = (),
-    latent: Collection[Hashable] = (),
+    frame: pd.DataFrame, columns: Iterable[Column], latent: Collection[Hashable] = ()
 ) -> Screened:
-    """Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible.
-
-    Those in `latent` are known through priors on their cells, and so may be empty.
-    """
-    return screen_table(encode(frame, columns), keep_levels, latent)
+    """Columns in `latent` are known through priors on their cells, and so may be empty."""
+    return screen_table(encode(frame, columns), (), latent)
 
 
 def screen_table(
     table: Table, keep_levels: Collection[Hashable], latent: Collection[Hashable]
 ) -> Screened:
-    """As `screen`. The table is used up, since its level codes are changed in place."""
+    """As `screen`. The table is used up, since its level codes are changed in place.
+
+    Columns in `keep_levels` were cut from a continuum, so an unseen level is still possible.
+    """
     notes: list[str] = []
     lowest, highest = table.extremes
     unseen = [name for name, low in zip(table.names, lowest, strict=True) if math.isnan(low)]

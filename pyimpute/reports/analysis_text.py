@@ -56,11 +56,8 @@ def analysis_sentences(analyses: Analyses, label: Labels) -> Iterator[str]:
     yield from _margins([each for each in pooled if isinstance(each, Margins)])
     if pooled:
         finite = all(np.isfinite(each.estimates.df_complete).all() for each in pooled)
-        yield (
-            "Estimates were combined by Rubin's rules"
-            + ", with Barnard and Rubin's degrees of freedom" * finite
-            + "."
-        )
+        df = ", with Barnard and Rubin's degrees of freedom" * finite
+        yield f"Estimates were combined by Rubin's rules{df}."
     if analyses.of_kind(Table1):
         yield "Descriptive statistics were averaged over the imputed data sets."
     if tests := sorted({test.method for test in analyses.of_kind(JointTest)}):
@@ -119,9 +116,8 @@ def _model(pooled: Pooled, label: Labels) -> str | None:
 
 def _exclusions(models: list[Pooled]) -> Iterator[str]:
     """The rows that the models lost to gaps, even after imputation."""
-    lost = [
-        round(np.mean([s.sampled.sum() for s in each.samples]) - cases_of(each)) for each in models
-    ]
+    sampled = [np.mean([sample.sampled.sum() for sample in each.samples]) for each in models]
+    lost = [round(rows - cases_of(each)) for rows, each in zip(sampled, models, strict=True)]
     if any(lost):
         most = "Up to " * (len(set(lost)) > 1)
         yield f"{most}{counted(max(lost), 'row')} with gaps that remained had to be excluded."

@@ -72,9 +72,7 @@ class JournalTable:
 
     def to_frame(self) -> pd.DataFrame:
         index = pd.MultiIndex.from_tuples([row[:2] for row in self.rows], names=[self.stub, None])
-        plain = [
-            (top.replace("\u00a0", " "), low.replace("\u00a0", " ")) for top, low in self.columns
-        ]
+        plain = [tuple(text.replace("\u00a0", " ") for text in pair) for pair in self.columns]
         labels = [label for _, label in plain]
         columns = labels if len(set(labels)) == len(labels) else pd.MultiIndex.from_tuples(plain)
         return pd.DataFrame([list(row[2]) for row in self.rows], index, columns)

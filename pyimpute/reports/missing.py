@@ -68,7 +68,6 @@ def _asked(imps: Imputations, name: Hashable) -> Bools:
         # The gate was dropped afterwards. Wherever it held, the gap was imputed.
         return np.zeros(len(imps.data), bool)
     names = [gate.name for gate in gates]
-    frames = (
-        imps.whole(each, names) for each in range(imps.m if set(names) & {*imps.fills} else 1)
-    )
+    differing = imps.m if set(names) & {*imps.fills} else 1
+    frames = (imps.whole(each, names) for each in range(differing))
     return np.any([condition.holds(operands(frame, gates) or frame) for frame in frames], axis=0)

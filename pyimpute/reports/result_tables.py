@@ -116,17 +116,15 @@ def _spanner(pooled: Pooled) -> str:
 
 def cases_of(pooled: Pooled) -> float:
     """The rows that a model was fitted to, averaged over the imputations."""
-    parts = (
-        as_fit(fit).parts or [own] for fit, own in zip(pooled.fits, pooled.samples, strict=True)
-    )
+    fits = zip(pooled.fits, pooled.samples, strict=True)
+    parts = (as_fit(fit).parts or [own] for fit, own in fits)
     return sum(len(each.cases.rows) for own in parts for each in own) / pooled.m
 
 
 def _notes(result: Beside) -> Iterator[str]:
     pooled = result.pooled
-    yield (
-        "CI, confidence interval" + "; FMI, fraction of missing information" * (pooled.m > 1) + "."
-    )
+    fmi = "; FMI, fraction of missing information" * (pooled.m > 1)
+    yield f"CI, confidence interval{fmi}."
     if isinstance(pooled, Crosstab) and len(pooled.tests) == 1:
         f, df, p = _f_test(*pooled.tests.iloc[0][["statistic", "df1", "df2", "p_value"]])
         yield f"Rao and Scott's test of independence: F({df}) = {f}, p {'= ' * (p[0] != '<')}{p}."
@@ -143,14 +141,11 @@ def _notes(result: Beside) -> Iterator[str]:
 
 
 def joint_tests_table(tests: Sequence[JointTest]) -> JournalTable:
-    rows = [
-        (
-            ", ".join(map(term_name, test.terms)) or f"{test.df1} parameters",
-            "",
-            [test.method, *_f_test(test.statistic, test.df1, test.df2, test.p_value)],
-        )
-        for test in tests
-    ]
+    rows: list[Row] = []
+    for test in tests:
+        terms = ", ".join(map(term_name, test.terms)) or f"{test.df1} parameters"
+        cells = _f_test(test.statistic, test.df1, test.df2, test.p_value)
+        rows.append((terms, "", [test.method, *cells]))
     heads = [("", name) for name in ("Method", "F", "df", "p-value")]
     return JournalTable("Joint tests", "Terms", heads, rows)
 
@@ -165,11 +160,9 @@ def tipping_table(result: TippingPoint, label: Labels) -> JournalTable:
     places = decimals((table["ci_high"] - table["ci_low"]).min() / 2)
     rows = [(f"{delta:g}", "", _cells(row, places, True)) for delta, row in table.iterrows()]
     changes = [f"{at:.3g}" for at in (result.below, result.above) if at is not None]
-    note = f"The conclusion changes at a shift of {' or '.join(changes)}."
-    heads = [("", f"Estimate ({100 * result.results[0.0].level:g}%\u00a0CI)"), ("", "p-value")]
+    tipped = f"The conclusion changes at a shift of {' or '.join(changes)}."
+    unshifted = result.results[0.0]
+    heads = [("", f"Estimate ({100 * unshifted.level:g}%\u00a0CI)"), ("", "p-value")]
     caption = f"Sensitivity of {term_name(result.term)} to shifts in the imputed values of {column}"
-    notes = [
-        f"{result.results[0.0].title}.",
-        note if changes else "No shift changes the conclusion.",
-    ]
+    notes = [f"{unshifted.title}.", tipped if changes else "No shift changes the conclusion."]
     return JournalTable(caption, f"Shift ({result.shifted.unit})", heads, rows, notes)

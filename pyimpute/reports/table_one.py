@@ -103,11 +103,9 @@ def table1(
 
     groups = _groups(data, grouping, design, label)
     if complete_cases:
-        whole = ~incomplete_rows(imps, used)
         everyone = _groups(Completed(unimputed(imps)), None, design, label)[0]
-        groups.append(
-            _Group("", "Complete cases", everyone.data, design, [everyone.rows[0] & whole])
-        )
+        complete = [everyone.rows[0] & ~incomplete_rows(imps, used)]
+        groups.append(_Group("", "Complete cases", everyone.data, design, complete))
     summaries = {
         name: _summary(described_as(data, name, measured=name in ranked), groups) for name in names
     }

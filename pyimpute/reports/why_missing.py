@@ -8,7 +8,7 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats
 from pyimpute.data.columns import Column
 from pyimpute.data.table import encode_column
-from pyimpute.data.unasked import coded_cells
+from pyimpute.data.unasked import Coded, coded_cells
 from pyimpute.imputation.result import Imputations
 from pyimpute.reports.missing import cells_of, incomplete_rows, inside
 from pyimpute.reports.missing_tables import describable
@@ -23,11 +23,8 @@ def recorded_reasons(imps: Imputations, names: Sequence[Hashable]) -> Iterator[s
     coded, counts = coded_cells(imps.data), Counter[str | None]()
     for name in names:
         missing = cells_of(imps, name).missing
-        own = coded.get(name)
-        labels = (
-            own.spread([code.label for code in own.codes]) if own else np.full(len(missing), None)
-        )
-        counts.update(labels[missing])
+        own = coded.get(name) or Coded([], np.full(len(missing), -1))
+        counts.update(own.spread([code.label for code in own.codes])[missing])
     unexplained = counts.pop(None, 0)
     if counts:
         most = counts.most_common(_MOST)
@@ -71,6 +68,4 @@ def _difference(values: Floats, column: Column, groups: Sequence[Bools]) -> floa
     first, second = samples
     spread = np.sqrt((first.var(axis=0) + second.var(axis=0)) / 2)
     apart = np.abs(first.mean(axis=0) - second.mean(axis=0))
-    return (
-        float(np.max(apart[spread > 0] / spread[spread > 0], initial=0)) if spread.any() else np.nan
-    )
+    return float(np.max(apart[spread > 0] / spread[spread > 0])) if spread.any() else np.nan

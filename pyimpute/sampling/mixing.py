@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from pyimpute._support.arrays import Bools, Floats
+from pyimpute._support.arrays import Floats
 
 MOST_STEPS = 5_000
 FEWEST_TO_JUDGE = 4
@@ -37,9 +37,12 @@ def lagged_products(draws: Floats) -> Floats:
 
 def r_hat(draws: Floats) -> Floats:
     """Potential scale reduction over half-chains; 1 for a quantity that never moves."""
-    within, pooled = _variances(_halves(draws))
+    length = draws.shape[1] // 2
+    halves = np.concatenate([draws[:, :length], draws[:, -length:]])
+    within = halves.var(axis=1, ddof=1).mean(axis=0)
+    pooled = within * (length - 1) / length + halves.mean(axis=1).var(axis=0, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(_moves(draws), np.sqrt(pooled / within), 1.0)
+        return np.where(np.ptp(draws, axis=(0, 1)) > 0, np.sqrt(pooled / within), 1.0)
 
 
 def effective_size(draws: Floats) -> Floats:
@@ -58,18 +61,3 @@ def have_mixed(traces: Floats) -> bool:
     if draws.shape[1] < FEWEST_TO_JUDGE:
         return False
     return bool(effective_size(draws).min() >= _ENOUGH_DRAWS * len(draws))
-
-
-def _moves(draws: Floats) -> Bools:
-    return np.ptp(draws, axis=(0, 1)) > 0
-
-
-def _halves(draws: Floats) -> Floats:
-    half = draws.shape[1] // 2
-    return np.concatenate([draws[:, :half], draws[:, -half:]])
-
-
-def _variances(draws: Floats) -> tuple[Floats, Floats]:
-    length = draws.shape[1]
-    within = draws.var(axis=1, ddof=1).mean(axis=0)
-    return within, within * (length - 1) / length + draws.mean(axis=1).var(axis=0, ddof=1)

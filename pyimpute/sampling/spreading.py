@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +95,7 @@ def each_imputation(
                 seconds_each=seconds_each,
             )
         elif left:
-            filling = _Filling(work, cells.shape[1], cells.dtype)
+            filling = partial(_fill_row, work, cells.shape[1], cells.dtype)
             for at, (row, result) in place.cluster.run(filling, left):
                 cells[left[at]] = row
                 finish(left[at], result)
@@ -146,15 +147,9 @@ def advance_chains(
                     progress.advance(count)
 
 
-@dataclass(frozen=True, eq=False)
-class _Filling:
-    work: Callable[[int, Any, Progress], Any]
-    size: int
-    dtype: np.dtype[Any]
-
-    def __call__(self, each: int) -> tuple[NDArray[Any], Any]:
-        row = np.empty(self.size, self.dtype)
-        return row, self.work(each, row, SILENT)
+def _fill_row(work: Callable, size: int, dtype: np.dtype, each: int) -> tuple[NDArray[Any], Any]:
+    row = np.empty(size, dtype)
+    return row, work(each, row, SILENT)
 
 
 @dataclass(frozen=True)

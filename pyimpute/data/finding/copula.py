@@ -32,9 +32,8 @@ def fitted_table(table: Ints, strongest: float) -> Floats:
     middles, h, k = (angles[1:, None, None] - angles[1] / 2), rows[:, None], columns
     fits = []
     for sign in (1, -1):
-        density = np.exp(
-            (2 * sign * h * k * np.sin(middles) - h**2 - k**2) / 2 / np.cos(middles) ** 2
-        )
+        exponent = (2 * sign * h * k * np.sin(middles) - h**2 - k**2) / 2
+        density = np.exp(exponent / np.cos(middles) ** 2)
         below = ndtr(h) * ndtr(k) + sign * density.cumsum(axis=0) * angles[1] / (2 * np.pi)
         fits.append(np.maximum(np.diff(np.diff(below, axis=1), axis=2), 1e-9))
     shares = np.concatenate(fits)

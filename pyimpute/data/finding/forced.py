@@ -80,9 +80,8 @@ def _sparse_pairs(states: list[_States], needed: float) -> Iterator[tuple[_State
     """Those with cells that are all but empty in a sample, and would not be if independent."""
     total = len(states[0].item.seen)
     rows = thinned(np.arange(total), SEARCHED_ROWS)
-    marks = np.vstack(
-        [np.arange(e.count)[:, None] == _codes(e.item)[rows] for e in states], dtype="f4"
-    )
+    blocks = [np.arange(each.count)[:, None] == _codes(each.item)[rows] for each in states]
+    marks = np.vstack(blocks, dtype="f4")
     counts, sizes = marks @ marks.T, [each.count for each in states]
     starts = np.cumsum([0, *sizes[:-1]])
     margins = np.add.reduceat(counts, starts, axis=1)
@@ -115,9 +114,8 @@ def _logic(
     ]
     findings: list[Finding] = []
     total = 0.0
-    for _, given, level, follower, shut, counts, means, open_cells in sorted(
-        offers, key=lambda offer: -offer[0]
-    ):
+    offers.sort(key=lambda offer: -offer[0])
+    for _, given, level, follower, shut, counts, means, open_cells in offers:
         if (fresh := means[shut & open_cells].sum()) < (_FURTHER if findings else needed):
             continue
         open_cells &= ~shut

@@ -95,9 +95,8 @@ class Gates:
     ) -> Zone | None:
         best: Zone | None = None
         for place in leads.promising.nonzero()[0] if leads else ():
-            zone = find_zone(
-                self.items[place], rows, answered, self.needed, best.size if best else 0
-            )
+            beat = best.size if best else 0
+            zone = find_zone(self.items[place], rows, answered, self.needed, beat)
             if zone and usable(zone) and self._beyond_clusters(zone, rows, answered):
                 best = zone
         return best
@@ -147,9 +146,8 @@ class Gates:
         inside, outside = (self.clusters[rows[zone.rows[rows] == side]] for side in (True, False))
         others = silent[np.bincount(outside, minlength=len(silent)) > 0]
         chance = (others.sum() + 1) / (len(others) + 2)
-        whole = np.count_nonzero(np.bincount(inside, minlength=len(silent))[silent]) * -math.log(
-            chance
-        )
+        emptied = np.count_nonzero(np.bincount(inside, minlength=len(silent))[silent])
+        whole = emptied * -math.log(chance)
         if zone.gate.column.categorical:
             whole -= zone.closed.sum() * math.log(len(zone.gate.distinct) / 2)
         return bool(whole + np.count_nonzero(~silent[inside]) * zone.rate >= self.needed)
@@ -163,11 +161,7 @@ def _beyond_addition(first: Zone, second: Zone, rows: Ints, answered: Bools) -> 
     """Whether two ordinary effects on the rate of answers would not empty their corner."""
     one, other = first.rows[rows], second.rows[rows]
     neither = answered[rows[~one & ~other]]
-    normal, rates = (
-        NormalDist(),
-        (first.rate, second.rate, (neither.sum() + 1) / (len(neither) + 2)),
-    )
-    a, b, base = (normal.inv_cdf(min(rate, 0.99)) for rate in rates)
-    return normal.cdf(a + b - base) * int(np.sum(one & other)) >= DOZENS and (
-        min(first.rate, second.rate) > 0.6 * float(rates[2])
-    )
+    normal, usual = NormalDist(), float((neither.sum() + 1) / (len(neither) + 2))
+    a, b, base = (normal.inv_cdf(min(rate, 0.99)) for rate in (first.rate, second.rate, usual))
+    expected = normal.cdf(a + b - base) * int(np.sum(one & other))
+    return expected >= DOZENS and min(first.rate, second.rate) > 0.6 * usual

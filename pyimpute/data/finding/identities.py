@@ -76,9 +76,8 @@ def _best(members: list[Item], settled: Collection[Hashable], logs: bool) -> Ide
                 constant = _constant(result, parts, slopes, rows, logs=logs, exact=exact)
                 if constant is not None:
                     text = (_product if logs else _sum)(parts, slopes, constant)
-                    return Identity(
-                        result, parts, text, len(rows), not logs and bool(slopes.min() < 0)
-                    )
+                    subtracts = not logs and bool(slopes.min() < 0)
+                    return Identity(result, parts, text, len(rows), subtracts)
     return None
 
 
@@ -108,12 +107,8 @@ def _constant(
     y, x = result.numbers[rows], np.array([each.numbers[rows] for each in parts])
     slack = _rounding(result, y)
     # The rounding of a coarse part, such as a rating, would excuse any close relation.
-    loose = np.array(
-        [
-            _rounding(each, held, counted=not exact and each.unit < held.std() / 5)
-            for each, held in zip(parts, x, strict=True)
-        ]
-    )
+    fine = [not exact and each.unit < held.std() / 5 for each, held in zip(parts, x, strict=True)]
+    loose = np.array(list(map(_rounding, parts, x, fine)))
     if logs:
         with np.errstate(all="ignore"):
             value = np.prod(x ** slopes[:, None], axis=0)
@@ -141,7 +136,7 @@ def _could_be_chance(result: Floats, parts: int) -> bool:
     return len(result) - int(counts.max()) < SPARE_ROWS + parts + 20 * (len(counts) <= 12)
 
 
-def _rounding(item: Item, held: Floats, *, counted: bool = True) -> Floats:
+def _rounding(item: Item, held: Floats, counted: bool = True) -> Floats:
     """How far each number may be from the one that was rounded to give it."""
     precision = np.minimum(2e-7 * np.abs(held), 1e-3 * held.std()) + 1e-12 * held.std()
     if not (counted and item.unit):

@@ -77,7 +77,5 @@ def _recode(result: Item, source: Item) -> Identity | None:
         outcomes = mapped[held[np.append(0, steps + 1)]].tolist()
         tests = [source.below(held[step], held[step + 1]) for step in steps]
     labels = [quote_value(result.labels[each]) for each in outcomes]
-    opened = "".join(
-        f"ifelse({test}, {label}, " for test, label in zip(tests, labels, strict=False)
-    )
+    opened = "".join(map("ifelse({}, {}, ".format, tests, labels))
     return Identity(result, [source], opened + labels[-1] + ")" * len(tests), len(given))

@@ -39,9 +39,8 @@ class Zone:
             return [self.gate.among(~self.closed[:-1])]
         first, last = self.closed.nonzero()[0][[0, -1]]
         below = [self.gate.below(first - 1, first)] if first else []
-        return (
-            below if self.closed[-2] else [*below, self.gate.below(last, last + 1, opposite=True)]
-        )
+        above = [] if self.closed[-2] else [self.gate.below(last, last + 1, opposite=True)]
+        return below + above
 
 
 def _blankness(rows: Ints, answers: Ints) -> Floats:
@@ -108,9 +107,8 @@ def _closed_range(gate: Item, sizes: Ints, hits: Ints) -> Bools:
         total = np.append(0, (_blankness(sizes, hits) - extra * hits).cumsum())
         stop = int((total - np.minimum.accumulate(total)).argmax())
         start = int(total[: stop + 1].argmin())
-        if hits[start:stop].sum() <= min(
-            strays_allowed(int(sizes[start:stop].sum())), hits.sum() / 10
-        ):
+        allowed = min(strays_allowed(int(sizes[start:stop].sum())), hits.sum() / 10)
+        if hits[start:stop].sum() <= allowed:
             break
     shut = np.zeros(len(sizes), dtype=bool)
     if start == 0 or stop == len(sizes):
