@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,12 +116,35 @@ def from_long(
     if not description:
         return replace(imps, notes=[*notes, NO_DESCRIPTION])
     imps = _as_described(replace(imps, members=members), description, numbers[numbers != 0])
+    moved = _moved_parts(imps.design, description["rows"], row_key and long[row_key][blocks[0]])
     untouched = description.get("verified") and not notes and list(known) == list(imps.data)
+    recipe = described_recipe(description, imps.data) if untouched else None
     return replace(
         imps,
+        design=replace(imps.design, **moved),
         notes=list(dict.fromkeys([*imps.notes, *notes])),
-        recipe=described_recipe(description, imps.data) if untouched else None,
+        recipe=recipe and replace(recipe, options={**recipe.options, **moved}),
     )
+
+
+def parts_by_row(design: Design, rows: int) -> dict[str, Any]:
+    """Those that were given as a value for each row, and so do not follow rows that move."""
+    dimensions = {"weights": 1, "strata": 1, "cluster": 1, "fpc": 1, "replicates": 2}
+    parts = {name: x for name, x in design.items() if np.ndim(x) == dimensions.get(name)}
+    return {name: part for name, part in parts.items() if len(part) == rows}
+
+
+def _moved_parts(design: Design, rows: int, cases: Any) -> dict[str, Any]:
+    """The parts by row, in the order of the `cases`' numbers, and without their old index."""
+    if not (parts := parts_by_row(design, rows)):
+        return {}
+    order = np.arange(rows) if cases is None else pd.Index(range(1, rows + 1)).get_indexer(cases)
+    if (order < 0).any():
+        raise InputError(
+            f"The design was given row by row, so it needs the cases' own numbers, 1 to {rows:,}. "
+            "Restore them, or impute with the design's columns named."
+        )
+    return {name: np.asarray(part)[order] for name, part in parts.items()}
 
 
 def _as_described(imps: Imputations, description: Description, numbers: pd.Index) -> Imputations:

@@ -245,3 +245,23 @@ def test_resuming_gives_what_a_longer_run_would(tyrbs):
     assert_frame_equal(short.resume(4).long(), long.long())
     with pytest.raises(InputError, match="no chains"):
         short[:2].resume(1)
+
+
+@pytest.fixture(scope="module")
+def by_row(data):
+    """The weights are no column, and have the index of rows that were selected."""
+    chosen = data[data["age"] > 3]
+    return impute(chosen[["x", "y", "age"]], "norm", m=2, seed=1, weights=chosen["age"] ** 2)
+
+
+def test_a_design_given_by_row_follows_the_rows_of_a_sorted_stack(by_row, tmp_path):
+    expected = means(by_row, "age").table
+    long = by_row.long().sort_values("age", ascending=False)
+    assert_frame_equal(means(files.from_long(long), "age").table, expected)
+    (path,) = files.write(by_row, tmp_path / "long.csv")
+    pd.read_csv(path).sort_values("age").to_csv(path, index=False)
+    back = files.read_imputations(path)
+    assert_frame_equal(means(back, "age").table, expected)
+    assert means(back.extend(1), "age").table.estimate.age == pytest.approx(expected.estimate.age)
+    with pytest.raises(InputError, match="own numbers"):
+        files.from_long(long.assign(**{".id": long[".id"] + 1}))
