@@ -14,7 +14,7 @@ from pyimpute.data.fills import split_completed, varying_rows
 from pyimpute.data.frames import Frame, as_pandas, is_foreign, is_frame, kind_of
 from pyimpute.data.tracing import hashed
 from pyimpute.formulas import parse_expression
-from pyimpute.imputation.long_format import MEMBER
+from pyimpute.imputation.long_format import MEMBER, parts_by_row
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.retyping import retyped
 
@@ -94,7 +94,8 @@ def map_frames(imps: Imputations, function: Callable[[Frame], Frame]) -> Imputat
 
     frames = [_in_order(frame, index) for frame, index in zip(frames, indexes, strict=True)]
     same_rows = all(f.index.equals(index) for f, index in zip(frames, indexes, strict=True))
-    if same_rows and unlabelled:
+    # A reset index hides a sort too, which a design that is no column would not follow.
+    if same_rows and (unlabelled or parts_by_row(imps.design, len(imps.data))):
         same_rows = not any(_reordered(imps, each, frame) for each, frame in enumerate(frames))
     kept = [name for name in imps.data if name in names]
     result = replace(
@@ -130,7 +131,7 @@ def _in_order(frame: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
 def _new_rows(imps: Imputations, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     sizes = {len(frame) for frame in frames}
     fewer = bool(imps.design) and min(sizes) < len(imps.data)
-    by_row = any(np.shape(part)[:1] == (len(imps.data),) for part in imps.design.values())
+    by_row = parts_by_row(imps.design, len(imps.data))
     if len(sizes) > 1 or fewer or by_row or imps.members is not None:
         raise InputError(
             "The function changed the rows, which the design or the pooling needs. Choose rows "

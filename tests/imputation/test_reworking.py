@@ -265,3 +265,11 @@ def test_a_design_given_by_row_follows_the_rows_of_a_sorted_stack(by_row, tmp_pa
     assert means(back.extend(1), "age").table.estimate.age == pytest.approx(expected.estimate.age)
     with pytest.raises(InputError, match="own numbers"):
         files.from_long(long.assign(**{".id": long[".id"] + 1}))
+
+
+def test_map_refuses_a_sort_that_a_design_given_by_row_cannot_follow(data):
+    imps = impute(data[["x", "y", "age"]], "norm", m=2, seed=1, weights=data["w"].to_numpy())
+    with pytest.raises(InputError, match="changed the rows"):
+        imps.map(lambda frame: frame.sort_values("age", ignore_index=True))
+    labelled = imps.map(lambda frame: frame.sort_values("age"))
+    assert_frame_equal(means(labelled, "age").table, means(imps, "age").table)
