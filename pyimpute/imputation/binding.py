@@ -13,6 +13,7 @@ from pyimpute.data.fills import Fill, split_completed
 from pyimpute.data.frames import as_pandas, kind_of
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.retyping import retyped
+from pyimpute.survey.design import Design
 
 
 def bind(parts: Sequence[Any], along: str) -> Imputations:
@@ -28,7 +29,7 @@ def bind(parts: Sequence[Any], along: str) -> Imputations:
         )
     if any(part.members is not None for part in parts):
         raise InputError("Subsets cannot be joined. Join the imputations, then take the subset.")
-    if any(part.design and part.design != first.design for part in parts):
+    if any(part.design and not same_design(part.design, first.design) for part in parts):
         raise InputError("The runs have different designs. Impute them alike.")
     return replace(
         _beside(parts) if along == "columns" else _below(parts),
@@ -39,6 +40,11 @@ def bind(parts: Sequence[Any], along: str) -> Imputations:
         recipe=None,
         fitted=None,
     )
+
+
+def same_design(one: Design, other: Design) -> bool:
+    """A part may be an array, which `==` cannot judge."""
+    return list(one) == list(other) and all(np.array_equal(one[part], other[part]) for part in one)
 
 
 def _shared(data: Any, like: Imputations, along: str) -> Imputations:

@@ -10,7 +10,7 @@ import pandas as pd
 from pyimpute._support.errors import InputError, listed, option, require_choice, require_count
 from pyimpute.data.fills import Fill, split_completed, varying_rows
 from pyimpute.data.frames import Frame
-from pyimpute.imputation.binding import bind
+from pyimpute.imputation.binding import bind, same_design
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.run import follow, labelled
 from pyimpute.sampling.job import Recipe, Run, Traces
@@ -122,7 +122,8 @@ def _require_alike(first: Imputations, other: Imputations) -> None:
     types = zip(first.columns, other.columns, strict=True)
     if unlike := [a.name for a, b in types if a.kind != b.kind]:
         raise InputError(f"The runs give {listed(unlike)} different types. Impute them alike.")
-    if first.design != other.design or (first.members is None) != (other.members is None):
+    both_or_neither = (first.members is None) == (other.members is None)
+    if not (same_design(first.design, other.design) and both_or_neither):
         raise InputError("The runs have different designs or subsets. Impute them alike.")
 
 

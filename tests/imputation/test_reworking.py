@@ -273,3 +273,14 @@ def test_map_refuses_a_sort_that_a_design_given_by_row_cannot_follow(data):
         imps.map(lambda frame: frame.sort_values("age", ignore_index=True))
     labelled = imps.map(lambda frame: frame.sort_values("age"))
     assert_frame_equal(means(labelled, "age").table, means(imps, "age").table)
+
+
+@pytest.mark.parametrize("along", ["imputations", "columns"])
+def test_runs_with_weights_given_by_row_can_be_combined(data, along):
+    first, second, other = (
+        impute(data[["x", "y"]], "norm", m=2, seed=seed, weights=data["w"].to_numpy() ** power)
+        for seed, power in [(1, 1), (2, 1), (3, 2)]
+    )
+    assert np.array_equal(combine(first, second, along=along).design.weights, data["w"])
+    with pytest.raises(InputError, match="different designs"):
+        combine(first, other, along=along)
