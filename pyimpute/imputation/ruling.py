@@ -1,5 +1,6 @@
 """Which rules a run obeys: those declared, those found, and what its method can do."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -138,7 +139,13 @@ def group_rows(frame: pd.DataFrame, by: Sequence[Hashable]) -> dict[str, Ints]:
         )
     groups = frame.groupby(list(by), observed=True, sort=False).ngroup().to_numpy()
     rows = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
-    return {", ".join(f"{name} = {frame[name].iloc[own[0]]}" for name in by): own for own in rows}
+    labels = [", ".join(f"{name} = {frame[name].iloc[own[0]]}" for name in by) for own in rows]
+    if alike := [label for label, count in Counter(labels).items() if count > 1]:
+        raise InputError(
+            f"More than one group of {option('by')} reads as {alike[0]}, as a number and its text "
+            f"would. Give column {cols(by)} values of one kind."
+        )
+    return dict(zip(labels, rows, strict=True))
 
 
 def as_carried(columns: Sequence[Column], reasons: Mapping[Hashable, str]) -> list[Column]:

@@ -164,3 +164,8 @@ def test_a_warning_points_at_the_caller(data, options):
     with pytest.warns(ConvergenceWarning) as caught:
         pyimpute.impute(data, m=2, seed=1, **options)
     assert {each.filename for each in caught} == {__file__}
+
+
+def test_groups_that_read_alike_are_refused_rather_than_left_unimputed(data):
+    with pytest.raises(InputError, match="reads as wave = 1"):
+        pyimpute.impute(data.assign(wave=[1, "1", 2] * 40), "norm", m=2, by="wave")
