@@ -18,7 +18,10 @@ NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 _DIGITS = "\\d([\\d.,]|[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]\\d{3})*"
 _NUMBER_TEXT = rf"\s*[-+−]?[$€£]?\s?({_DIGITS}|[.,]\d+)([eE][-+]?\d+)?\s?[%€]?\s*"
-_DATE_TEXT = r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d\d(\d\d)?)([ T].*)?"
+# A month is a number, three letters or a Roman numeral, so that 18-to-24 is no date.
+_DATE_TEXT = (
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|\w{3}|[IVX]+)[-/.]\d\d(\d\d)?)([ T].*)?"
+)
 
 
 def infer_kind(series: pd.Series) -> tuple[Kind, str]:

@@ -31,6 +31,8 @@ ROWS = np.arange(60)
         ("x", pd.arrays.SparseArray(ROWS % 3), "ordinal"),
         ("x", pd.date_range("2005-01-01", periods=60), "ignored"),
         ("x", ["2005-03-01", "2005-03-02"] * 30, "ignored"),
+        ("x", ["18-Oct-24", "25-Nov-24"] * 30, "ignored"),
+        ("x", ["18-to-24", "25-to-34"] * 30, "nominal"),
     ],
 )
 def test_types_follow_the_documented_rules(name, values, kind):
