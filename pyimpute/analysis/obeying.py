@@ -61,7 +61,7 @@ class Obedience:
     @cached_property
     def clusters(self) -> Ints | None:
         design, groups = self.imps.design.read(self.imps.data), self.imps.rules.groups
-        if groups not in (None, False):
+        if self.imps.rules.grouped:
             return pd.factorize(self.imps.data[groups])[0]
         return None if design is None else design.clusters
 

@@ -67,6 +67,11 @@ class Rules:
     groups: Hashable | None = None
 
     @property
+    def grouped(self) -> bool:
+        """Whether `groups` names a column. An array's first is named 0, which equals False."""
+        return self.groups is not None and self.groups is not False
+
+    @property
     def shared(self) -> list[Hashable]:
         """The columns that have one value in each cluster."""
         return [name for name, held in self.cluster_level.items() if held]

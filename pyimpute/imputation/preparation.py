@@ -111,7 +111,7 @@ def prepare(
         clusters = ruling.with_groups(frame, known.rules, sampled)
         weights = [each.column for each in findings if each.option == "ignore"]
         columns = ruling.as_carried(columns, dict.fromkeys(weights, "a survey weight"))
-    if known.rules.groups not in (None, False):
+    if known.rules.grouped:
         arrays = replace(arrays or DesignArrays(), clusters=clusters)
     carried = [c for c in columns if c.kind == "ignored" and c.name not in known.identities]
     notes += [_carried_note(frame, each) for each in carried if each.name not in roles]

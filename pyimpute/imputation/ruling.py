@@ -81,7 +81,7 @@ def unmet(
     for name in rules.shared:
         if known.gaps(frame[name]).any():
             needed.append(("cluster_level", name, "needs one draw for each cluster"))
-    if rules.groups not in (None, False):
+    if rules.grouped:
         needed.append(("groups", rules.groups, "groups the rows"))
     return (each for each in needed if each[0] not in obeys)
 
@@ -96,13 +96,13 @@ def refusal(keyword: str, name: Hashable, cause: str, method: str) -> InputError
 def rule_roles(rules: Rules) -> dict[Hashable, str]:
     """The columns that rules use and that are never imputed."""
     brackets = [name for each in rules.censored.values() for name in limiting_columns(each)]
-    groups = [] if rules.groups in (None, False) else [rules.groups]
+    groups = [rules.groups] if rules.grouped else []
     return dict.fromkeys(brackets, "a censoring limit") | dict.fromkeys(groups, "groups")
 
 
 def with_groups(frame: pd.DataFrame, rules: Rules, clusters: Ints | None) -> Ints | None:
     """The clusters that the model sees. A row with no identifier is a group of its own."""
-    if rules.groups in (None, False):
+    if not rules.grouped:
         if clusters is None and (level := rules.shared):
             raise InputError(f"{cols(level)} can be cluster-level only with {option('cluster')}.")
         return clusters

@@ -148,7 +148,7 @@ def _rules(imps: Imputations, label: Labels) -> Iterator[str]:
         yield f"Imputed values were bounded: {series(limits, '; ')}."
     if rules.shared:
         yield f"One value for each cluster was used for {label.few(rules.shared)}."
-    if rules.groups not in (None, False):
+    if rules.grouped:
         yield f"Rows with the same {label(rules.groups)} shared a random effect."
     if imps.settings.get("skips") or imps.settings.get("structural_zeros"):
         yield "Combinations of answers that cannot occur were excluded from the imputations."

@@ -169,3 +169,8 @@ def test_a_warning_points_at_the_caller(data, options):
 def test_groups_that_read_alike_are_refused_rather_than_left_unimputed(data):
     with pytest.raises(InputError, match="reads as wave = 1"):
         pyimpute.impute(data.assign(wave=[1, "1", 2] * 40), "norm", m=2, by="wave")
+
+
+def test_groups_may_be_an_arrays_first_column(data):
+    imps = pyimpute.impute(np.column_stack([ROWS // 6, data]), "norm", m=2, seed=1, groups=0)
+    assert imps.types.loc[0, "reason"] == "given as groups"
