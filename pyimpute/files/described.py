@@ -144,8 +144,10 @@ def _restored(series: pd.Series, column: Column, dtype: Any, source: Source) -> 
     with suppress(ValueError, TypeError, ImportError):
         if dtype != "str":
             wanted = pd.api.types.pandas_dtype(dtype)
-            dated = wanted.kind == "M" and series.dtype.kind == "O"
-            series = pd.to_datetime(series, format="ISO8601") if dated else series
+            if wanted.kind == "M" and series.dtype.kind in "OM":
+                # A format that has no time zones holds such moments in UTC.
+                zoned = isinstance(wanted, pd.DatetimeTZDtype)
+                series = pd.to_datetime(series, format="ISO8601", utc=zoned)
             fractions = wanted.kind in "iu" and series.dtype.kind == "f" and (series % 1).any()
             return series if fractions else series.astype(wanted)
     return series

@@ -206,3 +206,13 @@ def test_r_opens_the_data(imps, csv, tmp_path):
     ran = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, text=True)
     assert ran.stdout.split() == ["3", "480", "480"], ran.stderr
     assert len(pd.read_stata(tmp_path / "long.dta")) == 480
+
+
+@pytest.mark.parametrize("ending", [*FORMATS, "rds"])
+def test_moments_come_back_in_their_time_zone(tmp_path, ending):
+    days = pd.date_range("2020-03-20", periods=30, tz="Europe/Paris").as_unit("us")
+    x = pd.Series(np.sin(np.arange(30)))
+    data = pd.DataFrame({"day": days, "x": x.mask(x > 0.8), "y": x**3}).mask(x < -0.95)
+    imps = pi.impute(data, "norm", m=2, seed=1)
+    back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))
+    pd.testing.assert_series_equal(back[0]["day"], data["day"])
