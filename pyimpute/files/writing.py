@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from pyimpute._support.atomic import replacing, require_folder, require_replaceable
-from pyimpute._support.errors import InputError, cols
+from pyimpute._support.errors import InputError, cols, warn
 from pyimpute.files.embedding import beside
 from pyimpute.files.formats import WRITABLE, format_of
 from pyimpute.files.output import Output
 from pyimpute.files.reading import FilePath
-from pyimpute.files.source import Source
+from pyimpute.files.source import FileWarning, Source
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.reworking import with_member_flags
 
@@ -45,6 +45,12 @@ def write(
     if not isinstance(imps, Imputations):
         raise InputError(f"write takes the result of impute, not a {type(imps).__name__}.")
     paths = plan(imps.data, imps.m, path, source=source, separate=separate, force=force)
+    if lost := [name for name in imps.data.index.names if name not in (None, *imps.data)]:
+        warn(
+            f"The index ({cols(lost)}) is not written. To keep it, make it a column: with "
+            "reset_index before imputing, or with assign afterwards.",
+            FileWarning,
+        )
     kind = format_of(paths[0], WRITABLE)
     imps = imps if imps.design else imps.without_outsiders()
     if subset := imps.members is not None:

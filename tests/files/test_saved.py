@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -216,3 +217,13 @@ def test_moments_come_back_in_their_time_zone(tmp_path, ending):
     imps = pi.impute(data, "norm", m=2, seed=1)
     back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))
     pd.testing.assert_series_equal(back[0]["day"], data["day"])
+
+
+def test_an_index_of_identifiers_is_not_dropped_in_silence(tmp_path):
+    data = pi.datasets.tyrbs().rename_axis("person")
+    imps = pi.impute(data, "norm", m=2, seed=1)
+    with pytest.warns(files.FileWarning, match="index .'person'. is not written"):
+        files.write(imps, tmp_path / "lost.csv")
+    with warnings.catch_warnings(action="error"):
+        paths = files.write(imps.assign(person=data.index), tmp_path / "kept.csv")
+    assert files.read_imputations(paths)[0]["person"].tolist() == data.index.tolist()
