@@ -70,6 +70,7 @@ def write_texts(texts: Mapping[Path, str]) -> None:
 
 def write_text(path: Path, text: str, *, force: bool) -> None:
     """Write one file, which must be new unless `force` is set."""
+    require_folder(path)
     require_replaceable(path, force=force)
     with replacing([path], new=() if force else [path]) as (draft,):
         draft.write_text(text, encoding="utf-8")

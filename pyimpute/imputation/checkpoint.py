@@ -22,7 +22,7 @@ class Checkpoint:
     ) -> None:
         if not isinstance(folder, str | os.PathLike) or folder == "":
             raise InputError(f"{option('checkpoint')} takes a folder's path, not {folder!r}.")
-        self._folder = Path(folder).absolute()
+        self._folder = Path(folder).expanduser().absolute()
         require_folder(self._folder / _RECORD if self._folder.is_dir() else self._folder)
         saved = self._saved()
         self.seed = resolve_seed(saved.get("seed") if seed is None else seed)

@@ -179,3 +179,14 @@ def test_the_commands(data, tmp_path, monkeypatch):
     run("impute d.csv --plan p.toml --out a.csv")
     run("impute d.csv --iterations 2 --m 2 --seed 1 --out b.csv")
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+
+
+def test_paths_of_plans_and_checkpoints_are_read_as_those_of_files(data, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    plan = pi.plan(data)
+    plan.save("~/plan.toml")
+    pi.impute(data, plan="~/plan.toml", checkpoint="~/work", **QUICK)
+    assert (tmp_path / "plan.toml").is_file() and (tmp_path / "work").is_dir()
+    with pytest.raises(pi.InputError, match=r"folder .* does not exist"):
+        plan.save(tmp_path / "absent" / "plan.toml")

@@ -69,7 +69,7 @@ class Plan(Noted, Printable):
         """The plan in a TOML file. Reading it runs no code."""
         from pyimpute.imputation.planning.toml import read_plan
 
-        return read_plan(Path(path))
+        return read_plan(Path(path).expanduser())
 
     def to_toml(self) -> str:
         """The plan as commented TOML."""
@@ -79,7 +79,7 @@ class Plan(Noted, Printable):
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the plan as commented TOML. `force` replaces a file, and any edits in it."""
-        write_text(Path(path), self.to_toml(), force=force)
+        write_text(Path(path).expanduser(), self.to_toml(), force=force)
 
     @property
     def standing(self) -> list[Finding]:
