@@ -41,7 +41,7 @@ class Grid:
 
 def arrange(rows: Iterable[Row], options: ReadOptions) -> Grid:
     """Check the layout of rows numbered from 1, and leave out what is blank."""
-    dropped = set(np.ravel(options.drop_rows).tolist())
+    dropped = set(options.drop_rows)
     wanted = (row for row in rows if row[0] > options.skip_rows and row[0] not in dropped)
     top, header = next((row for row in wanted if "".join(row[1]).strip()), (0, []))
     width = len(header)

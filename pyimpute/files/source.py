@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -62,6 +63,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         require_count("skip_rows", self.skip_rows, least=0)
+        rows = () if self.drop_rows is None else self.drop_rows
+        vars(self)["drop_rows"] = tuple(np.ravel(rows).tolist())
+        for row in self.drop_rows:
+            require_count("drop_rows", row)
         if self.empty_rows is not None:
             require_choice(f"value of {option('empty_rows')}:", self.empty_rows, ("keep", "drop"))
         if self.decimal is not None:

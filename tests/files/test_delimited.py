@@ -214,3 +214,10 @@ def test_any_numbers_and_words_survive_the_round_trip(tmp_path_factory, numbers,
     imps = files.from_long(data.assign(imp=1))
     (out,) = files.write(imps, tmp_path_factory.mktemp("trip") / "long.csv")
     assert_frame_equal(files.read_imputations(out)[0], data, check_dtype=False, check_exact=True)
+
+
+def test_drop_rows_takes_one_number_and_refuses_text(tmp_path):
+    (path := tmp_path / "survey.csv").write_text(CLEAN, encoding="utf-8")
+    assert files.read(path, drop_rows=2)["id"].tolist() == [2, 3, 4]
+    with pytest.raises(InputError, match="drop_rows must be a whole number"):
+        files.read(path, drop_rows=["2"])
