@@ -122,7 +122,8 @@ def read_rules(given: Mapping[str, Any], names: Sequence[Hashable]) -> Rules:
     }
     parts: dict[str, Any] = {}
     for keyword, example in examples.items():
-        if not (entries := given.get(keyword)):
+        entries: Any = given.get(keyword)
+        if not (entries.size if hasattr(entries, "size") else entries):
             continue
         if not isinstance(entries, Mapping):
             raise InputError(f"{option(keyword)} takes an entry for each column, as in {example}.")

@@ -174,3 +174,8 @@ def test_groups_that_read_alike_are_refused_rather_than_left_unimputed(data):
 def test_groups_may_be_an_arrays_first_column(data):
     imps = pyimpute.impute(np.column_stack([ROWS // 6, data]), "norm", m=2, seed=1, groups=0)
     assert imps.types.loc[0, "reason"] == "given as groups"
+
+
+def test_a_matrix_of_bounds_is_told_the_form_to_take(data):
+    with pytest.raises(InputError, match="an entry for each column"):
+        pyimpute.impute(data, bounds=np.array([[1, 0, 10]]))
