@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -129,14 +129,9 @@ def whole_run() -> Iterator[Whole]:
         _whole.reset(token)
 
 
-@contextmanager
 def track(
     label: str, total: int | None, shown: bool | None = None, *, last: bool = False
-) -> Iterator[Progress]:
+) -> AbstractContextManager[Progress]:
     """Reports on `total` steps, unless `shown` is False. `last`: no stage of its part follows."""
     shown = shown is not False and sys.stderr is not None
-    progress = Progress(label, total, shown=shown, last=last)
-    try:
-        yield progress
-    finally:
-        progress.close()
+    return closing(Progress(label, total, shown=shown, last=last))

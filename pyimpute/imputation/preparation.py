@@ -19,13 +19,12 @@ from pyimpute.data.table import Table, encode
 from pyimpute.data.unasked import unasked_cells
 from pyimpute.imputation import ruling
 from pyimpute.imputation.groups import Group, Grouper
-from pyimpute.imputation.registry import METHODS, Method
+from pyimpute.imputation.registry import METHODS, RULES, Method
 from pyimpute.sampling.options import MethodOptions
 from pyimpute.survey.design import PARTS, Design, DesignArrays
 
 TYPES = ("ordinal", "nominal", "continuous", "ignore")
-RULES = tuple(each.name for each in fields(Rules))
-COMMON = (*TYPES, "cutpoints", *RULES, "where", "by", "find_rules")
+COMMON = (*TYPES, "cutpoints", *RULES, "groups", "where", "by", "find_rules")
 
 
 @dataclass(frozen=True, eq=False)

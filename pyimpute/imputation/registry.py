@@ -81,16 +81,9 @@ class Method:
         return (pkgutil.resolve_name(sample) if isinstance(sample, str) else sample)(job, options)
 
 
-_EVERY_RULE = (
-    "applies",
-    "derived",
-    "bounds",
-    "censored",
-    "cluster_level",
-    "groups",
-    "skips",
-    "where",
-)
+# The rules that have an entry for each column.
+RULES = ("applies", "derived", "bounds", "censored", "cluster_level")
+_EVERY_RULE = (*RULES, "groups", "skips", "where")
 _WHOLE_DESIGN = ("weights", "strata", "clusters")
 _NORMAL: dict[str, Any] = {
     "chains": True,

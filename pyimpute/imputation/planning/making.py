@@ -15,9 +15,9 @@ from pyimpute.data.columns import Column, as_frame, column_names
 from pyimpute.data.frames import Frame
 from pyimpute.data.rules import Finding, Rules
 from pyimpute.imputation.groups import naming_group
-from pyimpute.imputation.planning.record import RULES, Decision, Plan
+from pyimpute.imputation.planning.record import Decision, Plan
 from pyimpute.imputation.preparation import TYPES, Prepared, prepare
-from pyimpute.imputation.registry import METHODS
+from pyimpute.imputation.registry import METHODS, RULES
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.run import OF_THE_RUN, gathered, impute
 from pyimpute.sampling.job import Run

@@ -13,9 +13,9 @@ from pyimpute._support.display import Part, Printable, bullets
 from pyimpute._support.errors import listed
 from pyimpute._support.messages import Noted
 from pyimpute.data.rules import Finding
+from pyimpute.imputation.registry import RULES
 from pyimpute.imputation.ruling import finding_parts, said
 
-RULES = ("applies", "derived", "bounds", "censored", "cluster_level")
 BY_COLUMN = (*RULES, "models", "predictors")
 
 
