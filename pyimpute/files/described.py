@@ -144,8 +144,10 @@ def _restored(series: pd.Series, column: Column, dtype: Any, source: Source) -> 
     with suppress(ValueError, TypeError, ImportError):
         if dtype != "str":
             wanted = pd.api.types.pandas_dtype(dtype)
-            dated = wanted.kind == "M" and series.dtype.kind == "O"
-            series = pd.to_datetime(series, format="ISO8601") if dated else series
+            if wanted.kind == "M" and series.dtype.kind in "OM":
+                # A format that has no time zones holds such moments in UTC.
+                zoned = isinstance(wanted, pd.DatetimeTZDtype)
+                series = pd.to_datetime(series, format="ISO8601", utc=zoned)
             fractions = wanted.kind in "iu" and series.dtype.kind == "f" and (series % 1).any()
             return series if fractions else series.astype(wanted)
     return series
@@ -202,9 +204,8 @@ def _verify(data: pd.DataFrame, description: Description, source: Source) -> Non
         if not column.categorical and data[name].dtype.kind == "O":
             data = data.assign(**{str(name): pd.to_numeric(data[name].astype(object), "coerce")})
         scores = np.nan_to_num(_scores(data[name], column))
-        if not all(
-            _adds_up(scores * by, description[key][str(name)]) for key, by in checks.items()
-        ):
+        adding_up = (_adds_up(scores * by, description[k][str(name)]) for k, by in checks.items())
+        if not all(adding_up):
             changed.append(name)
     if changed:
         raise _misfit(source, f"the cells of {listed(changed)} have changed")

@@ -13,6 +13,7 @@ from pyimpute.data.fills import Fill, split_completed
 from pyimpute.data.frames import as_pandas, kind_of
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.retyping import retyped
+from pyimpute.survey.design import Design
 
 
 def bind(parts: Sequence[Any], along: str) -> Imputations:
@@ -28,7 +29,7 @@ def bind(parts: Sequence[Any], along: str) -> Imputations:
         )
     if any(part.members is not None for part in parts):
         raise InputError("Subsets cannot be joined. Join the imputations, then take the subset.")
-    if any(part.design and part.design != first.design for part in parts):
+    if any(part.design and not same_design(part.design, first.design) for part in parts):
         raise InputError("The runs have different designs. Impute them alike.")
     return replace(
         _beside(parts) if along == "columns" else _below(parts),
@@ -39,6 +40,11 @@ def bind(parts: Sequence[Any], along: str) -> Imputations:
         recipe=None,
         fitted=None,
     )
+
+
+def same_design(one: Design, other: Design) -> bool:
+    """A part may be an array, which `==` cannot judge."""
+    return list(one) == list(other) and all(np.array_equal(one[part], other[part]) for part in one)
 
 
 def _shared(data: Any, like: Imputations, along: str) -> Imputations:
@@ -71,9 +77,7 @@ def _beside(parts: Sequence[Imputations]) -> Imputations:
 def _below(parts: Sequence[Imputations]) -> Imputations:
     first = parts[0]
     for part in parts[1:]:
-        if odd := [
-            n for n in (*first.data, *part.data) if n not in first.data or n not in part.data
-        ]:
+        if odd := first.data.columns.symmetric_difference(part.data.columns, sort=False).tolist():
             raise InputError(f"Only some parts have column {cols(odd)}. Add it, or drop it.")
     if len(first.design.columns) < len(first.design):
         raise InputError("The design was given row by row, so it fits no more rows. Name columns.")
@@ -85,12 +89,9 @@ def _below(parts: Sequence[Imputations]) -> Imputations:
         name = column.name
         pieces = [part.whole(i, [name])[name] for i in range(first.m) for part in parts]
         stacked = pd.concat([_like(piece, pieces[0]) for piece in pieces], ignore_index=True)
-        rows = [
-            at + p.fills[name].rows for at, p in zip(starts, parts, strict=False) if name in p.fills
-        ]
-        data[name], fill = split_completed(
-            stacked, completed, np.concatenate([completed[0, :0], *rows])
-        )
+        placed = zip(starts, (part.fills.get(name) for part in parts), strict=False)
+        rows = np.concatenate([completed[0, :0], *(at + own.rows for at, own in placed if own)])
+        data[name], fill = split_completed(stacked, completed, rows)
         fills |= {} if fill is None else {name: fill}
         columns.append(retyped(stacked, column, first.data[name].dtype))
     index = first.data.index.append([part.data.index for part in parts[1:]])

@@ -1,5 +1,6 @@
 """Which rules a run obeys: those declared, those found, and what its method can do."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -77,10 +78,10 @@ def unmet(
             needed.append(("derived", name, "is known in rows that lack some of its parts"))
     needed += [("bounds", n, "has limits") for n, x in rules.bounds.items() if x != (None, None)]
     needed += [("censored", name, "is censored") for name in rules.censored]
-    for name in filter(rules.cluster_level.get, rules.cluster_level):
+    for name in rules.shared:
         if known.gaps(frame[name]).any():
             needed.append(("cluster_level", name, "needs one draw for each cluster"))
-    if rules.groups not in (None, False):
+    if rules.grouped:
         needed.append(("groups", rules.groups, "groups the rows"))
     return (each for each in needed if each[0] not in obeys)
 
@@ -95,16 +96,14 @@ def refusal(keyword: str, name: Hashable, cause: str, method: str) -> InputError
 def rule_roles(rules: Rules) -> dict[Hashable, str]:
     """The columns that rules use and that are never imputed."""
     brackets = [name for each in rules.censored.values() for name in limiting_columns(each)]
-    groups = [] if rules.groups in (None, False) else [rules.groups]
+    groups = [rules.groups] if rules.grouped else []
     return dict.fromkeys(brackets, "a censoring limit") | dict.fromkeys(groups, "groups")
 
 
 def with_groups(frame: pd.DataFrame, rules: Rules, clusters: Ints | None) -> Ints | None:
     """The clusters that the model sees. A row with no identifier is a group of its own."""
-    if rules.groups in (None, False):
-        if clusters is None and (
-            level := list(filter(rules.cluster_level.get, rules.cluster_level))
-        ):
+    if not rules.grouped:
+        if clusters is None and (level := rules.shared):
             raise InputError(f"{cols(level)} can be cluster-level only with {option('cluster')}.")
         return clusters
     if clusters is not None:
@@ -140,7 +139,13 @@ def group_rows(frame: pd.DataFrame, by: Sequence[Hashable]) -> dict[str, Ints]:
         )
     groups = frame.groupby(list(by), observed=True, sort=False).ngroup().to_numpy()
     rows = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
-    return {", ".join(f"{name} = {frame[name].iloc[own[0]]}" for name in by): own for own in rows}
+    labels = [", ".join(f"{name} = {frame[name].iloc[own[0]]}" for name in by) for own in rows]
+    if alike := [label for label, count in Counter(labels).items() if count > 1]:
+        raise InputError(
+            f"More than one group of {option('by')} reads as {alike[0]}, as a number and its text "
+            f"would. Give column {cols(by)} values of one kind."
+        )
+    return dict(zip(labels, rows, strict=True))
 
 
 def as_carried(columns: Sequence[Column], reasons: Mapping[Hashable, str]) -> list[Column]:

@@ -245,3 +245,42 @@ def test_resuming_gives_what_a_longer_run_would(tyrbs):
     assert_frame_equal(short.resume(4).long(), long.long())
     with pytest.raises(InputError, match="no chains"):
         short[:2].resume(1)
+
+
+@pytest.fixture(scope="module")
+def by_row(data):
+    """The weights are no column, and have the index of rows that were selected."""
+    chosen = data[data["age"] > 3]
+    return impute(chosen[["x", "y", "age"]], "norm", m=2, seed=1, weights=chosen["age"] ** 2)
+
+
+def test_a_design_given_by_row_follows_the_rows_of_a_sorted_stack(by_row, tmp_path):
+    expected = means(by_row, "age").table
+    long = by_row.long().sort_values("age", ascending=False)
+    assert_frame_equal(means(files.from_long(long), "age").table, expected)
+    (path,) = files.write(by_row, tmp_path / "long.csv")
+    pd.read_csv(path).sort_values("age").to_csv(path, index=False)
+    back = files.read_imputations(path)
+    assert_frame_equal(means(back, "age").table, expected)
+    assert means(back.extend(1), "age").table.estimate.age == pytest.approx(expected.estimate.age)
+    with pytest.raises(InputError, match="own numbers"):
+        files.from_long(long.assign(**{".id": long[".id"] + 1}))
+
+
+def test_map_refuses_a_sort_that_a_design_given_by_row_cannot_follow(data):
+    imps = impute(data[["x", "y", "age"]], "norm", m=2, seed=1, weights=data["w"].to_numpy())
+    with pytest.raises(InputError, match="changed the rows"):
+        imps.map(lambda frame: frame.sort_values("age", ignore_index=True))
+    labelled = imps.map(lambda frame: frame.sort_values("age"))
+    assert_frame_equal(means(labelled, "age").table, means(imps, "age").table)
+
+
+@pytest.mark.parametrize("along", ["imputations", "columns"])
+def test_runs_with_weights_given_by_row_can_be_combined(data, along):
+    first, second, other = (
+        impute(data[["x", "y"]], "norm", m=2, seed=seed, weights=data["w"].to_numpy() ** power)
+        for seed, power in [(1, 1), (2, 1), (3, 2)]
+    )
+    assert np.array_equal(combine(first, second, along=along).design.weights, data["w"])
+    with pytest.raises(InputError, match="different designs"):
+        combine(first, other, along=along)

@@ -13,9 +13,9 @@ from pyimpute._support.display import Part, Printable, bullets
 from pyimpute._support.errors import listed
 from pyimpute._support.messages import Noted
 from pyimpute.data.rules import Finding
+from pyimpute.imputation.registry import RULES
 from pyimpute.imputation.ruling import finding_parts, said
 
-RULES = ("applies", "derived", "bounds", "censored", "cluster_level")
 BY_COLUMN = (*RULES, "models", "predictors")
 
 
@@ -69,7 +69,7 @@ class Plan(Noted, Printable):
         """The plan in a TOML file. Reading it runs no code."""
         from pyimpute.imputation.planning.toml import read_plan
 
-        return read_plan(Path(path))
+        return read_plan(Path(path).expanduser())
 
     def to_toml(self) -> str:
         """The plan as commented TOML."""
@@ -79,7 +79,7 @@ class Plan(Noted, Printable):
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the plan as commented TOML. `force` replaces a file, and any edits in it."""
-        write_text(Path(path), self.to_toml(), force=force)
+        write_text(Path(path).expanduser(), self.to_toml(), force=force)
 
     @property
     def standing(self) -> list[Finding]:
