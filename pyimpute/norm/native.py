@@ -5,6 +5,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.limits import require_storage
 from pyimpute._support.progress import Progress, track
+from pyimpute._support.workers import run_each
 from pyimpute.norm import convergence
 from pyimpute.norm.arithmetic import posterior_draws
 from pyimpute.norm.arithmetic.em import Posterior, invert
@@ -14,6 +15,9 @@ from pyimpute.norm.kernels import parameters as normal_parameters
 from pyimpute.norm.prior import NormalInverseWishart
 from pyimpute.sampling.job import ChainRun, Run
 from pyimpute.sampling.spreading import each_imputation
+
+# Exact imputations are drawn together, in batches that take about this long.
+_SECONDS_TOGETHER = 0.002
 
 
 def em(problem: NormProblem, start: Parameters | None, tol: float, max_iter: int) -> Mode:
@@ -69,14 +73,14 @@ def imputations(problem: NormProblem, run: Run, steps: int | None) -> NormalDraw
     data. Raises SingularError.
     """
     require_storage(run.m * problem.y.shape[1] ** 2, "the drawn covariances", "Lower m.")
-    posterior = _posterior(problem)
-    if steps is None and (order := posterior_draws.monotone_order(posterior.patterns)) is not None:
-        return _exact_imputations(posterior, order, run)
-    return _chained_imputations(posterior, run, steps)
+    patterns, prior = Patterns(problem.y, bounds=problem.constraints), problem.prior
+    if steps is None and (order := posterior_draws.monotone_order(patterns)) is not None:
+        return _exact_imputations(patterns, prior, order, run)
+    return _chained_imputations(Posterior(patterns, patterns.condense(), prior), run, steps)
 
 
 def _posterior(problem: NormProblem) -> Posterior:
-    patterns = Patterns(problem.y, bounds=problem.constraints)
+    patterns = Patterns(problem.y)
     return Posterior(patterns, patterns.condense(), problem.prior)
 
 
@@ -94,25 +98,30 @@ def _chain_start(posterior: Posterior) -> Floats:
 def _moments(regressions: Floats) -> Parameters:
     count, p, _ = regressions.shape
     thetas = np.empty((count, p + 1, p))
-    for each, theta in zip(regressions, thetas, strict=True):
-        normal_parameters.moments(each, theta)
+    normal_parameters.moments_of_each(regressions, thetas)
     return thetas[:, 0], thetas[:, 1:]
 
 
-def _exact_imputations(posterior: Posterior, order: Ints, run: Run) -> NormalDraws:
-    patterns, streams = posterior.patterns, run.streams()
-    regressions = posterior_draws.monotone_draws(posterior, order, streams)
+def _exact_imputations(
+    patterns: Patterns, prior: NormalInverseWishart, order: Ints, run: Run
+) -> NormalDraws:
+    streams = run.streams()
+    regressions = posterior_draws.monotone_draws(patterns, prior, order, streams)
     unsorted = np.zeros((run.m, patterns.p, patterns.width))
     unsorted[:, :, np.concatenate([[0], order + 1])] = regressions
     precisions = unsorted.mT @ unsorted
 
-    def impute_one(each: int, cells: Floats, progress: Progress) -> int:
-        clamped = patterns.impute(precisions[each], streams[each], cells)
-        progress.advance()
+    def impute_some(first: int) -> int:
+        some = slice(first, first + together)
+        clamped = patterns.impute_each(precisions[some], streams[some], cells[some])
+        progress.advance(len(cells[some]))
         return clamped
 
     cells = np.empty((run.m, patterns.cell_count))
-    clamped = each_imputation(impute_one, cells, run, "Imputing", seconds_each=patterns.seconds)
+    together = max(int(_SECONDS_TOGETHER / patterns.seconds), 1)
+    with track("Imputing", run.m, run.progress, last=True) as progress:
+        firsts = range(0, run.m, together)
+        clamped = run_each(impute_some, firsts, workers=run.workers, seconds_each=patterns.seconds)
     means, covs = _moments(regressions)
     back = order.argsort()
     return NormalDraws(cells, means[:, back], covs[:, back[:, None], back], clamped=sum(clamped))

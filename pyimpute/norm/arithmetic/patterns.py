@@ -1,7 +1,7 @@
 """A matrix sorted by missingness pattern once, for any number of fits and imputations."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pyimpute._support.workers import slices, stop_if_cancelled
 from pyimpute.norm.draws import CellPriors, Constraints, SingularError
 from pyimpute.norm.kernels import gaps as normal_gaps
 from pyimpute.norm.kernels import patterns as normal_patterns
-from pyimpute.norm.kernels.gaps import STRETCH, Visits
+from pyimpute.norm.kernels.gaps import Visits
 from pyimpute.norm.kernels.patterns import Condensed, Gaps, Span
 
 _OPERATIONS_PER_SECOND = 2e9
@@ -109,32 +109,35 @@ class Patterns:
     @cached_property
     def visits(self) -> Visits:
         """The order in which an imputation is written."""
-        count = len(self.order)
-        places, cursors = np.empty(count, np.int64), np.empty(count, np.uint32)
-        normal_patterns.sort_rows(self.order // STRETCH, np.arange(0, count, STRETCH), places)
-        patterns = np.arange(self.count, dtype=np.uint32).repeat(self.row_counts).take(places)
-        rows, sizes = self.order.take(places), self.sizes.astype(np.uint32).take(patterns)
-        cursors[rows] = starts = sizes.cumsum(dtype=np.uint32) - sizes
-        slots = np.empty(self.cell_count, np.uint32)
-        normal_patterns.number_cells(self.columns, cursors, slots)
-        return Visits(rows.astype(np.uint32), patterns, starts, slots)
+        by_row = np.empty((3, len(self.order)), np.uint32)
+        visits = Visits(by_row[0], by_row[1], by_row[2], np.empty(self.cell_count, np.uint32))
+        normal_gaps.plan_visits(self.columns, self.order, self.starts, self.sizes, visits)
+        return visits
 
     def impute(self, precision: Floats, stream: np.random.Generator, cells: Floats) -> int:
         """Draw every gap into `cells`. Returns how many had to be clamped."""
-        stream.standard_normal(out=cells)
+        return self.impute_each(precision[None], [stream], cells[None])
+
+    def impute_each(
+        self, precisions: Floats, streams: Sequence[np.random.Generator], cells: Floats
+    ) -> int:
+        """The same for several imputations, which share one pass over the rows."""
+        for stream, own in zip(streams, cells, strict=True):
+            stream.standard_normal(out=own)
         layout = self.columns, self.visits, self.gaps
         for run in self.runs(len(self.order)):
-            require_regular(normal_gaps.fill(*layout, precision, cells, run))
+            require_regular(normal_gaps.fill(*layout, precisions, cells, run))
         if self.bounds is None:
             return 0
 
-        def redraw(rows: Ints) -> Floats:
+        def redraw(each: int, rows: Ints) -> Floats:
             some = Patterns(self.y[rows], self.cell_priors and self.cell_priors.of_rows(rows))
             fresh = np.empty(some.cell_count)
-            some.impute(precision, stream, fresh)
+            some.impute(precisions[each], streams[each], fresh)
             return fresh
 
-        return self.bounds.enforce(self.y, cells, redraw)
+        enforce = partial(self.bounds.enforce, self.y)
+        return sum(enforce(own, partial(redraw, each)) for each, own in enumerate(cells))
 
 
 def require_regular(status: int) -> None:

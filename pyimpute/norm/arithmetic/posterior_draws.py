@@ -13,6 +13,8 @@ from pyimpute.norm.arithmetic.patterns import Patterns, aligned_zeros, require_r
 from pyimpute.norm.draws import SingularError, residual_dfs
 from pyimpute.norm.kernels import chain as normal_chain
 from pyimpute.norm.kernels.chain import Stages, State
+from pyimpute.norm.kernels.parameters import regress_each
+from pyimpute.norm.prior import NormalInverseWishart
 
 
 def plain_stages(posterior: Posterior) -> Stages:
@@ -67,17 +69,19 @@ def monotone_order(patterns: Patterns) -> Ints | None:
 
 
 def monotone_draws(
-    posterior: Posterior, order: Ints, streams: Sequence[np.random.Generator]
+    patterns: Patterns,
+    prior: NormalInverseWishart,
+    order: Ints,
+    streams: Sequence[np.random.Generator],
 ) -> Floats:
     """One exact draw for each stream, as regressions (streams, p, p + 1) in that order.
 
     Each column's regression on those before it has its own posterior, from the rows that have it.
     """
-    patterns, data = posterior.patterns, posterior.data
-    p, places = patterns.p, np.concatenate([[0], order + 1])
+    data, p, places = patterns.condense(), patterns.p, np.concatenate([[0], order + 1])
     counts = (data.counts @ ~patterns.missing)[order]
-    draws = bartlett_noise(residual_dfs(counts, posterior.prior.df, order), streams)
-    products, sizes = posterior.believed, patterns.sizes.tolist()
+    draws = bartlett_noise(residual_dfs(counts, prior.df, order), streams)
+    products, sizes = prior.cross_products(p), patterns.sizes.tolist()
     ranked = sorted(range(patterns.count), key=sizes.__getitem__)
     reaches = [p - sizes[pattern] for pattern in ranked]
     for pattern, reach, next_reach in zip(ranked, reaches, [*reaches[1:], 0], strict=True):
@@ -86,9 +90,7 @@ def monotone_draws(
         factor = products.take(places, axis=0).take(places, axis=1)
         if (failed := cholesky.factorise(factor, reach + 1)) >= 0:
             raise SingularError(order[failed - 1])
-        for j in range(next_reach, reach):
-            for draw in draws[:, j]:
-                cholesky.solve_transposed(factor, draw, j + 2)
+        regress_each(factor, draws, next_reach, reach)
     return draws
 
 
@@ -98,7 +100,7 @@ def bartlett_noise(dfs: Floats, streams: Sequence[np.random.Generator]) -> Float
     noise = np.empty((len(streams), p, p + 1))
     for stream, each in zip(streams, noise, strict=True):
         stream.standard_normal(out=each)
-    noise *= np.tri(p, p + 1)
-    squares = [[stream.chisquare(df) for df in dfs.tolist()] for stream in streams]
-    noise.reshape(len(streams), -1)[:, 1 :: p + 2] = np.sqrt(squares)
+    for j, df in enumerate(dfs.tolist()):
+        noise[:, j, j + 1] = [stream.chisquare(df) ** 0.5 for stream in streams]
+        noise[:, j, j + 2 :] = 0
     return noise

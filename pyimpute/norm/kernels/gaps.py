@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.compiling import inlined, kernel, unsigned
 from pyimpute.norm.kernels import block
 from pyimpute.norm.kernels.patterns import Condensed, Gaps, Places, Span
@@ -98,34 +98,62 @@ def augment(
 
 
 @kernel
+def plan_visits(columns: Floats, order: Ints, firsts: Ints, sizes: Ints, visits: Visits) -> None:
+    """Fill `visits`. Pattern g has `sizes[g]` gaps, and the rows of `order` from `firsts[g]`."""
+    (rows, patterns, starts, slots), slot, cell = visits, 0, 0
+    cursors = np.empty(len(order), np.int64)
+    for top in range(0, len(order), STRETCH):
+        cursors[top // STRETCH] = top
+    for pattern in range(len(sizes)):
+        for at in range(firsts[pattern], firsts[pattern + 1]):
+            visit = cursors[order[at] // STRETCH]
+            rows[visit], patterns[visit] = order[at], pattern
+            cursors[order[at] // STRETCH] += 1
+    for visit in range(len(rows)):
+        starts[visit] = cursors[rows[visit]] = slot
+        slot += sizes[patterns[visit]]
+    for column in range(len(columns)):
+        for row in range(len(rows)):
+            if np.isnan(columns[column, row]):
+                slots[cursors[row]] = cell
+                cursors[row] += 1
+                cell += 1
+
+
+@kernel
 def fill(
-    columns: Floats, visits: Visits, gaps: Gaps, precision: Floats, cells: Floats, run: Span
+    columns: Floats, visits: Visits, gaps: Gaps, precisions: Floats, drawn: Floats, run: Span
 ) -> int:
-    """Turn `cells` from standard normal noise into imputations. Return -1, or a failed column."""
-    (rows, patterns, starts, slots), (first, last) = visits, run
-    factor, values = np.empty(precision.shape), np.empty(len(precision))
-    held, factorised = np.zeros((min(STRETCH, len(rows)), len(precision))), -1
+    """Turn each row of `drawn` from standard normal noise into an imputation, by its own precision.
+
+    Return -1, or a failed column.
+    """
+    (rows, patterns, starts, slots), (first, last), width = visits, run, precisions.shape[1]
+    factor, values = np.empty((width, width)), np.empty(width)
+    held = np.zeros((min(STRETCH, len(rows)), width))
     for top in range(first - first % STRETCH, last, STRETCH):
         for row in range(unsigned(min(STRETCH, len(rows) - top))):
             held[row, 0] = 1.0
             for column in range(len(columns)):
                 value = columns[column, unsigned(top + row)]
                 held[row, column + 1] = 0.0 if np.isnan(value) else value
-        for visit in range(unsigned(max(top, first)), unsigned(min(top + STRETCH, last))):
-            pattern, slot, row = patterns[visit], starts[visit], unsigned(rows[visit] - top)
-            begin = gaps.starts[pattern]
-            size = unsigned(gaps.starts[pattern + 1] - begin)
-            if size == 0:
-                continue
-            if pattern != factorised:
-                factorised = pattern
-                failed = block.factorise(precision, gaps, begin, size, factor, values)
-                if failed >= 0:
-                    return failed
-            block.whitened_mean(precision, gaps, begin, size, factor, held, row, values)
-            for a in range(size):
-                values[a] += cells[slots[slot + a]]
-            block.unwhiten(factor, values, size)
-            for a in range(size):
-                cells[slots[slot + a]] = values[a]
+        for each in range(len(drawn)):
+            precision, cells, factorised = precisions[each], drawn[each], -1
+            for visit in range(unsigned(max(top, first)), unsigned(min(top + STRETCH, last))):
+                pattern, slot, row = patterns[visit], starts[visit], unsigned(rows[visit] - top)
+                begin = gaps.starts[pattern]
+                size = unsigned(gaps.starts[pattern + 1] - begin)
+                if size == 0:
+                    continue
+                if pattern != factorised:
+                    factorised = pattern
+                    failed = block.factorise(precision, gaps, begin, size, factor, values)
+                    if failed >= 0:
+                        return failed
+                block.whitened_mean(precision, gaps, begin, size, factor, held, row, values)
+                for a in range(size):
+                    values[a] += cells[slots[slot + a]]
+                block.unwhiten(factor, values, size)
+                for a in range(size):
+                    cells[slots[slot + a]] = values[a]
     return -1

@@ -75,6 +75,20 @@ def moments(regressions: Floats, theta: Floats) -> None:
 
 
 @kernel
+def moments_of_each(draws: Floats, thetas: Floats) -> None:
+    for each in range(len(draws)):
+        moments(draws[each], thetas[each])
+
+
+@kernel
+def regress_each(factor: Floats, draws: Floats, first: int, last: int) -> None:
+    """Turn these rows of each draw from Bartlett's noise into regressions."""
+    for each in range(len(draws)):
+        for j in range(first, last):
+            solve_transposed(factor, draws[each, j], j + 2)
+
+
+@kernel
 def maximise(known: Floats, filled: Floats, extra_df: float, theta: Floats) -> None:
     """The M-step, from cross-products known + filled + filled'; `extra_df` joins the divisor."""
     size = theta.shape[1]

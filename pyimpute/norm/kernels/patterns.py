@@ -83,18 +83,6 @@ def sort_rows(patterns: Ints, cursors: Ints, order: Ints) -> None:
 
 
 @kernel
-def number_cells(columns: Floats, cursors: Places, slots: Places) -> None:
-    """Write each row's cell numbers from its cursor on, counting down each column in turn."""
-    cell = 0
-    for column in range(columns.shape[0]):
-        for row in range(columns.shape[1]):
-            if np.isnan(columns[column, row]):
-                slots[cursors[row]] = cell
-                cursors[row] += 1
-                cell += 1
-
-
-@kernel
 def condense(
     columns: Floats, order: Ints, starts: Ints, roots: Floats, into: Condensed, run: Span
 ) -> None:
