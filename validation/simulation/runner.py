@@ -1,17 +1,18 @@
 """Running a trial many times in each scenario, with the same results wherever it runs."""
 
 import os
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from pyimpute._support.errors import InputError, require_count
 from pyimpute._support.progress import track
@@ -40,13 +41,20 @@ class Execution:
 
 
 @dataclass(frozen=True)
+class Together:
+    """A trial that takes all of a block's generators, and returns their outcomes stacked."""
+
+    trials: Callable[[Any, list[np.random.Generator]], Outcomes]
+
+
+@dataclass(frozen=True)
 class _Block:
     scenario: str
     replicates: range
 
 
 def replicate(
-    trial: Trial,
+    trial: Trial | Together,
     scenarios: Mapping[str, Any],
     replicates: int,
     *,
@@ -101,13 +109,23 @@ def replicate(
     return {name: _join(np.concatenate, outcomes) for name, outcomes in parts.items()}
 
 
-def _run_block(trial: Trial, settings: Any, block: _Block, seed: int) -> tuple[_Block, Outcomes]:
+def _run_block(
+    trial: Trial | Together, settings: Any, block: _Block, seed: int
+) -> tuple[_Block, Outcomes]:
     key = zlib.crc32(block.scenario.encode())
-    streams = (np.random.SeedSequence(seed, spawn_key=(key, each)) for each in block.replicates)
+    seeds = (np.random.SeedSequence(seed, spawn_key=(key, each)) for each in block.replicates)
+    streams = [np.random.default_rng(each) for each in seeds]
     # BLAS sums in another order on more threads.
-    with threadpool_limits(1):
-        outcomes = [trial(settings, np.random.default_rng(stream)) for stream in streams]
-    return block, _join(np.stack, outcomes)
+    with _thread_pools(len(sys.modules)).limit(limits=1):
+        if isinstance(trial, Together):
+            return block, trial.trials(settings, streams)
+        return block, _join(np.stack, [trial(settings, stream) for stream in streams])
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The search takes 10 ms, so it is repeated only when more `modules` have been imported."""
+    return ThreadpoolController()
 
 
 def _join(how: Callable[..., NDArray], parts: Sequence[Mapping[str, Any]]) -> Outcomes:
