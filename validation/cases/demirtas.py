@@ -7,7 +7,7 @@ import numpy as np
 from rbridge.engines import ENGINES
 from validation.agreement.case import Case, Margin, Values, is_native, measure
 from validation.papers.demirtas.design import DISTRIBUTIONS, METHODS
-from validation.papers.demirtas.trial import Scenario, completed_shares, pooled_shares
+from validation.papers.demirtas.trial import Scenario, completed_shares, pooled_shares, seeded_runs
 from validation.simulation.performance import mean_and_error
 
 _DATA_SETS = 4
@@ -20,8 +20,8 @@ def _scenario(library: ModuleType, seed: int) -> Values:
     scenario = Scenario("weibull-positive", 500, 1.0, ("falling",), _REPEATS * _M, engine)
     distribution = DISTRIBUTIONS[scenario.distribution]
     fixed, rng = np.random.default_rng(2006), np.random.default_rng(seed)
-    data = [distribution.draw(scenario.rows, scenario.slope, fixed) for _ in range(_DATA_SETS)]
-    shares = np.stack([completed_shares(values, scenario, rng)[:, 0] for values in data], axis=1)
+    data = [distribution.draw(scenario.rows, scenario.slope, [fixed])[0] for _ in range(_DATA_SETS)]
+    shares = completed_shares(np.array(data), scenario, seeded_runs(scenario.m, rng))[:, :, 0]
     pooled = pooled_shares(shares.reshape(_M, _REPEATS, *shares.shape[1:]), scenario.rows)
     # Every imputation has a chain of its own, so these rows are independent.
     draws = {

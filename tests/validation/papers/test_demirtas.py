@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,11 @@ def run(**options):
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_each_distribution_has_its_shares_moments_and_three_quarters_missing(name):
     distribution, rows = DISTRIBUTIONS[name], 100_000
-    first, second = distribution.draw(rows, 1.0, np.random.default_rng(1)).T
+    first, second = distribution.draw(rows, 1.0, [np.random.default_rng(1)])[0].T
     assert np.isnan(second).mean() == pytest.approx(0.75, abs=0.006)
     assert first[np.isnan(second)].mean() > first.mean()
     assert first.std() == pytest.approx(distribution.moments[1], rel=0.1 if name == "t" else 0.02)
-    second = distribution.draw(4 * rows, 0.0, np.random.default_rng(2))[:, 1]
+    second = distribution.draw(4 * rows, 0.0, [np.random.default_rng(2)])[0, :, 1]
     for cutoff, shares in CUTOFFS.items():
         for values in (first, second[~np.isnan(second)]):
             found = np.bincount(distribution.cuts[cutoff].searchsorted(values)) / len(values)
@@ -36,26 +37,40 @@ def test_each_distribution_has_its_shares_moments_and_three_quarters_missing(nam
 
 def test_the_normal_is_correlated_and_the_slope_is_in_log_odds_per_sd():
     rng = np.random.default_rng(1)
-    normal = pd.DataFrame(DISTRIBUTIONS["normal"].draw(200_000, 0.0, rng))
+    normal = pd.DataFrame(DISTRIBUTIONS["normal"].draw(200_000, 0.0, [rng])[0])
     assert normal[0].corr(normal[1]) == pytest.approx(0.2, abs=0.02)
-    first, second = DISTRIBUTIONS["uniform"].draw(400_000, 0.7, rng).T
+    first, second = DISTRIBUTIONS["uniform"].draw(400_000, 0.7, [rng])[0].T
     low, high = (np.isnan(second[abs(first - at) < 0.05]).mean() for at in (0.1, 0.9))
     assert (logit(high) - logit(low)) / (0.8 * 12**0.5) == pytest.approx(0.7, abs=0.03)
 
 
 def test_the_study_draws_what_impute_draws():
     cuts = DISTRIBUTIONS["t"].cuts["falling"]
-    values = DISTRIBUTIONS["t"].draw(200, 1.0, np.random.default_rng(1))
+    values = DISTRIBUTIONS["t"].draw(200, 1.0, [np.random.default_rng(1)])
     scenario = trial.Scenario("t", 200, 1.0, ("falling",), 3, NATIVE)
-    shares = trial.completed_shares(values, scenario, np.random.default_rng(2))[:, 0]
+    runs = trial.seeded_runs(3, np.random.default_rng(2))
+    shares = trial.completed_shares(values, scenario, runs)[:, 0, 0]
     seeds = np.random.default_rng(2).integers(2**62, size=6)
-    data = pd.DataFrame(values, columns=["a", "b"])
+    data = pd.DataFrame(values[0], columns=["a", "b"])
     both = {"a": cuts, "b": cuts}
     imvno = pi.impute(data, "norm", 3, seed=seeds[0], cutpoints=both)
     oillm = pi.impute(data, "cat", 3, seed=seeds[2], cutpoints=both, prior=0.5)
     for place, imputations in enumerate([imvno, oillm]):
         expected = [frame["b"].value_counts(normalize=True, sort=False) for frame in imputations]
         np.testing.assert_allclose(shares[:, place], expected)
+
+
+def test_stacked_data_sets_learn_nothing_from_each_other():
+    rng = np.random.default_rng(1)
+    data = DISTRIBUTIONS["normal"].draw(2000, 0.0, rng.spawn(3))
+    data[0, :, 1] -= 20
+    data[1, :, 1] = rng.normal(1, 1, 2000)
+    data[2, :, 1] += 20
+    scenario = trial.Scenario("normal", 2000, 0.0, ("equal",), 4, NATIVE)
+    shares = trial.completed_shares(data, scenario, trial.seeded_runs(4, rng))[:, :, 0]
+    np.testing.assert_allclose(shares.sum(axis=-1), 1)
+    assert min(shares[:, 0, :, 0].min(), shares[:, 2, :, -1].min()) > 0.95
+    assert (shares[:, 1] == shares[0, 1, 0]).all()
 
 
 def test_oillm_has_the_exact_bias_of_its_prior():
@@ -118,7 +133,13 @@ def test_the_published_table_covers_the_grid_and_needs_its_design():
 
 def test_a_replicate_with_almost_nothing_observed_is_left_out():
     scenario = trial.Scenario("t", 2, 0.0, ("equal",), 2, NATIVE)
-    assert np.isnan(trial.trial(scenario, np.random.default_rng(1))["estimate"]).all()
+    assert np.isnan(trial.trials(scenario, [np.random.default_rng(1)])["estimate"]).all()
+    rngs = np.random.default_rng(1).spawn(40)
+    failed = np.isnan(trial.trials(replace(scenario, rows=10), rngs)["estimate"])
+    data = DISTRIBUTIONS["t"].draw(10, 0.0, np.random.default_rng(1).spawn(40))
+    sparse = (~np.isnan(data[..., 1])).sum(axis=1) < 3
+    assert 0 < sparse.sum() < 40
+    assert (sparse == failed.T).all()
 
 
 @pytest.mark.parametrize(

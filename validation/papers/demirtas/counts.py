@@ -23,8 +23,8 @@ def count(miss: Floats, covered: Floats, truth: Floats) -> pd.DataFrame:
     The shares come from the same data sets, so the errors come from resampling whole replicates.
     """
     replicates = len(miss)
-    even = np.full(replicates, 1 / replicates)
-    resampled = np.random.default_rng(0).multinomial(replicates, even, _RESAMPLES)
+    picks = np.random.default_rng(0).integers(replicates, size=(_RESAMPLES, replicates))
+    resampled = [np.bincount(each, minlength=replicates) for each in picks]
     weights = np.vstack([np.ones(replicates), resampled])
     bias, square, coverage = (
         np.tensordot(weights, each, axes=1) / replicates for each in (miss, miss**2, 100 * covered)

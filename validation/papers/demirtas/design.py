@@ -1,6 +1,7 @@
 """The paper's distributions and cutoff sets (its section 3.1), and what theory says of them."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,15 +53,16 @@ class Distribution:
     def cuts(self) -> dict[str, Floats]:
         return {name: self.law.ppf(np.cumsum(shares)[:-1]) for name, shares in CUTOFFS.items()}
 
-    def draw(self, rows: int, slope: float, rng: np.random.Generator) -> Floats:
-        """(rows, 2), with the second column missing by `slope` log odds per SD of the first."""
+    def draw(self, rows: int, slope: float, rngs: Sequence[np.random.Generator]) -> Floats:
+        """(generators, rows, 2): the second is missing by `slope` log odds per SD of the first."""
         (mean, sd), rho = self.moments, self.correlation
-        first, second = values = self.law.rvs(size=(2, rows), random_state=rng)
+        values = np.array([self.law.rvs(size=(2, rows), random_state=rng) for rng in rngs])
+        first, second = values[:, 0] - mean, values[:, 1]
         # Only the normal is correlated, and only it keeps its law under this sum.
-        second[:] = mean + rho * (first - mean) + np.sqrt(1 - rho**2) * (second - mean)
-        chance = expit(_intercept(self, slope) + slope * (first - mean) / sd)
-        second[rng.random(rows) < chance] = np.nan
-        return values.T
+        second[:] = mean + rho * first + np.sqrt(1 - rho**2) * (second - mean)
+        chance = expit(_intercept(self, slope) + slope * first / sd)
+        second[np.array([rng.random(rows) for rng in rngs]) < chance] = np.nan
+        return values.mT
 
     def limiting_bias(self, cutoff: str) -> Floats:
         """IMVNO's percentage bias in each share as N grows, under either mechanism.

@@ -14,9 +14,9 @@ from validation.missingness import MECHANISMS, mechanism_slopes
 from validation.papers.demirtas.counts import count, with_references
 from validation.papers.demirtas.design import CUTOFFS, DISTRIBUTIONS, LEVELS, METHODS, SIZES
 from validation.papers.demirtas.result import Demirtas
-from validation.papers.demirtas.trial import Scenario, trial
+from validation.papers.demirtas.trial import Scenario, trials
 from validation.simulation.performance import performance
-from validation.simulation.runner import Execution, Outcomes, replicate
+from validation.simulation.runner import Execution, Outcomes, Together, replicate
 from validation.versions import python_versions, required_versions
 
 _KEYS = ["size", "distribution", "mechanism"]
@@ -71,7 +71,12 @@ def reproduce_demirtas(
         for size, name, mechanism in grid
     }
     outcomes = replicate(
-        trial, scenarios, replicates, seed=seed, block=_BLOCK[engine], execution=execution
+        Together(trials),
+        scenarios,
+        replicates,
+        seed=seed,
+        block=_BLOCK[engine],
+        execution=execution,
     )
     measures, counts = zip(*(_measure(each, cutoffs) for each in outcomes.values()), strict=True)
     return Demirtas(
