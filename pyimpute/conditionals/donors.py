@@ -13,7 +13,7 @@ def in_order(offered: Floats, values: Floats, rng: np.random.Generator) -> tuple
     """Both, by rising `offered`. As in mice, ties are broken once for all the recipients."""
     # NumPy sorts numbers several times as fast as it finds their order.
     (keys := _keys(offered)).sort()
-    ordered, theirs = np.empty((2, len(keys)))
+    ordered, theirs = np.empty(len(keys)), np.empty(len(keys))
     if _unpack(keys, offered, values, ordered, theirs):
         _shuffle_ties(keys, theirs, rng.random(len(keys)))
     return ordered, theirs

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.cholesky import factorise, solve_lower, solve_transposed
-from pyimpute._support.compiling import kernel
+from pyimpute._support.compiling import kernel, unsigned
 
 
 @kernel
@@ -50,6 +50,36 @@ def spread(factor: Floats, noise: Floats) -> Floats:
     """Overwrite independent `noise` with noise whose precision has this Cholesky factor."""
     solve_transposed(factor, noise, len(noise))
     return noise
+
+
+@kernel
+def predict(x: Floats, centre: Floats, level: float, slopes: Floats) -> Floats:
+    """Four rows at a time, since one alone is too short a loop on a narrow table."""
+    for j in range(len(slopes)):
+        level -= centre[j] * slopes[j]
+    into, last = np.empty(len(x)), len(x) - 1
+    for first in range(0, len(x), 4):
+        a, b = unsigned(first), unsigned(min(first + 1, last))
+        c, d = unsigned(min(first + 2, last)), unsigned(min(first + 3, last))
+        one = two = three = four = level
+        for j in range(len(slopes)):
+            one += x[a, j] * slopes[j]
+            two += x[b, j] * slopes[j]
+            three += x[c, j] * slopes[j]
+            four += x[d, j] * slopes[j]
+        into[a], into[b], into[c], into[d] = one, two, three, four
+    return into
+
+
+@kernel
+def explained(products: Floats, cross: Floats, slopes: Floats) -> float:
+    """How much of the response's sum of squares these slopes remove, even if they are ridged."""
+    total = 0.0
+    for j in range(len(slopes)):
+        total += 2 * slopes[j] * cross[j]
+        for k in range(len(slopes)):
+            total -= slopes[j] * products[j, k] * slopes[k]
+    return total
 
 
 @kernel

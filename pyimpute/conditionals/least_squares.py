@@ -22,7 +22,7 @@ class Line(NamedTuple):
     sd: float = 0.0
 
     def at(self, x: Floats) -> Floats:
-        return x @ self.slopes + (self.level - self.centre @ self.slopes)
+        return kernels.predict(np.ascontiguousarray(x), self.centre, self.level, self.slopes)
 
     def draw_at(self, x: Floats, rng: np.random.Generator) -> Floats:
         return self.at(x) + self.sd * rng.standard_normal(len(x))
@@ -60,7 +60,7 @@ def least_squares(
     level = known.level if known else float(y.sum()) / rows
     slopes = known.cross.copy() if known else (y - level) @ x
     factor = kernels.solve_ridged(products, slopes, ridge, always)
-    squares = known.squares - slopes @ (2 * known.cross - products @ slopes) if known else 0.0
+    squares = known.squares - kernels.explained(products, known.cross, slopes) if known else 0.0
     # A close fit leaves too few digits in that difference.
     if not known or squares < _FEWEST_LEFT * known.squares:
         squares = kernels.residual_squares(y - level, x @ slopes)

@@ -117,8 +117,8 @@ class Equation:
             direct = len(split.fit) < len(split.others)
             rows = split.fit if direct else split.others
             z = kernels.gather_centred(features, sheet.centre, rows, watched)
-            products = z.T @ z if direct else kernels.remainder(sheet.products, watched, z.T @ z)
-            scale = sheet.products.diagonal()[watched]
+            products = z.T.dot(z)
+            scale = kernels.of_fitted_rows(sheet.products, watched, products, not direct)
         keep, correlations, clear = kernels.usable(products, scale, self._eps)
         if not clear:
             keep[keep] = _full_rank(correlations, self._eps)

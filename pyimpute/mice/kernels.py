@@ -26,10 +26,11 @@ def gather(features: Floats, rows: Ints, used: Ints) -> Floats:
 
 @kernel
 def gather_centred(features: Floats, centre: Floats, rows: Ints, used: Ints) -> Floats:
-    taken, shift = gather(features, rows, used), centre[used]
+    taken = np.empty((len(rows), len(used)))
     for i in range(len(rows)):
         for k in range(len(used)):
-            taken[i, k] -= shift[k]
+            at = unsigned(used[k])
+            taken[i, k] = features[unsigned(rows[i]), at] - centre[at]
     return taken
 
 
@@ -90,13 +91,17 @@ def summarise(draws: Floats, levels: int, summary: Floats) -> int:
 
 
 @kernel
-def remainder(products: Floats, used: Ints, others: Floats) -> Floats:
-    """The cross-products of the `used` features, less those of some other rows."""
-    rest = np.empty_like(others)
+def of_fitted_rows(whole: Floats, used: Ints, products: Floats, others: bool) -> Floats:
+    """If `products` are those of the `others`, take them from the `whole`'s, in place.
+
+    Return the whole's sums of squares, by which rounding errors are judged.
+    """
+    scale = np.empty(len(used))
     for a in range(len(used)):
-        for b in range(len(used)):
-            rest[a, b] = products[used[a], used[b]] - others[a, b]
-    return rest
+        scale[a] = whole[used[a], used[a]]
+        for b in range(len(used) if others else 0):
+            products[a, b] = whole[used[a], used[b]] - products[a, b]
+    return scale
 
 
 @kernel

@@ -114,4 +114,4 @@ class Sampled:
 
 def to_fill(table: Table, block: Block) -> int:
     """How many of a block's cells are to be imputed."""
-    return int(np.sum([len(table.gap_rows[column]) for column in block.columns]))
+    return sum(len(table.gap_rows[column]) for column in block.columns)

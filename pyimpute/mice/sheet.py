@@ -60,8 +60,9 @@ class Sheet:
 
     def copy(self) -> "Sheet":
         other = copy.copy(self)
-        for name in ("values", "blanks", "features", "products", "cells", "summaries"):
-            setattr(other, name, copy.copy(getattr(self, name)))
+        other.values = self.values.copy(order="F")
+        for name in ("blanks", "features", "products", "cells", "summaries"):
+            setattr(other, name, getattr(self, name).copy())
         return other
 
     def contrasts(self, column: int) -> range:
