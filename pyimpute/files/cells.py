@@ -45,12 +45,13 @@ def type_cells(
         values = _numbers(words, gaps | _GAPS_AMONG_NUMBERS, decimal, options.thousands)
         if values is None:
             texts = [None if word in gaps else word.strip(EMPTY_ANSWER) for word in words]
-            columns[name] = pd.Series(pd.Series(texts).array.take(positions), name=name)
+            columns[name] = pd.Series(pd.Series(texts).array.take(positions), name=name, copy=False)
         else:
             if values.dtype.kind == "f" and (words == "NA").any():
                 gap = "NA"
             # Codes that are numbers match by value, and spare an identifier.
-            columns[name] = mask_codes(pd.Series(values[positions], name=name), codes[name])
+            series = pd.Series(values[positions], name=name, copy=False)
+            columns[name] = mask_codes(series, codes[name])
         if codes[name]:
             plain = pd.Index(words).isin({"", *_GAPS_AMONG_NUMBERS} - codes[name])
             held = columns[name].isna().to_numpy() & ~plain[positions]
@@ -111,13 +112,13 @@ def _numbers(words: NDArray, gaps: set[str], decimal: str, thousands: str | None
         pieces += [lines[end : other.start(1)], "nan"]
         end = other.end()
     respelt = str.maketrans(f"{decimal}−", ".-", spacers)
-    plain = "".join([*pieces, lines[end:]]).translate(respelt).split("\n")[1:-1]
+    text = "".join([*pieces, lines[end:]]).translate(respelt)
+    plain = text.split("\n")[1:-1]
     values = np.fromiter(map(float, plain), float, len(plain))
-    if all(word.lstrip("+-").isdecimal() for word in plain) and np.abs(values).max() < 2**63:
-        return np.array(list(map(int, plain)), dtype=np.int64)
-    large = np.flatnonzero(np.abs(values) >= _LARGEST_EXACT)
-    whole = large.size and all(word.lstrip("+-").isdecimal() or word == "nan" for word in plain)
-    return None if whole else values
+    whole, large = not re.search("[.eEf]", text), np.abs(values) >= _LARGEST_EXACT
+    if whole and not pieces and np.abs(values).max() < 2**63:
+        return np.array(list(map(int, plain)), np.int64) if large.any() else values.astype(np.int64)
+    return None if whole and large.any() else values
 
 
 def _settle_na(data: pd.DataFrame, grid: Grid, gap: str, quoted: Quoted | None) -> list[str]:

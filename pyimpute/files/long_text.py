@@ -96,9 +96,9 @@ def split(path: Path, sep: str, header: list[str], wanted: Wanted | None) -> Gri
         odd = r"^$|\D" if name == key else r'^ +"|\x00'
         if pa.compute.any(pa.compute.match_substring_regex(own, odd)).as_py():
             return None
-        words += map(str.strip, own.to_pylist())
+        words += map(str.strip, own.to_numpy(zero_copy_only=False))
         del chunks, own
         # Arrow would hold on to what NumPy needs next.
         pa.default_memory_pool().release_unused()
-    rows, places = np.arange(codes.shape[1]) + 2, np.flatnonzero(np.isin(names, kept))
+    rows, places = np.arange(2, codes.shape[1] + 2), np.flatnonzero(np.isin(names, kept))
     return Grid(kept, np.array(words, dtype=object), codes.T, rows, places, [])

@@ -232,16 +232,17 @@ def stack(sources: list[Source], imp: Hashable | None = None) -> pd.DataFrame:
             f"Give the files of one run; or set {option('ignore_description')}, and give the "
             "design again."
         )
-    if len(sources) == 1 and not marks[0].get("numbers"):
-        long = first.data.reset_index(drop=True)
-    else:
+    long = first.data
+    if len(sources) > 1 or marks[0].get("numbers"):
         numbers = [mark.get("numbers", [0])[0] for mark in marks]
         if 0 in numbers or len(set(numbers)) < len(numbers):
             numbers, marks[0]["origins"] = list(range(1, len(sources) + 1)), []
-        long = pd.concat([source.data for source in sources], keys=numbers)
-        if imp is None and not set(IMPUTATION_KEYS) & set(long.columns):
-            long = long.rename_axis([".imp", None]).reset_index(".imp")
-        long = long.reset_index(drop=True)
+        frames = [source.data for source in sources]
+        if imp is None and not any(set(IMPUTATION_KEYS) & set(each.columns) for each in frames):
+            long = pd.concat(frames, keys=numbers).rename_axis([".imp", None]).reset_index(".imp")
+        elif len(frames) > 1:
+            long = pd.concat(frames)
+    long = long.reset_index(drop=True)
     # R numbers the rows of a stacked file straight through, which says nothing about a case.
     if long.columns[0] == ROW_NAMES and long[ROW_NAMES].is_unique:
         long = long.drop(columns=ROW_NAMES)
