@@ -35,22 +35,26 @@ def worst_rate(steps: Callable[[Floats], Floats], theta: Floats, *, at_once: boo
     eigenvalue in a few steps. `at_once` takes the whole Jacobian first, where calls are dear.
     """
     root = np.linalg.cholesky(theta[1:])
-    inverse, centre = np.linalg.inv(root), steps(theta[None])
+    inverse = np.linalg.inv(root)
 
-    def derivatives(vectors: Floats) -> Floats:
+    def nudged(vectors: Floats) -> Floats:
         nudges = vectors @ root.T
         nudges[:, 1:] = root @ nudges[:, 1:] * 2**0.5
-        changes = (steps(theta + _NUDGE * nudges) - centre) @ inverse.T / _NUDGE
-        changes[:, 1:] = inverse @ changes[:, 1:] / 2**0.5
-        return changes
+        return steps(theta + _NUDGE * nudges)
 
-    if at_once:
-        basis = np.eye(theta.size).reshape(-1, *theta.shape)
-        basis[:, 1:] = (basis[:, 1:] + basis[:, 1:].mT) / 2
-        whole = derivatives(basis)
+    # The first is no nudge at all.
+    basis = np.eye(1 + theta.size * at_once, theta.size, -1).reshape(-1, *theta.shape)
+    basis[:, 1:] = (basis[:, 1:] + basis[:, 1:].mT) / 2
+    centre, images = np.split(nudged(basis), [1])
 
     def jacobian(vector: Floats) -> Floats:
-        return np.tensordot(vector.ravel(), whole, 1) if at_once else derivatives(vector[None])[0]
+        if at_once:
+            change = np.tensordot(vector.ravel(), images - centre, 1)
+        else:
+            change = (nudged(vector[None]) - centre)[0]
+        change = change @ inverse.T / _NUDGE
+        change[1:] = inverse @ change[1:] / 2**0.5
+        return change
 
     # Any fixed direction will do, if no symmetry of the data can hide an eigenvector from it.
     vector = np.random.default_rng(0).standard_normal(theta.shape)
