@@ -14,7 +14,14 @@ from pyimpute.cat.estimation import check_stopping
 from pyimpute.cat.model import impossible_row
 from pyimpute.cat.options import NamedMargins, Zeros
 from pyimpute.cat.problem import CatProblem
-from pyimpute.data.columns import Names, as_frame, column_names, decide_columns
+from pyimpute.data.columns import (
+    Names,
+    as_frame,
+    borrow_frame,
+    column_names,
+    decide_columns,
+    tidied_frame,
+)
 from pyimpute.data.fills import filled, make_fill
 from pyimpute.data.frames import Frame, kind_of
 from pyimpute.data.table import Table, encode
@@ -59,7 +66,7 @@ def em(
     [2.0, 5.5]
     """
     check_stopping(tol, max_iter)
-    mixed = split(_encoded(as_frame(data), categorical))
+    mixed = split(_encoded(data, categorical))
     cells = mixed.cells(margins, prior, structural_zeros)
     cells.require_mode()
     model, sample = mixed.model(cells.model, means), mixed.sample.answered()
@@ -110,7 +117,7 @@ def da(
     (100, 2, 1)
     """
     chain = ChainRun(steps, seed, thin)
-    mixed = split(_encoded(as_frame(data), categorical))
+    mixed = split(_encoded(data, categorical))
     cells, width = mixed.cells(margins, prior, structural_zeros), len(mixed.names)
     cells.require_proper()
     size = cells.model.prior.size * (1 + width) + width**2
@@ -138,7 +145,7 @@ def loglik(
     >>> round(pi.mix.loglik(data, ([0.5, 0.5], [[2], [5.5]], [[0.5]])), 3)
     -9.521
     """
-    mixed = split(_encoded(as_frame(data), _or_those_of(parameters, categorical)))
+    mixed = split(_encoded(data, _or_those_of(parameters, categorical)))
     cells, theta = mixed.cells(None, 1.0, None), mixed.standardised(parameters)
     if impossible_row(cells.counts, theta.probabilities.reshape(1, *mixed.shape) > 0) is not None:
         return -np.inf
@@ -190,7 +197,9 @@ def _or_those_of(parameters: Parameters, categorical: Names) -> Names:
     return list(parameters.levels) if known else categorical
 
 
-def _encoded(frame: pd.DataFrame, categorical: Names) -> Table:
+def _encoded(data: Frame, categorical: Names) -> Table:
+    frame = borrow_frame(data)
+    frame = tidied_frame(frame, frame.dtypes.values)
     if categorical is None:
         columns = decide_columns(frame)
     else:
