@@ -124,7 +124,8 @@ def _exact_imputations(
         clamped = run_each(impute_some, firsts, workers=run.workers, seconds_each=patterns.seconds)
     means, covs = _moments(regressions)
     back = order.argsort()
-    return NormalDraws(cells, means[:, back], covs[:, back[:, None], back], clamped=sum(clamped))
+    covs = covs.take(back, axis=1).take(back, axis=2)
+    return NormalDraws(cells, means.take(back, axis=1), covs, clamped=sum(clamped))
 
 
 def _chained_imputations(posterior: Posterior, run: Run, steps: int | None) -> NormalDraws:

@@ -1,5 +1,6 @@
 """Table 2's counts, their Monte Carlo errors, and the published ones."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def with_references(counts: pd.DataFrame, cutoffs: Sequence[str]) -> pd.DataFram
     )
 
 
+@functools.cache
 def published() -> pd.Series:
     """Table 2 by distribution, mechanism, criterion and method, with its misprint mended."""
     table = pd.read_csv(Path(__file__).with_name("table2.csv"), comment="#", index_col=[0, 1])
