@@ -13,6 +13,7 @@ import pyimpute as pi
 import rbridge
 from pyimpute.conditionals import Block, Column, draw, named, named_joint
 from pyimpute.conditionals.categorical import fit_levels
+from pyimpute.conditionals.least_squares import Line
 from pyimpute.conditionals.likelihoods import Cumulative, Multinomial
 from validation import column_problems as problems
 
@@ -120,3 +121,10 @@ def test_cart_has_rparts_leaves(make):
     rows = replace(rows, rest=rows.rest.take(np.arange(60)))
     ours, theirs = (each.conditionals.draw("cart", rows, 60, seed=1) for each in (pi, rbridge))
     assert np.isin(ours.T[:, :, None] - theirs.T[:, None], 0).any(axis=2).mean() > 0.93
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 3), (6, 0), (7, 19)])
+def test_a_line_predicts_any_number_of_rows(shape):
+    rng = np.random.default_rng(1)
+    x, (centre, slopes) = np.asfortranarray(rng.normal(size=shape)), rng.normal(size=(2, shape[1]))
+    np.testing.assert_allclose(Line(centre, 2.0, slopes).at(x), 2 + (x - centre) @ slopes)

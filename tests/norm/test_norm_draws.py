@@ -11,6 +11,7 @@ from pyimpute._support import workers
 from pyimpute.norm import native
 from pyimpute.norm.arithmetic import patterns
 from pyimpute.norm.draws import NormProblem
+from pyimpute.norm.kernels.gaps import STRETCH
 from pyimpute.norm.prior import NONINFORMATIVE
 from pyimpute.sampling.job import Run
 from validation.synthetic import normal_data, with_gaps
@@ -136,7 +137,7 @@ def test_every_row_of_a_long_table_is_drawn_from_its_own_conditional(
     monkeypatch, uninterrupted_seconds
 ):
     monkeypatch.setattr(patterns, "_UNINTERRUPTED_SECONDS", uninterrupted_seconds)
-    y = np.asfortranarray(with_gaps(normal_data(2 * patterns.STRETCH + 77, 4), 0.3))
+    y = np.asfortranarray(with_gaps(normal_data(2 * STRETCH + 77, 4), 0.3))
     mean, cov = np.arange(4.0), np.eye(4) + 1
     gaps, noise, drawn = np.isnan(y), np.zeros(y.shape), y.copy()
     noise.T[gaps.T] = np.random.default_rng(1).standard_normal(gaps.sum())

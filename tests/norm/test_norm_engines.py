@@ -12,7 +12,7 @@ from pyimpute import ConvergenceWarning, norm
 from pyimpute._support.engine import NATIVE
 from pyimpute.emb import native as emb
 from pyimpute.emb.engine import EmbProblem
-from pyimpute.norm import convergence
+from pyimpute.norm import convergence, native
 from pyimpute.norm.draws import CellPriors, Constraints, NormProblem, SingularError
 from pyimpute.norm.engine import NORM
 from pyimpute.norm.prior import NONINFORMATIVE
@@ -66,6 +66,17 @@ def test_workers_and_m_change_no_draw(sample):
     three = sample(Y, Run(3, seed=1, workers=1))
     assert_array_equal(sample(Y, Run(4, seed=1, workers=2)).cells[:3], three.cells)
     assert len(np.unique(three.cells)) == three.cells.size
+
+
+def test_batches_change_no_exact_draw(monkeypatch):
+    y = standardised(with_gaps(normal_data(5_000, 4), 0.2, monotone=True))
+    bounds = Constraints(np.full(4, -2.0), np.full(4, 2.0))
+    monkeypatch.setattr(native, "_SECONDS_TOGETHER", 60)
+    together = normal(NATIVE, y, Run(5, seed=1), constraints=bounds)
+    monkeypatch.setattr(native, "_SECONDS_TOGETHER", 0)
+    alone = normal(NATIVE, y, Run(3, seed=1, workers=2, first=2), constraints=bounds)
+    assert together.steps == 0
+    assert_array_equal(together.cells[2:], alone.cells)
 
 
 @each_sampler

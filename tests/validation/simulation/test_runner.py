@@ -13,6 +13,7 @@ import pyimpute
 import validation
 from validation import Execution
 from validation.simulation.performance import performance
+from validation.simulation.runner import Together
 
 SCENARIOS = {"low": 0.0, "high": 10.0}
 COLUMNS = ["estimate", "ci_low", "ci_high"]
@@ -48,6 +49,14 @@ def test_results_depend_on_neither_workers_nor_blocks_nor_other_scenarios():
     assert len(np.unique(alone)) == alone.size
     np.testing.assert_array_equal(run(slow_trial(), workers=2, block=5), alone)
     np.testing.assert_array_equal(run(slow_trial(), scenarios={"high": 10.0}, workers=1), alone[1:])
+
+
+def test_a_block_taken_together_has_the_same_generators():
+    def trials(centre, rngs):
+        return {"x": np.array([rng.normal(centre, size=3) for rng in rngs])}
+
+    together = run(Together(trials), block=5, workers=2)
+    np.testing.assert_array_equal(together, run(slow_trial(), workers=1))
 
 
 def test_a_checkpoint_serves_only_the_study_that_made_it(tmp_path):
