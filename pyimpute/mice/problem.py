@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
@@ -114,4 +113,4 @@ class Sampled:
 
 def to_fill(table: Table, block: Block) -> int:
     """How many of a block's cells are to be imputed."""
-    return int(np.sum([len(table.gap_rows[column]) for column in block.columns]))
+    return sum(len(table.gap_rows[column]) for column in block.columns)

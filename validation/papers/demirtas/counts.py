@@ -1,5 +1,6 @@
 """Table 2's counts, their Monte Carlo errors, and the published ones."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,8 +24,8 @@ def count(miss: Floats, covered: Floats, truth: Floats) -> pd.DataFrame:
     The shares come from the same data sets, so the errors come from resampling whole replicates.
     """
     replicates = len(miss)
-    even = np.full(replicates, 1 / replicates)
-    resampled = np.random.default_rng(0).multinomial(replicates, even, _RESAMPLES)
+    picks = np.random.default_rng(0).integers(replicates, size=(_RESAMPLES, replicates))
+    resampled = [np.bincount(each, minlength=replicates) for each in picks]
     weights = np.vstack([np.ones(replicates), resampled])
     bias, square, coverage = (
         np.tensordot(weights, each, axes=1) / replicates for each in (miss, miss**2, 100 * covered)
@@ -56,6 +57,7 @@ def with_references(counts: pd.DataFrame, cutoffs: Sequence[str]) -> pd.DataFram
     )
 
 
+@functools.cache
 def published() -> pd.Series:
     """Table 2 by distribution, mechanism, criterion and method, with its misprint mended."""
     table = pd.read_csv(Path(__file__).with_name("table2.csv"), comment="#", index_col=[0, 1])
