@@ -24,7 +24,13 @@ from pyimpute.data.table import Table, as_factors, encode_column
 from pyimpute.formulas import Formula, parse_expression
 from pyimpute.imputation.description import described_columns, described_fields
 from pyimpute.imputation.leaving import refuse_lost_design
-from pyimpute.imputation.long_format import NO_DESCRIPTION, from_long, require_whole_design
+from pyimpute.imputation.long_format import (
+    NO_DESCRIPTION,
+    from_long,
+    parts_by_row,
+    require_first_order,
+    require_whole_design,
+)
 from pyimpute.imputation.result import Imputations
 from pyimpute.imputation.retyping import retyped
 from pyimpute.imputation.reworking import (
@@ -121,6 +127,8 @@ class Completed:
             refuse_lost_design(self.frames[0], len(self.frames), given)
         for frame in self.frames if self._mark else ():
             require_whole_design(inherited, frame, self._mark["rows"])
+            if "orders" in self._mark and parts_by_row(inherited, len(frame)):
+                require_first_order(frame, self._mark["orders"])
         return Design(**inherited, **given)
 
     @property

@@ -58,6 +58,12 @@ def hashed(series: pd.Series) -> Ints:
     return pd.util.hash_array(np.array(texts, dtype=object)).view(np.int64)
 
 
+def order_hashes(series: pd.Series) -> list[object]:
+    """A column's name and two hashes of its cells, of which sorting changes only the last."""
+    cells = hashed(series)
+    return [str(series.name), int(cells.sum()), int(cells @ np.arange(1, 2 * len(cells), 2))]
+
+
 def stack_mark(frame: pd.DataFrame) -> str | None:
     """A mark that has `frame` refused, if its rows are one set of cases over and over."""
     for trace in tuple(RECENT):

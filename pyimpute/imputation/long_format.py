@@ -15,6 +15,7 @@ from pyimpute.data.fills import Fill, split_completed, varying_rows
 from pyimpute.data.frames import Frame, kind_of
 from pyimpute.data.stacks import IMPUTATION_KEYS, read_mark
 from pyimpute.data.table import as_categorical
+from pyimpute.data.tracing import order_hashes
 from pyimpute.imputation.description import (
     Description,
     described_columns,
@@ -132,6 +133,24 @@ def parts_by_row(design: Design, rows: int) -> dict[str, Any]:
     dimensions = {"weights": 1, "strata": 1, "cluster": 1, "fpc": 1, "replicates": 2}
     parts = {name: x for name, x in design.items() if np.ndim(x) == dimensions.get(name)}
     return {name: part for name, part in parts.items() if len(part) == rows}
+
+
+def row_orders(imps: Imputations) -> dict[str, Any]:
+    """What shows that a completed frame was sorted, where its design would not follow."""
+    if not parts_by_row(imps.design, len(imps.data)):
+        return {}
+    columns = [imps.data[name] for name in imps.data if name not in imps.fills]
+    columns += [imps.whole(each, [name])[name] for name in imps.fills for each in range(imps.m)]
+    return {"orders": [order_hashes(column) for column in columns]}
+
+
+def require_first_order(frame: pd.DataFrame, orders: list[list[object]]) -> None:
+    cells, found = [each[:2] for each in orders], (order_hashes(frame[name]) for name in frame)
+    if any(each[:2] in cells and each not in orders for each in found):
+        raise InputError(
+            "The design was given row by row, but these rows have been sorted since. Keep their "
+            "order, or impute with the design's columns named."
+        )
 
 
 def _moved_parts(design: Design, rows: int, cases: Any) -> dict[str, Any]:

@@ -252,8 +252,9 @@ class Imputations(Noted, Printable, Sequence[Frame]):
     @cached_property
     def _frame_mark(self) -> str:
         from pyimpute.imputation.description import describe_briefly, to_text
+        from pyimpute.imputation.long_format import row_orders
 
-        return to_text(describe_briefly(self))
+        return to_text(describe_briefly(self) | row_orders(self))
 
     @property
     def types(self) -> pd.DataFrame:

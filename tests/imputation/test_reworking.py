@@ -284,3 +284,16 @@ def test_runs_with_weights_given_by_row_can_be_combined(data, along):
     assert np.array_equal(combine(first, second, along=along).design.weights, data["w"])
     with pytest.raises(InputError, match="different designs"):
         combine(first, other, along=along)
+
+
+@pytest.mark.parametrize("columns", [["x", "y", "age"], ["x"]])
+def test_sorted_frames_are_refused_where_the_design_was_given_by_row(data, columns):
+    imps = impute(data[["x", "y", "age"]], "norm", m=2, seed=1, weights=data["w"].to_numpy())
+    frames = [frame[columns].assign(z=1.0) for frame in imps]
+    assert_frame_equal(means(frames, "x").table, means(imps, "x").table)
+    frames = [frame.sort_values("x", ignore_index=True) for frame in frames]
+    with pytest.raises(InputError, match="have been sorted"):
+        means(frames, "x")
+    assert means(frames, "x", survey=False).table.estimate.x == pytest.approx(
+        np.mean([frame.x.mean() for frame in frames])
+    )
