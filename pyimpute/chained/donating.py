@@ -99,7 +99,9 @@ class Donating:
             return Drawn(link, parameters, Donors(*donors))
         kind, sizes = Lenders if link.lends else Donors, None if sizes is None else sizes[rows]
         found = kind(*donors, sizes, own.sd, link.scale, self._reach, self._curved, warming)
-        found.ranks = self._ranks
+        found.ranks = ranks = self._ranks
+        if ranks is not None and isinstance(found, Lenders):
+            found.offsets = ranks.offsets(link.scale.forward(found.values), rng)
         return Drawn(link, parameters, found, spread)
 
     @cached_property

@@ -152,7 +152,8 @@ class Lenders(Donors):
     chain is `warming` up, the tuned `sd` stands in for that of its starting values.
     """
 
-    _offsets: Floats | None = None
+    # Each donor's, along the `ranks`.
+    offsets: Floats | None = None
 
     def match(
         self, wanted: Floats, fitted: Floats, sizes: Floats | None, rng: np.random.Generator
@@ -166,10 +167,7 @@ class Lenders(Donors):
             width = min(max(_LENDERS, int(_LENDERS_A_ROOT * count**0.5)), count)
             lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
             residuals += every[picked := pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
-            if self.ranks is not None:
-                if self._offsets is None:
-                    self._offsets = self.ranks.offsets(self.scale.forward(self.values), rng)
-                offsets = self._offsets[picked]
+            offsets = 0.0 if self.offsets is None else self.offsets[picked]
         values = self.reach.nearest(
             self.scale.back(scaled := self._moved(wanted, residuals, sizes))
         )

@@ -183,6 +183,13 @@ def test_a_response_that_crowds_its_floor_does_not_shift_its_predictor(nhanes):
     assert abs(shift) < 0.1 * complete.Height.std()
 
 
+def test_the_transformer_repeats_its_draws_of_a_weighed_column_of_few_values():
+    data = sample("U-shape; gaps in x", 1000)[1]
+    data["x"] = data.x.round(1).clip(-1.4, 1.4)
+    imputer = pyimpute.Imputer(random_state=1, iterations=2).fit(data)
+    assert_frame_equal(imputer.transform(data), imputer.transform(data))
+
+
 def test_small_children_get_no_adult_s_size(nhanes):
     data = nhanes[["Sex", "Age", "Weight", "Length", "Height"]]
     children = pyimpute.impute(data, m=3, seed=1).long().query("Age <= 4")
