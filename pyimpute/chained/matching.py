@@ -168,9 +168,8 @@ class Lenders(Donors):
             lenders = self.predictions, self.masses, fitted, width, rng.random(len(wanted))
             residuals += every[picked := pick_lenders(*lenders)] * (1 - blur**2) ** 0.5
             offsets = 0.0 if self.offsets is None else self.offsets[picked]
-        values = self.reach.nearest(
-            self.scale.back(scaled := self._moved(wanted, residuals, sizes))
-        )
+        scaled = self._moved(wanted, residuals, sizes)
+        values = self.reach.nearest(self.scale.back(scaled))
         return values if self.ranks is None else self.ranks.moved(scaled, offsets, values)
 
     @cached_property

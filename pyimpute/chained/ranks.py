@@ -16,6 +16,8 @@ from pyimpute.chained.scales import Scale, normal_log_density
 _ROWS_AN_ANSWER, _BINS = 4, 256
 # In standard deviations: enough to level heaps that are nearly one apart.
 _SMOOTHING = 0.4
+# In a sparse tail, a few ranks would leap to an outlier.
+_FURTHEST = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +48,12 @@ class Ranks:
         low, high = self.scaled.searchsorted(lent), self.scaled.searchsorted(lent, "right")
         return low + rng.random(len(lent)) * (high - low) - self._smooth(lent)
 
-    def moved(self, drawn: Floats, offsets: Floats | float, beyond: Floats) -> Floats:
-        """The answers for scaled draws. Those that pass the answers keep their values `beyond`."""
-        ranks = (self._smooth(drawn) + offsets).astype(np.int64)
-        outside = (drawn < self.scaled[0]) | (drawn > self.scaled[-1])
-        return np.where(outside, beyond, self.values.take(ranks, mode="clip"))
+    def moved(self, drawn: Floats, offsets: Floats | float, nearest: Floats) -> Floats:
+        """The answers for scaled draws; past them all, or far off, the `nearest` values."""
+        ranks = (self._smooth(drawn) + offsets).astype(np.int64).clip(0, len(self.values) - 1)
+        inside = (drawn >= self.scaled[0]) & (drawn <= self.scaled[-1])
+        near = np.abs(self.scaled[ranks] - drawn) < _FURTHEST
+        return np.where(inside & near, self.values[ranks], nearest)
 
     def _smooth(self, scaled: Floats) -> Floats:
         first, last = self.scaled[0], self.scaled[-1]
