@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pyimpute._support.arrays import Floats
@@ -14,6 +15,12 @@ SECONDS_FROM_1582 = 141_428 * DAY
 
 _FIRST, _END = np.array(["0001", "10000"], "datetime64[s]").astype(float)
 _LARGEST_SECOND = 2.0**62
+
+
+def to_seconds(moments: pd.Series) -> pd.Series:
+    """Counted from 1970, in UTC if they have a time zone."""
+    elapsed = pd.to_datetime(moments, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return elapsed.dt.total_seconds()
 
 
 def from_seconds(seconds: Floats) -> NDArray:

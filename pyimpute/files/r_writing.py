@@ -11,7 +11,7 @@ from pyimpute._support.errors import import_extra
 from pyimpute.data.stacks import MARK
 from pyimpute.data.table import as_categorical
 from pyimpute.files.capacity import refuse_lists
-from pyimpute.files.dates import DAY
+from pyimpute.files.dates import DAY, to_seconds
 from pyimpute.files.output import Output
 
 KEYS = (".imp", ".id")
@@ -77,8 +77,7 @@ def _vector(series: pd.Series) -> _Vector:
     if kind in "fiu" and largest < _LARGEST_EXACT:
         return _Vector(_doubles(series))
     if kind == "M" or pd.api.types.infer_dtype(series) == "date":
-        elapsed = pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-        seconds = elapsed.dt.total_seconds()
+        seconds = to_seconds(series)
         if kind != "M":
             return _Vector(_doubles(seconds / DAY), {"class": "Date"})
         return _Vector(_doubles(seconds), {"class": _words(["POSIXct", "POSIXt"]), "tzone": "UTC"})

@@ -14,7 +14,7 @@ from pyimpute.data.table import as_categorical
 from pyimpute.data.unasked import Coded
 from pyimpute.files import declared_codes
 from pyimpute.files.capacity import refuse_lists, refuse_long_labels, refuse_lost_levels
-from pyimpute.files.dates import from_seconds, kept_as_text
+from pyimpute.files.dates import from_seconds, kept_as_text, to_seconds
 from pyimpute.files.gap_reasons import coded_gaps
 from pyimpute.files.labels import ValueLabels, as_codes
 from pyimpute.files.output import Output
@@ -27,6 +27,7 @@ class Program:
     """SPSS or Stata, with the bytes that it keeps of a value label.
 
     `declare` gives a column's missing codes, as pyreadstat takes them under `codes_keyword`.
+    `clock` turns seconds from 1970 into the numbers that `clock_format` shows as moments.
     """
 
     name: str
@@ -34,6 +35,8 @@ class Program:
     label_bytes: int
     codes_keyword: str
     declare: Callable[..., declared_codes.Declared]
+    clock: Callable[[pd.Series], pd.Series]
+    clock_format: str
 
     def require_cells(self, held: pd.DataFrame) -> None:
         refuse_lists(held, self.name)
@@ -142,6 +145,10 @@ def write_labelled(path: Path, output: Output, program: Program, **options: Any)
     if kind == "dta":
         value_labels = {n: own for n, own in value_labels.items() if frame[n].dtype == float}
     options[program.codes_keyword] = _put_codes_back(frame, value_labels, output, program)
+    # pyreadstat drops fractions of a second, and writes nonsense for pandas' coarsest unit.
+    moments = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M"]
+    for name in moments:
+        frame[name] = program.clock(to_seconds(frame[name]))
     described = output.source.column_labels if output.source else {}
     try:
         getattr(readstat, f"write_{kind}")(
@@ -149,6 +156,7 @@ def write_labelled(path: Path, output: Output, program: Program, **options: Any)
             path,
             column_labels=[described.get(name) for name in frame],
             variable_value_labels=value_labels,
+            variable_format=dict.fromkeys(moments, program.clock_format),
             **options,
         )
     except Exception as error:  # pyreadstat does not export every error that it raises.

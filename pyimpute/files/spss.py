@@ -23,7 +23,9 @@ OPTIONS = ("encoding",)
 # SPSS pools over a file that is split by `Imputation_`.
 KEYS = ("Imputation_", "Row_")
 
-_SPSS = Program("SPSS", "sav", 120, "missing_ranges", for_spss)
+_SPSS = Program(
+    "SPSS", "sav", 120, "missing_ranges", for_spss, lambda x: x + SECONDS_FROM_1582, "DATETIME20"
+)
 _NAME = re.compile(r"(?!(?i:all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with)$)[^\W\d_][\w.@#$]*")
 _MEASURES = {"continuous": "scale", "ordinal": "ordinal", "nominal": "nominal"}
 

@@ -22,10 +22,16 @@ ORDER_UNSTATED = True
 OPTIONS = ("encoding",)
 KEYS = ("Imputation_", "Row_")
 
-_STATA = Program("Stata", "dta", 32_000, "missing_user_values", for_stata)
 _NAME = re.compile(r"(?!(byte|double|float|if|in|int|long|str(L|\d+)|using|with)$)[^\W\d_]\w{0,31}")
 _LARGEST_NUMBER = 8.988e307
 _MOST_COLUMNS_IN_118 = 32_767
+
+
+def _clock(seconds: pd.Series) -> pd.Series:
+    return (seconds + SECONDS_FROM_1960) * 1000
+
+
+_STATA = Program("Stata", "dta", 32_000, "missing_user_values", for_stata, _clock, "%tc")
 
 
 def read(path: Path, options: ReadOptions) -> Source:

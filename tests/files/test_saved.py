@@ -227,3 +227,14 @@ def test_an_index_of_identifiers_is_not_dropped_in_silence(tmp_path):
     with warnings.catch_warnings(action="error"):
         paths = files.write(imps.assign(person=data.index), tmp_path / "kept.csv")
     assert files.read_imputations(paths)[0]["person"].tolist() == data.index.tolist()
+
+
+@pytest.mark.parametrize("ending", ["sav", "dta", "rds"])
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_moments_keep_their_value_in_any_unit(tmp_path, ending, unit):
+    days = pd.date_range("1959-12-20 01:02:03", periods=30).as_unit(unit)
+    x = pd.Series(np.sin(np.arange(30)))
+    data = pd.DataFrame({"day": days, "x": x.mask(x > 0.8), "y": x**3}).mask(x < -0.95)
+    imps = pi.impute(data, "norm", m=2, seed=1)
+    back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))
+    pd.testing.assert_series_equal(back[0]["day"], data["day"])
