@@ -99,7 +99,7 @@ class Identity:
 
 def _factorised(operand: Any) -> tuple[Ints, NDArray[np.str_]]:
     """Each row's code, with -1 for a gap, and each code's label as text."""
-    codes, labels = pd.factorize(operand)
+    codes, labels = pd.Series(operand).factorize()
     return codes, np.asarray(labels, dtype=object).astype(str)
 
 
