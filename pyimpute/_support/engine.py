@@ -40,6 +40,8 @@ NATIVE = Engine("python")
 
 def require_native(engine: Engine, **options: object) -> None:
     """Refuse those of the options that were given, unless the arithmetic is our own."""
+    if not isinstance(engine, Engine):
+        raise InputError(f"Leave out {option('engine')}. To run R, import rbridge as pi instead.")
     for name, value in options.items():
         if value is not None and engine.name != NATIVE.name:
             raise InputError(

@@ -173,6 +173,8 @@ def describe_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataF
 
 def _levels(series: pd.Series, kind: Kind, order: Sequence[Any] | None) -> pd.Index:
     if order is not None:
+        if not pd.api.types.is_list_like(order):
+            raise InputError(f"List the levels of column {col(series.name)}, lowest first.")
         levels, held = pd.Index(order, copy=True), series.dropna().unique()
         if levels.inferred_type == "string" and levels.is_unique:
             levels = pd.Index(spelled_as(levels, held)).unique()

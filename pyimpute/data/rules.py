@@ -131,7 +131,7 @@ def read_rules(given: Mapping[str, Any], names: Sequence[Hashable]) -> Rules:
         check = _limits if keyword in ("bounds", "censored") else _expression
         parts[keyword] = {name: check(keyword, name, v, names) for name, v in entries.items()}
     if (groups := given.get("groups")) is not False:
-        column_names("groups", groups, names)
+        column_names("groups", None if groups is None else [groups], names)
     rules = Rules(**parts, groups=groups)
     rules.order(names)
     for name in rules.censored:

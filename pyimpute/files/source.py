@@ -72,7 +72,8 @@ class ReadOptions:
         if self.decimal is not None:
             require_choice(f"mark in {option('decimal')}:", self.decimal, ".,")
         for keyword, mark in (("sep", self.sep), ("thousands", self.thousands)):
-            if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in '"\r\n'):
+            single = isinstance(mark, str) and len(mark) == 1
+            if mark is not None and (not single or mark.isalnum() or mark in '"\r\n'):
                 raise InputError(
                     f"{option(keyword)} takes one punctuation mark or space, not {mark!r}."
                 )

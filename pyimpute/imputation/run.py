@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpute import __version__
 from pyimpute._support.engine import NATIVE, Engine, require_native
-from pyimpute._support.errors import InputError, option, require_count
+from pyimpute._support.errors import InputError, option, require_choice, require_count
 from pyimpute._support.limits import require_storage
 from pyimpute._support.seeds import resolve_seed
 from pyimpute._support.workers import cluster_of
@@ -175,6 +175,12 @@ def impute(
     """
     given = {k: v for k, v in locals().items() if v is not None and k not in _NOT_OPTIONS}
     require_count("workers", 1 if workers is None else workers)
+    if not isinstance(method, str | None):
+        raise InputError(
+            f"{option('method')} is one name for the whole table. Give each column's own model in "
+            f"{option('models')}, as in {{'age': 'pmm'}}."
+        )
+    require_choice(f"value of {option('find_rules')}:", find_rules or False, (True, False))
     frame = as_frame(data)
     given = gathered(given | options, frame.index)
     frame.attrs.pop(MARK, None)

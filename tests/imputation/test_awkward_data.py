@@ -83,6 +83,11 @@ def test_complete_data_come_back_as_they_are(pi):
     [
         ({"method": "nrom"}, "Did you mean 'norm'"),
         ({"method": "norm", "step": 3}, "Did you mean 'steps'"),
+        ({"method": ["pmm", "polr", "polr"]}, "own model in models="),
+        ({"engine": "r"}, "import rbridge"),
+        ({"find_rules": "no"}, "Choose from True, False"),
+        ({"groups": ["x1", "x2"]}, "Unknown column in groups="),
+        ({"ordinal": {"x1": 3}}, "levels of column 'x1'"),
         ({"m": 0}, "m must be a whole number"),
         ({"m": 2.5}, "m must be a whole number"),
         ({"seed": -1}, "seed must be a whole number"),
