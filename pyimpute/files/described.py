@@ -141,7 +141,7 @@ def _restored(series: pd.Series, column: Column, dtype: Any, source: Source) -> 
     elif dtype == "boolean" or dtype == "bool":
         series = series.map(lambda value: _loosely(value) == 1, na_action="ignore")
     # A dtype that no longer suits the cells is not worth an error: the sums judge the cells.
-    with suppress(ValueError, TypeError, ImportError):
+    with suppress(ValueError, TypeError, ImportError, NotImplementedError):
         if dtype != "str":
             wanted = pd.api.types.pandas_dtype(dtype)
             if wanted.kind == "M" and series.dtype.kind in "OM":

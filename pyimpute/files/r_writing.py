@@ -72,8 +72,8 @@ def _vector(series: pd.Series) -> _Vector:
         )
     largest = series.dropna().astype(float).abs().to_numpy().max(initial=0) if kind in "iu" else 0
     if kind in "biu" and largest <= _LARGEST_INTEGER:
-        whole = series.to_numpy(bool if kind == "b" else np.int32, na_value=0)
-        return _Vector(np.ma.array(whole, mask=gaps))
+        dtype = np.bool_ if kind == "b" else np.int32
+        return _Vector(np.ma.array(series.to_numpy(dtype, na_value=dtype(0)), mask=gaps))
     if kind in "fiu" and largest < _LARGEST_EXACT:
         return _Vector(_doubles(series))
     if kind == "M" or pd.api.types.infer_dtype(series) == "date":

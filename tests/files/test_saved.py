@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -238,3 +239,15 @@ def test_moments_keep_their_value_in_any_unit(tmp_path, ending, unit):
     imps = pi.impute(data, "norm", m=2, seed=1)
     back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))
     pd.testing.assert_series_equal(back[0]["day"], data["day"])
+
+
+@pytest.mark.parametrize("ending", [*FORMATS, "rds"])
+def test_arrow_backed_decimals_and_truths_come_back(tmp_path, ending):
+    x = pd.Series(np.sin(np.arange(30)))
+    data = pd.DataFrame({"x": x.mask(x > 0.8), "y": x**3})
+    data["price"] = x.round(2).astype(pd.ArrowDtype(pa.decimal128(9, 2)))
+    data["paid"] = (x > 0).astype("bool[pyarrow]").mask(x < -0.95)
+    imps = pi.impute(data, "norm", m=2, seed=1, ignore=["price", "paid"])
+    back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))[0]
+    assert back["price"].astype(float).tolist() == x.round(2).tolist()
+    pd.testing.assert_series_equal(back["paid"], data["paid"])
