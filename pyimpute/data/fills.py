@@ -90,6 +90,9 @@ def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> F
         nearest = order[np.searchsorted((numbers[order][1:] + numbers[order][:-1]) / 2, draws)]
         codes = np.where(np.isnan(draws), -1, nearest)
         return Fill(rows, codes, _as_dtype(series.cat.categories, series))
+    if (scale := getattr(getattr(series.dtype, "pyarrow_dtype", None), "scale", None)) is not None:
+        # Arrow's decimals would round them in the frames alone.
+        return Fill(rows, draws.round(scale))
     if not isinstance(stored := series.dtype, np.dtype):
         stored = np.dtype(getattr(stored, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
     if stored.kind in "iu" and np.isnan(draws).any():

@@ -245,9 +245,9 @@ def test_moments_keep_their_value_in_any_unit(tmp_path, ending, unit):
 def test_arrow_backed_decimals_and_truths_come_back(tmp_path, ending):
     x = pd.Series(np.sin(np.arange(30)))
     data = pd.DataFrame({"x": x.mask(x > 0.8), "y": x**3})
-    data["price"] = x.round(2).astype(pd.ArrowDtype(pa.decimal128(9, 2)))
+    data["price"] = (x**2).round(2).astype(pd.ArrowDtype(pa.decimal128(9, 2))).mask(x < -0.9)
     data["paid"] = (x > 0).astype("bool[pyarrow]").mask(x < -0.95)
-    imps = pi.impute(data, "norm", m=2, seed=1, ignore=["price", "paid"])
+    imps = pi.impute(data, "norm", m=2, seed=1, ignore="paid")
     back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))[0]
-    assert back["price"].astype(float).tolist() == x.round(2).tolist()
+    assert back["price"].astype(float).tolist() == imps[0]["price"].astype(float).tolist()
     pd.testing.assert_series_equal(back["paid"], data["paid"])
