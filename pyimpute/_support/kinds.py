@@ -24,6 +24,11 @@ _DATE_TEXT = (
 )
 
 
+def holds_numbers(values: pd.Series | pd.Index) -> bool:
+    """In any dtype, as a database's decimals come. Truths count too."""
+    return pd.api.types.infer_dtype(values, skipna=True) in {*NUMBERS, "boolean"}
+
+
 def infer_kind(series: pd.Series) -> tuple[Kind, str]:
     if getattr(series.dtype, "ordered", False):
         return "ordinal", "ordered categorical"

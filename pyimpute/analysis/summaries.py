@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from pyimpute._support.arrays import Floats
 from pyimpute._support.engine import NATIVE, Engine
+from pyimpute._support.kinds import holds_numbers
 from pyimpute.analysis.calls import remembered
 from pyimpute.analysis.completed import Data
 from pyimpute.analysis.descriptives.grouped import describe
@@ -136,9 +137,9 @@ def totals(
     call = describe(
         imps, subset, by, survey, design, weights=weights, strata=strata, cluster=cluster
     )
-    held, typed = call.data.every_value("column", column).infer_objects(), call.data.typed(column)
+    held, typed = call.data.every_value("column", column), call.data.typed(column)
     codes = typed and typed.kind == "nominal" and len(typed.levels) > 2
-    if pd.api.types.is_numeric_dtype(held) and not codes:
+    if holds_numbers(held) and not codes:
         label = None if call.groups.factors else pd.Index([column])
         estimates, _ = call.estimate([call.measured(column)], label, engine[SURVEY].totals)
     else:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,10 @@ def make_fill(series: pd.Series, column: Column, rows: Ints, draws: Floats) -> F
     if (scale := getattr(getattr(series.dtype, "pyarrow_dtype", None), "scale", None)) is not None:
         # Arrow's decimals would round them in the frames alone.
         return Fill(rows, draws.round(scale))
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "decimal":
+        # Beside floats they would make a mixed column, which counts as labels.
+        cells = pd.Series(draws.ravel()).map(lambda x: Decimal(str(x)), na_action="ignore")
+        return fill_of(cells, rows)
     if not isinstance(stored := series.dtype, np.dtype):
         stored = np.dtype(getattr(stored, "numpy_dtype", None) or series.to_numpy()[:0].dtype)
     if stored.kind in "iu" and np.isnan(draws).any():

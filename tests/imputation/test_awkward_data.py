@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,16 @@ def test_cutpoints_return_an_ordinal_column(method):
     observed = data["x2"].dropna()
     np.testing.assert_array_equal(completed[observed.index], 1 + (observed > -1))
     assert completed.notna().all()
+
+
+def test_decimals_give_the_results_of_the_same_floats():
+    floats = with_gaps(normal_data(200, 3), 0.2).mul(20).round()
+    decimals = floats.assign(x1=floats["x1"].map(Decimal, na_action="ignore"))
+    ours, plain = (pyimpute.impute(data, m=2, seed=1) for data in (decimals, floats))
+    assert set(map(type, ours[0]["x1"])) == {Decimal}
+    for analysis, what in (("analyze", "x2 ~ x1"), ("means", "x1"), ("totals", "x1")):
+        tables = (getattr(pyimpute, analysis)(imps, what).table for imps in (ours, plain))
+        pd.testing.assert_frame_equal(*tables)
 
 
 def test_complete_data_come_back_as_they_are(pi):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats
 from pyimpute._support.errors import InputError, col, cols, listed, option
+from pyimpute._support.kinds import holds_numbers
 from pyimpute._support.limits import require_storage
 from pyimpute.analysis.completed import Completed, Data, design_title, read_completed
 from pyimpute.analysis.pooling.estimates import Estimates
@@ -40,7 +41,7 @@ class Description:
         """A column of numbers, or of ordered labels."""
         values = self.data.every_value(keyword, name).dropna()
         held = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
-        if pd.api.types.is_numeric_dtype(held.infer_objects()):
+        if holds_numbers(held):
             return Column(name, "continuous", "mean")
         if (column := self.data.leveled(keyword, name)).kind != "ordinal":
             raise InputError(
