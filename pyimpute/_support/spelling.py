@@ -13,16 +13,19 @@ def composed(label: Any) -> Any:
 
 
 def may_be_untidy(dtype: Any) -> bool:
-    """Whether a column of this dtype is sparse, or can hold text."""
+    """Whether a column of this dtype is sparse or in half precision, or can hold text."""
     if isinstance(dtype, pd.CategoricalDtype):
         return dtype.categories.dtype.kind not in "biuf"
-    return dtype.kind in "OU" or isinstance(dtype, pd.SparseDtype)
+    return dtype.kind in "OU" or dtype == "float16" or isinstance(dtype, pd.SparseDtype)
 
 
 def tidied(series: pd.Series) -> pd.Series:
     """Dense, and with one spelling of each label; the same series if it was so."""
     if not may_be_untidy(dtype := series.dtype):
         return series
+    if dtype == "float16":
+        # pandas has no index of these, so they could not be levels.
+        return series.astype("float32")
     return one_spelling(series.sparse.to_dense() if isinstance(dtype, pd.SparseDtype) else series)
 
 

@@ -84,6 +84,11 @@ def test_decimals_give_the_results_of_the_same_floats():
         pd.testing.assert_frame_equal(*tables)
 
 
+def test_codes_in_half_precision_are_imputed_as_in_double(items):
+    half, double = (pyimpute.impute(items.astype(t), m=2, seed=1)[0] for t in ("float16", float))
+    pd.testing.assert_frame_equal(half.astype(float), double)
+
+
 def test_complete_data_come_back_as_they_are(pi):
     data = normal_data(20, 2)
     pd.testing.assert_frame_equal(pi.impute(data, m=2)[1], data)
