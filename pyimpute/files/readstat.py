@@ -102,6 +102,12 @@ def read_table(
             stored = frame[name].to_numpy(dtype=float)
             frame[name] = from_seconds(seconds(stored, meta.original_variable_types[name]))
             notes.append(kept_as_text(name))
+    if moments := [name for name, dtype in frame.dtypes.items() if dtype.kind == "M"]:
+        # pyreadstat may drop fractions of a second. A stored number holds five digits of them.
+        numbers = reader(usecols=moments, disable_datetime_conversion=True)[0]
+        for name in moments:
+            exact = seconds(numbers[name].to_numpy(dtype=float), meta.original_variable_types[name])
+            frame[name] = from_seconds(exact.round(5))
     for name in frame.columns[frame.dtypes == "object"]:
         # Stata's whole numbers come as objects if they have a gap.
         if pd.api.types.infer_dtype(frame[name]) in ("integer", "integer-na", "empty"):
