@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute._support.errors import InputError, listed
+from pyimpute._support.kinds import NUMBERS
 from pyimpute.cumulative_link.problem import Link, PolrProblem
 from pyimpute.data.columns import row_values
 from pyimpute.data.table import as_numbers
@@ -118,8 +119,7 @@ def _ordered_response(model: ModelFrame) -> tuple[Coding, Ints]:
         )
     if len(levels) == 2 or getattr(series.dtype, "ordered", False):
         return coding, codes
-    numeric = pd.api.types.is_any_real_numeric_dtype(levels.infer_objects())
-    if not (numeric and levels.is_monotonic_increasing):
+    if not (levels.inferred_type in NUMBERS and levels.is_monotonic_increasing):
         raise InputError(
             f"The order of the response {name} cannot be known from {listed(levels)}. Make it an "
             f"ordered categorical, or write ordered({name}, levels=[lowest, ..., highest])."

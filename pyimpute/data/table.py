@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, option
+from pyimpute._support.kinds import NUMBERS
 from pyimpute._support.limits import MAX_COLUMNS
 from pyimpute._support.spelling import spelled_as
 from pyimpute.data.codes import categorical
@@ -127,8 +128,8 @@ def factor_dtype(column: Column, series: pd.Series) -> pd.CategoricalDtype | Non
     """None where the column's own dtype says all that its type does."""
     if not column.categorical or series.dtype.kind == "b":
         return None
-    plain_numbers = series.dtype.kind in "iuf" and column.levels.is_monotonic_increasing
-    if column.kind == "ordinal" and plain_numbers:
+    numbers = series.dtype.name != "category" and column.levels.inferred_type in NUMBERS
+    if column.kind == "ordinal" and numbers and column.levels.is_monotonic_increasing:
         return None
     dtype = pd.CategoricalDtype(column.levels, ordered=column.kind == "ordinal")
     return None if series.dtype == dtype and column.levels.equals(series.cat.categories) else dtype

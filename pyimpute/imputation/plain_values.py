@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,9 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 def to_plain(value: Any) -> Any:
     """What JSON cannot hold becomes {kind: parts}; an unknown kind becomes its text."""
     match value:
+        case Decimal():
+            whole = value.is_finite() and value == int(value)
+            return int(value) if whole else to_plain(float(value))
         case np.generic():
             return to_plain(value.item())
         case float() if not math.isfinite(value):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 import warnings
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -233,7 +234,7 @@ def test_an_index_of_identifiers_is_not_dropped_in_silence(tmp_path):
 @pytest.mark.parametrize("ending", ["sav", "dta", "rds"])
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
 def test_moments_keep_their_value_in_any_unit(tmp_path, ending, unit):
-    days = pd.date_range("1959-12-20 01:02:03", periods=30).as_unit(unit)
+    days = pd.date_range("1959-12-20 01:02:03", periods=30, freq="86400007ms").as_unit(unit)
     x = pd.Series(np.sin(np.arange(30)))
     data = pd.DataFrame({"day": days, "x": x.mask(x > 0.8), "y": x**3}).mask(x < -0.95)
     imps = pi.impute(data, "norm", m=2, seed=1)
@@ -251,3 +252,18 @@ def test_arrow_backed_decimals_and_truths_come_back(tmp_path, ending):
     back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))[0]
     assert back["price"].astype(float).tolist() == imps[0]["price"].astype(float).tolist()
     pd.testing.assert_series_equal(back["paid"], data["paid"])
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "sav"])
+@pytest.mark.parametrize("kind", [int, Decimal])
+def test_an_item_of_python_numbers_is_analysed_as_numbers(tmp_path, ending, kind):
+    rng = np.random.default_rng(1)
+    item = pd.Series(rng.integers(1, 5, 100)).mask(rng.random(100) < 0.2)
+    floats = pd.DataFrame({"item": item, "y": rng.standard_normal(100)})
+    objects = pd.Series([x if np.isnan(x) else kind(x) for x in item], dtype=object)
+    plain, ours = (pi.impute(floats.assign(item=x), m=2, seed=1) for x in (item, objects))
+    back = files.read_imputations(files.write(ours, tmp_path / f"long.{ending}"))
+    for formula in ("y ~ item", "item ~ y"):
+        expected = pi.analyze(plain, formula).table["estimate"].to_numpy()
+        for imps in (ours, back):
+            np.testing.assert_allclose(pi.analyze(imps, formula).table["estimate"], expected)
