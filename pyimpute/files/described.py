@@ -129,9 +129,12 @@ def _restored(series: pd.Series, column: Column, dtype: Any, source: Source) -> 
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), series.index)
     if column.categorical:
         positions = _positions(series, column.levels, source)
-        # The last place is for a gap, which would turn whole numbers to floats.
-        places = range(len(column.levels) + bool((positions < 0).any()))
-        series = pd.Series(column.levels).reindex(places).take(positions).set_axis(series.index)
+        levels = pd.Series(column.levels)
+        if (positions < 0).any():
+            # The last place is for a gap, which must not turn whole numbers to floats.
+            levels = levels.convert_dtypes() if levels.dtype.kind in "iu" else levels
+            levels = levels.reindex(range(len(levels) + 1))
+        series = levels.take(positions).set_axis(series.index)
     elif dtype in ("str", "string") and series.dtype.kind in "iuf":
         if column.kind == "ignored" and series.name in source.spelling:
             words = pd.Series(source.spelling[series.name](), series.index).where(series.notna())
@@ -176,6 +179,8 @@ def _loosely(value: Any) -> Hashable:
         return float(value)
     text = unicodedata.normalize("NFC", str(value)).strip()
     with suppress(ValueError):
+        if text.removeprefix("-").isdecimal():
+            return int(text)  # as floats, long codes would merge
         return float({"TRUE": "1", "FALSE": "0"}.get(text.upper(), text).replace("nan", "_"))
     return text
 

@@ -267,3 +267,12 @@ def test_an_item_of_python_numbers_is_analysed_as_numbers(tmp_path, ending, kind
         expected = pi.analyze(plain, formula).table["estimate"].to_numpy()
         for imps in (ours, back):
             np.testing.assert_allclose(pi.analyze(imps, formula).table["estimate"], expected)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_long_codes_that_floats_would_merge_come_back(tmp_path, ending):
+    rng = np.random.default_rng(1)
+    code = pd.Series(2**60 + rng.integers(4, size=60), dtype="Int64").mask(np.arange(60) < 9)
+    imps = pi.impute(pd.DataFrame({"code": code, "y": rng.standard_normal(60)}), m=2, seed=1)
+    back = files.read_imputations(files.write(imps, tmp_path / f"long.{ending}"))
+    assert_frame_equal(back.long(), imps.long(), check_exact=True)
