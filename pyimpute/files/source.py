@@ -69,6 +69,8 @@ class ReadOptions:
             require_count("drop_rows", row)
         if self.empty_rows is not None:
             require_choice(f"value of {option('empty_rows')}:", self.empty_rows, ("keep", "drop"))
+        if not isinstance(self.encoding, str | None):
+            raise InputError(f"{option('encoding')} takes a name, such as 'cp1252' or 'utf-8'.")
         if self.decimal is not None:
             require_choice(f"mark in {option('decimal')}:", self.decimal, ".,")
         for keyword, mark in (("sep", self.sep), ("thousands", self.thousands)):

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pandas.api.types import is_list_like
+
 from pyimpute._support.errors import InputError, col, listed, option, require_choice
 from pyimpute.data.table import Table
 from pyimpute.formulas import quote_name, read_formula
@@ -43,7 +45,7 @@ def _entries(given: Any, letter: str) -> Iterator[tuple[Hashable, str, Any]]:
     """Each entry's own name or None, the name that mice would make up for it, and its value."""
     if isinstance(given, Mapping):
         return ((name, "", value) for name, value in given.items())
-    values = [] if given is None else [given] if isinstance(given, str) else given
+    values = [] if given is None else given if is_list_like(given) else [given]
     return ((None, letter, value) for value in values)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from pyimpute._support.errors import require_count, require_fraction
+from pyimpute._support.errors import InputError, option, require_count, require_fraction
 from pyimpute.sampling.options import MethodOptions, flag
 
 if TYPE_CHECKING:
@@ -79,6 +79,12 @@ class MiceOptions(MethodOptions):
     def __post_init__(self) -> None:
         require_count("iterations", self.iterations, least=0)
         require_count("donors", 1 if self.donors is None else self.donors)
+        defaults = self.default_models
+        if isinstance(defaults, str) or not isinstance(defaults, Sized) or len(defaults) != 4:
+            raise InputError(
+                f"{option('default_models')} takes four names: for numbers, two levels, unordered "
+                "levels and ordered levels."
+            )
         for name in ("eps", "quickpred"):
             if value := getattr(self, name):
                 require_fraction(name, value)

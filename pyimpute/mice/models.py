@@ -23,11 +23,6 @@ def with_models(job: Job, blocks: Sequence[Block], options: MiceOptions) -> list
     assert job.frame is not None
     table = job.table
     defaults = list(options.default_models)
-    if len(defaults) != 4 or isinstance(options.default_models, str):
-        raise InputError(
-            f"{option('default_models')} takes four names: for numbers, two levels, unordered "
-            "levels and ordered levels."
-        )
     asked = _asked(table, list(job.frame.columns), blocks, options.models)
     asked |= {name: f"~{each.expression}" for name, each in job.known.identities.items()}
     chosen = []

@@ -97,6 +97,7 @@ def test_bad_options_and_paths_are_refused(saved):
         ({"skiprows": 1}, "Did you mean 'skip_rows'"),
         ({"sheet": "one"}, "does not apply"),
         ({"encoding": "klingon"}, "no text encoding"),
+        ({"encoding": 1252}, "such as 'cp1252'"),
         ({"na": {"scores": 9}}, "Did you mean 'score'"),
         ({"thousands": "."}, "both"),
     ]:
