@@ -67,7 +67,8 @@ class Donating:
     ) -> Drawn:
         """Donors are placed by fitted slopes and recipients by drawn ones: type 1 matching."""
         link, own = self.link, parameters[0]
-        if self.weighs and not len(self._varying):
+        reshaped = self.shape is not None and not warming
+        if self.weighs and not (len(self._varying) or reshaped):
             return Drawn(link, parameters, shape=self.shape)
         values, able = link.known, self._able
         if link.lends:
@@ -83,16 +84,20 @@ class Donating:
         else:
             rows = able.nonzero()[0]
         means, spread, sizes = link.predict(cases, own.placing)[0], None, None
-        if len(self._varying):
+        if len(self._varying) or reshaped:
             residuals = link.scale.forward(values[rows]) - means[rows]
+        if len(self._varying):
             spread = Spread.of(
                 self._varying, cases, means, rows, residuals, None if warming else rng
             )
             sizes = spread.at(cases, means, drawn=False)
-            left = np.mean((residuals / sizes[rows]) ** 2) / (np.mean(residuals**2) + 1e-300)
+            unequal, residuals = residuals, residuals / sizes[rows]
+            left = np.mean(residuals**2) / (np.mean(unequal**2) + 1e-300)
             parameters[0] = own = own._replace(sd=own.sd * (left**0.5 or 1))
         if self.weighs:
-            return Drawn(link, parameters, None, spread, self.shape)
+            # Only gaps may show a tail, so a shape held fixed would make the intervals too short.
+            shape = Shape.of(residuals, self.shape, rng) if reshaped else self.shape
+            return Drawn(link, parameters, None, spread, shape)
         means, rows, masses = line_up(means, rows, rng)
         donors = means, values[rows], masses, self._count
         if link.model == "pmm" and not link.lends:

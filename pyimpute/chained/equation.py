@@ -91,10 +91,7 @@ class Equation(Link):
         return choose_scale(x, self.known[rows], *ends[:, rows])
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
-        parts = self._parts(learn)
-        loss = sum(r.tune(cases.features, y, rounds) / r.dispersion for r, y in parts)
-        self._learn_shape(cases, *parts[0])
-        return loss
+        return sum(r.tune(cases.features, y, rounds) / r.dispersion for r, y in self._parts(learn))
 
     def settle(
         self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
@@ -103,11 +100,13 @@ class Equation(Link):
             regression.settle(cases.features, response, rounds, rng)
         if self._robust:
             self.regressions[0].allow_for_unequal_errors(cases.features, parts[0][1], rng)
-        self._learn_shape(cases, *parts[0])
+        self.learn_shape(cases, learn)
 
-    def _learn_shape(self, cases: Cases, regression: Regression, response: Singles) -> None:
+    def learn_shape(self, cases: Cases, learn: Floats | None) -> bool:
         if self._donating.weighs and self.model == "matching":
+            regression, response = self._parts(learn)[0]
             self._donating.learn_shape(cases, regression.mode, response)
+        return self._donating.shape is not None
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return sum(r.refit(cases.features, y) / r.dispersion for r, y in self._parts(learn))

@@ -100,6 +100,10 @@ class Link(ABC):
         """Tune for the last time, and prepare what makes a draw cheap."""
         self.tune(cases, learn, rounds)
 
+    def learn_shape(self, cases: Cases, learn: Floats | None) -> bool:
+        """Follow the density of an outcome's errors, and say whether it is other than normal."""
+        return False
+
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         """Follow the pilot chain, and return the loss there."""
         return 0.0

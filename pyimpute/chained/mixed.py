@@ -24,7 +24,7 @@ _PRIOR_SCALE = 0.02
 class Mixed(Equation):
     """Coefficients are the slopes, and then each part's (groups, terms) effects."""
 
-    settle = Link.settle
+    settle, learn_shape = Link.settle, Link.learn_shape
 
     def __init__(
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float

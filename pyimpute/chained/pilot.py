@@ -1,6 +1,6 @@
 """Tuning a system's links, side by side, on one pilot chain that moves between the rounds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,8 @@ _FIRST_ROUNDS, _FINAL_ROUNDS, _UNPILOTED_ROUNDS = 2, 3, 10
 _MOST_SWEEPS, _FALL_PER_CELL = 30, 2e-3
 # Weighed columns have settled once half the sweeps have moved them by so few standard errors.
 _FEWEST_WEIGHED_SWEEPS, _SETTLED = 5, 1.5
+# A shape moves too slowly for that test to see.
+_FEWEST_SHAPED_SWEEPS = 15
 
 
 class Pilot:
@@ -63,20 +65,34 @@ class Pilot:
             before = loss
 
     def _settle_weighed(self, used: Mapping[Visit, Link]) -> None:
-        """These columns' models learn from their own draws, and so may drift for long."""
-        sheet, chain = self.system.sheet, self.chain
-        links = {
-            visit: link for visit, link in used.items() if visit.outcome or visit in sheet.weighing
-        }
-        places = [sheet.places[visit] for visit in links if not visit.outcome]
+        """These columns' models learn from their own draws, and so may drift for long.
+
+        Errors are normal until the tails that gaps have emptied are filled. A shape learned sooner
+        would take those rows for outliers, and then hold them so.
+        """
+        weighing = self.system.sheet.weighing
+        links = {visit: link for visit, link in used.items() if visit.outcome or visit in weighing}
+        self._sweep_until_still(links, _FEWEST_WEIGHED_SWEEPS)
+        if shaped := [visit for visit in links if self._learn_shape(visit)]:
+            self._sweep_until_still(links, _FEWEST_SHAPED_SWEEPS, shaped)
+
+    def _sweep_until_still(
+        self, links: Mapping[Visit, Link], fewest: int, shaped: Sequence[Visit] = ()
+    ) -> None:
+        places = [self.system.sheet.places[visit] for visit in links if not visit.outcome]
         history: list[Floats] = []
         for done in range(_MOST_SWEEPS if places else 0):
-            chain.warm_up(links, 1)
+            self.chain.warm_up(links, 1)
             self._each(self._refit, list(links))
-            history.append(np.array([_moments(chain.cells[each]) for each in places]))
+            self._each(self._learn_shape, shaped)
+            history.append(np.array([_moments(self.chain.cells[each]) for each in places]))
             moved = np.abs(history[-1] - history[done // 2])[:, :2] / history[-1][:, 2:]
-            if done >= _FEWEST_WEIGHED_SWEEPS and moved.max() < _SETTLED + np.log(len(places)):
+            if done >= fewest and moved.max() < _SETTLED + np.log(len(places)):
                 break
+
+    def _learn_shape(self, visit: Visit) -> bool:
+        link = self.system.links[visit]
+        return link.learn_shape(self.chain.cases, self.chain.learned(visit, link))
 
     def _tune(self, visit: Visit, rounds: int) -> float:
         link = self.system.links[visit]

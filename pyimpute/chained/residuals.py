@@ -23,10 +23,12 @@ _STEP, _FURTHEST = 0.1, 8
 _GRID = np.arange(-_FURTHEST, _FURTHEST + _STEP / 2, _STEP)
 # Weights, means and variances from which EM can reach either skew, and heavy or light tails.
 _START = np.array([[0.44, 0.44, 0.11, 0.01], [-0.5, 0.5, 0, 0], [0.5, 0.5, 2, 12]])
+# These keep each component from vanishing. Whole rows in the wide ones would flatten every curve.
+_PRIOR_ROWS = np.array([1, 1, 0.5, 0.05])
 _EM_STEPS, _LEAST_VARIANCE = 10, 0.1
 # The chi-square from which the errors are clearly not normal; and its part
 # for each row, so that a slight misfit of a long table does not count.
-_NOT_NORMAL, _NOTABLE, _FEWEST_ROWS = 12.0, 0.01, 30
+_NOT_NORMAL, _NOTABLE, _FEWEST_ROWS = 3.0, 0.01, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,19 +102,21 @@ class Shape:
     mixture: Floats
 
     @classmethod
-    def of(cls, residuals: Floats, before: "Shape | None") -> "Shape":
-        """Some steps of EM on from the shape `before`."""
+    def of(
+        cls, residuals: Floats, before: "Shape | None", rng: np.random.Generator | None = None
+    ) -> "Shape":
+        """Some steps of EM on from the shape `before`; with `rng`, on a Bayesian bootstrap."""
         places = ((residuals / residuals.std()).clip(-_FURTHEST, _FURTHEST) + _FURTHEST) / _STEP
         counts = np.bincount(places.round().astype(np.int64), minlength=len(_GRID))
+        weights = counts if rng is None else rng.standard_gamma(counts)
         shape = before or cls(_START)
         for _ in range(_EM_STEPS * (1 if before else 3)):
             logs = shape._components()
             shares = np.exp(logs - logs.max(axis=0))
-            shares *= counts / shares.sum(axis=0)
-            # One row as it started keeps each component from vanishing, and the tails heavy.
-            sizes = shares.sum(axis=1) + 1
-            means = shares @ _GRID / sizes
-            variances = ((shares @ _GRID**2 + _START[2]) / sizes - means**2).clip(_LEAST_VARIANCE)
+            shares *= weights / shares.sum(axis=0)
+            sizes = shares.sum(axis=1) + _PRIOR_ROWS
+            means, squares = shares @ _GRID / sizes, shares @ _GRID**2 + _PRIOR_ROWS * _START[2]
+            variances = (squares / sizes - means**2).clip(_LEAST_VARIANCE)
             shape = cls(np.array([sizes / sizes.sum(), means, variances]))
         return shape
 

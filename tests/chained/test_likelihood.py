@@ -182,6 +182,16 @@ def test_skewed_errors_get_their_own_density_and_normal_ones_none():
     assert shape.log_density(points) == pytest.approx(exact, abs=0.2)
 
 
+def test_a_drawn_shape_varies_as_a_tail_s_share_does_between_samples():
+    rng = np.random.default_rng(1)
+    errors, tail = rng.gamma(3, size=500) - 3, np.arange(1.5, 8, 0.01)
+    fitted = Shape.of(errors, None)
+    drawn = (Shape.of(errors, fitted, rng) for _ in range(200))
+    shares = np.array([np.exp(each.log_density(tail)).sum() / 100 for each in drawn])
+    binomial = np.sqrt(shares.mean() * (1 - shares.mean()) / len(errors))
+    assert shares.std() == pytest.approx(binomial, rel=0.3)
+
+
 def test_a_pile_of_outliers_does_not_make_the_worst_fits_the_likeliest():
     errors = np.append(np.random.default_rng(1).normal(0, 0.1, 60_000), np.full(500, 30))
     assert (np.diff(Shape.of(errors, None).log_density(np.array([8.0, 12, 50]))) < 0).all()
