@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from pyimpute._support.arrays import Floats
 from validation.terms.populations import (
     adults,
     binary_z,
@@ -55,10 +56,14 @@ def _hazard_curve(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"time": spells["t"], "died": spells["d"], "x": x, "z": z})
 
 
-def _skewed_errors(rng: Generator, rows: int) -> pd.DataFrame:
-    x, z, _ = normals(rng, rows)
-    noise = (rng.gamma(5, size=rows) - 5) / 5**0.5
-    return pd.DataFrame({"y": 0.4 * x - 0.3 * z + 0.4 * x * z + noise, "x": x, "z": z})
+def _peaked_errors(rng: Generator, rows: int) -> tuple[Floats, Floats, Floats]:
+    return *normals(rng, rows)[:2], rng.laplace(0, 0.5**0.5, rows)
+
+
+def _two_humped_errors(rng: Generator, rows: int) -> tuple[Floats, Floats, Floats]:
+    """As when a strong cause was never measured."""
+    x, z, noise = normals(rng, rows)
+    return x, z, 0.6 * noise + 1.75 * (coin(rng, np.full(rows, 0.3)) - 0.3)
 
 
 def _hazard_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
@@ -77,10 +82,13 @@ _logistic_product = regression(
 _hump = regression(lambda x, z: 0.4 * x - 0.35 * x**2 + 0.3 * z)
 _logistic_dip = regression(lambda x, z: 0.5 * x**2 + 0.5 * z - 1, "logistic")
 _plateau = regression(lambda x, z: 0.7 * np.minimum(x, 0.5) + 0.3 * z)
+_peaked = regression(lambda x, z: 0.5 * x + 0.3 * x**2 - 0.4 * z, given=_peaked_errors)
+_two_humped = regression(lambda x, z: 0.3 * x + 0.4 * z - 0.5 * x * z, given=_two_humped_errors)
 
 _pulse = Population("nhanes", adults, "Pulse", "BMI", "Poverty")
 _sleep = Population("nhanes", adults, "SleepHrsNight", "Poverty", "BMI")
 _stature = Population("nhanes", adults, "Height", "Poverty", "Pulse")
+_systolic = Population("nhanes", adults, "BPSysAve", "Pulse")
 _weights = Population("yrbs", pupils, "weight_kg", "Q44")
 _smoking = Population("yrbs", pupils, "Q39", "Q44")
 
@@ -123,9 +131,6 @@ HELD_OUT = {
     "YRBS smoking by age and sex": Scenario(
         _smoking, "smoked ~ age * male", ["age", "age:male"], {"smoked": Gaps("Q39")}
     ),
-    "product with skewed errors": Scenario(
-        _skewed_errors, "y ~ x * z", {"x": 0.4, "x:z": 0.4}, IN_X
-    ),
     "Cox with a skewed marker": Scenario(
         _hazard_by_arm, "Surv(t, d) ~ log(x) + z", {"log(x)": 1.4}, {"x": Gaps("z", 0.25)}
     ),
@@ -145,5 +150,14 @@ HELD_OUT = {
         "Height ~ Poverty * male + age",
         ["Poverty", "Poverty:male"],
         {"Poverty": Gaps("age")},
+    ),
+    "curve with peaked errors": Scenario(
+        _peaked, "y ~ x + I(x^2) + z", {"x": 0.5, "I(x^2)": 0.3}, IN_X
+    ),
+    "product with two-humped errors": Scenario(
+        _two_humped, "y ~ x * z", {"x": 0.3, "x:z": -0.5}, IN_X
+    ),
+    "NHANES systolic by pulse and age": Scenario(
+        _systolic, "BPSysAve ~ Pulse * age", ["Pulse", "Pulse:age"], {"Pulse": Gaps("BPSysAve")}
     ),
 }

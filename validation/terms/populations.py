@@ -1,6 +1,7 @@
 """The complete data of the tuned scenarios: simulated, or columns of a real survey."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,11 @@ _OUTCOMES: dict[str, Callable[[Generator, Floats, Floats], dict]] = {
 def binary_z(rng: Generator, rows: int, cut: float = 0.0) -> tuple[Floats, Floats, Floats]:
     x, z, noise = normals(rng, rows)
     return x, (z > cut).astype(float), noise
+
+
+def skewed(rng: Generator, rows: int, shape: float, way: int = 1) -> tuple[Floats, Floats, Floats]:
+    """With gamma noise of that `shape`, whose long tail points that `way`."""
+    return *normals(rng, rows)[:2], way * (rng.gamma(shape, size=rows) - shape) / shape**0.5
 
 
 def regression(
@@ -161,6 +167,13 @@ threshold = regression(lambda x, z: 0.8 * x.clip(0) + 0.4 * z)
 cox = regression(lambda x, z: x + 0.5 * z, "cox")
 counts = regression(lambda x, z: 1 + 0.3 * (x + z + x * z), "poisson", binary_z)
 curved_counts = regression(lambda x, z: 1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z, "poisson")
+_long_right, _long_left = partial(skewed, shape=3), partial(skewed, shape=3, way=-1)
+skewed_line = regression(lambda x, z: 0.6 * x + 0.4 * z, given=_long_right)
+skewed_product = regression(
+    lambda x, z: 0.4 * x - 0.3 * z + 0.4 * x * z, given=partial(skewed, shape=5)
+)
+u_skewed_right = regression(lambda x, z: 0.5 * x**2 + 0.5 * z, given=_long_right)
+u_skewed_left = regression(lambda x, z: 0.5 * x**2 + 0.5 * z, given=_long_left)
 
 pressure = Population("nhanes", adults, "BPSysAve", "BMI", "Pulse")
 cholesterol = Population("nhanes", adults, "TotChol", "BMI", "Poverty")

@@ -109,4 +109,14 @@ TUNED = {
     "product; gaps at random": Scenario(
         made.product, "y ~ x * z", _PRODUCT, dict.fromkeys("xyz", Gaps("z", 0.2, 0))
     ),
+    "product with skewed errors": Scenario(
+        made.skewed_product, "y ~ x * z", {"x": 0.4, "x:z": 0.4}, IN_X
+    ),
+    "line with skewed errors": Scenario(made.skewed_line, "y ~ x + z", {"x": 0.6}, IN_X),
+    "U-shape, errors skewed right": Scenario(
+        made.u_skewed_right, "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_X
+    ),
+    "U-shape, errors skewed left": Scenario(
+        made.u_skewed_left, "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_X
+    ),
 }
