@@ -84,7 +84,7 @@ def held_terms(system: System) -> dict[str, dict[Hashable, list]]:
                     products.setdefault(labels[link.target], []).append(factors)
     along = system.problem.structure.along
     outcomes = {
-        labels[column]: [labels[j] for outcome in own for j in sorted(along[outcome])]
+        labels[column]: [*dict.fromkeys(labels[j] for each in own for j in sorted(along[each]))]
         for column, own in system.problem.structure.outcomes.items()
     }
     return {"terms": terms, "products": products, "outcomes": outcomes}
