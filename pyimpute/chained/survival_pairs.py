@@ -19,11 +19,13 @@ from pyimpute.chained.working import RIDGE, logistic_residuals
 
 _TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
 _EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
+# Where one sex's values all lie below the other's, they look like events before a study's end.
+_SEX = re.compile(r"^(sex|gender|(fe)?male)$", re.IGNORECASE)
 _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
-_MISFIT = 0.05
-_EARLIEST, _MOST_FEATURES = 0.2, 200
+_MISFIT, _CLEARLY_BETTER = 0.05, 1.15
+_EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
 
 def survival_pair(
@@ -33,6 +35,7 @@ def survival_pair(
     columns = problem.table.columns
     times = [j for j in free if not columns[j].categorical]
     events = [j for j in free if len(columns[j].levels) == 2]
+    events = [j for j in events if not _SEX.search(str(columns[j].name))]
     named = [
         [j for j in some if pattern.search(str(columns[j].name))]
         for some, pattern in ((times, _TIME), (events, _EVENT))
@@ -49,7 +52,9 @@ def survival_pair(
 
 
 def _starts_at_zero(values: Floats) -> bool:
-    return bool(len(values) and 0 <= values.min() < _EARLIEST * np.median(values))
+    """A heap at zero itself marks an amount, such as days of drinking."""
+    early = len(values) and 0 <= values.min() < _EARLIEST * np.median(values)
+    return bool(early and np.mean(values == 0) < _MOST_ZEROS)
 
 
 def others_than(screen: Screen, *columns: int) -> Bools:
@@ -116,9 +121,25 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     ranks = sets.exposures(sets.counts(np.ones(len(ended))))
     score = ndtri((ranks - 0.5) / len(ended))
     score -= score.mean()
-    left = score - np.linalg.solve(x @ x.T + np.diag(ridge), x @ score) @ x
     curve = np.array([np.ones(len(score)), score, score**2])
-    gain = len(score) / 2 * np.log((score @ score) / (left @ left))
-    for sign, design in ((1, curve), (-1, np.vstack([curve, x]))):
-        gain += sign * np.log1p(logistic_residuals(design, ended)[1] ** 2).sum()
-    return float((1 - _MISFIT) * hazards.sum() - gain)
+    time_first = _normal_gain(score, x) + _logistic_gain(ended, curve, x)
+    # A measurement may follow the predictors in one group alone, as testosterone does in men.
+    groups_first = sum(_normal_gain(score[each], x[:, each]) for each in causes > 0) - len(x)
+    groups_first += _logistic_gain(ended, curve[:1], x)
+    if groups_first > _CLEARLY_BETTER * hazards.sum():
+        return -np.inf
+    return float((1 - _MISFIT) * hazards.sum() - time_first)
+
+
+def _normal_gain(y: Floats, x: Floats) -> float:
+    y, x = y - y.mean(), x - x.mean(axis=1, keepdims=True)
+    left = y - np.linalg.solve(x @ x.T + RIDGE * np.eye(len(x)), x @ y) @ x
+    return float(len(y) / 2 * np.log((y @ y + 1e-12) / (left @ left + 1e-12)))
+
+
+def _logistic_gain(y: Floats, given: Floats, x: Floats) -> float:
+    before, after = (
+        np.log1p(logistic_residuals(design, y)[1] ** 2).sum()
+        for design in (given, np.vstack([given, x]))
+    )
+    return float(before - after)

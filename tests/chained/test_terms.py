@@ -30,6 +30,10 @@ def sample(name, rows):
     return complete, SCENARIOS[name].hide(complete, rng)
 
 
+def has_hazards(data):
+    return any("Cox" in note for note in impute(data, m=1, iterations=1).notes)
+
+
 def miss(imps, complete, formula, terms, model="auto", **design):
     """The largest relative distance from the complete data's estimates."""
     fits = (pyimpute.analyze(each, formula, model, **design) for each in (imps, complete))
@@ -76,7 +80,33 @@ def test_a_survival_pair_is_found_without_names():
 def test_a_measurement_and_sex_are_no_survival_pair(name, nhanes):
     scenario = SCENARIOS[name]
     data = scenario.hide(scenario.make(nhanes), np.random.default_rng(1))
-    assert not any("Cox" in note for note in impute(data, m=1, iterations=1).notes)
+    assert not has_hazards(data.rename(columns={"male": "group"}))
+
+
+def test_an_amount_with_many_zeros_is_no_survival_time():
+    data = sample("Cox covariate", 1000)[1]
+    assert has_hazards(data) and not has_hazards(data.assign(t=(data.t - 0.15).clip(0)))
+
+
+def test_sex_is_no_event_whatever_the_evidence():
+    assert not has_hazards(sample("Cox covariate", 1000)[1].rename(columns={"d": "Sex"}))
+
+
+def test_a_hormone_that_rises_with_age_in_one_group_is_no_survival_time(nhanes):
+    columns = ["Testosterone", "Sex", "Age", "Height", "Weight", "Poverty", "Pulse", "TotChol"]
+    data = nhanes[columns].dropna(subset="Testosterone").rename(columns={"Sex": "group"})
+    assert not has_hazards(data)
+
+
+@pytest.mark.parametrize("name", ["U-shape, errors skewed right", "U-shape, errors skewed left"])
+def test_skewed_errors_do_not_flatten_a_curve_whose_ends_are_gaps(name):
+    scenario, ratios = SCENARIOS[name], []
+    for rng in map(np.random.default_rng, range(16)):
+        complete = scenario.make(rng, 2000)
+        imps = impute(scenario.hide(complete, rng), formula=scenario.formula, iterations=8)
+        ours, wanted = (pyimpute.analyze(each, scenario.formula).table for each in (imps, complete))
+        ratios.append(ours["estimate"]["I(x^2)"] / wanted["estimate"]["I(x^2)"])
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["skewed amounts", "gaps at one end"])
