@@ -92,10 +92,9 @@ def test_sex_is_no_event_whatever_the_evidence():
     assert not has_hazards(sample("Cox covariate", 1000)[1].rename(columns={"d": "Sex"}))
 
 
-def test_a_hormone_that_rises_with_age_in_one_group_is_no_survival_time(nhanes):
-    columns = ["Testosterone", "Sex", "Age", "Height", "Weight", "Poverty", "Pulse", "TotChol"]
-    data = nhanes[columns].dropna(subset="Testosterone").rename(columns={"Sex": "group"})
-    assert not has_hazards(data)
+def test_a_hormone_with_other_slopes_in_each_group_is_no_survival_time(nhanes):
+    data = nhanes.query("Age >= 16")[["Testosterone", "Sex", "Age", "BMI"]]
+    assert not has_hazards(data.dropna(subset="Testosterone").rename(columns={"Sex": "group"}))
 
 
 @pytest.mark.parametrize("name", ["U-shape, errors skewed right", "U-shape, errors skewed left"])
