@@ -7,13 +7,16 @@ step that leaves the posterior as it is (Liu 2001).
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.cases import Cases, Variants
+from pyimpute.chained.context import Context
+from pyimpute.chained.drawn import Drawn
 from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.kernels.features import take_cells
@@ -30,15 +33,17 @@ _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
 # Given the cases of a stretch of the rows, draws for the positions `at` within it.
 Proposer = Callable[[Cases, slice, Ints], Floats]
+Outcomes = Sequence[tuple[Predictive, Floats]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Weigher:
     """`outcomes` pairs each drawn model with its values in every row, NaN where it has none."""
 
     chain: ChainState
     visit: Visit
-    outcomes: Sequence[tuple[Predictive, Floats]]
+    outcomes: Outcomes
+    _context: Context | None = None
 
     def draw(
         self,
@@ -51,6 +56,13 @@ class Weigher:
         """The next values of the visit's `free` rows, whose `cases` these are."""
         chain, visit, sheet, rng = self.chain, self.visit, self.chain.sheet, self.chain.rng
         rows = sheet.visits[visit][free]
+        if visit.target in sheet.layout.mean_of:
+            # Clusters' effects are drawn for normal errors, and another shape would pull on them.
+            normal = [
+                (replace(each, shape=None) if isinstance(each, Drawn) else each, every)
+                for each, every in self.outcomes
+            ]
+            self._context = Context.drawn(chain, visit.target, rows, partial(_log_density, normal))
         if restrictor is None and (chances := drawn.chances(cases)) is not None:
             odds = self._odds(cases, rows, len(chances)) * (1 if allowed is None else allowed)
             return drawn.values(cases, Restriction(odds), rng)
@@ -131,15 +143,23 @@ class Weigher:
             features[layout.places[column]] = layout.codings[column].with_blanks(each)
         layout.refresh(View(features, slice(None), tried, values), tuple(changed))
         cases = Variants(base, at, stale.written, features[stale.written])
-        total = np.zeros(len(at))
-        for drawn, every in self.outcomes:
-            if (blank := np.isnan(answers := every[rows])).all():
-                continue
-            answers[blank] = answers[blank.argmin()]
-            with np.errstate(all="ignore"):
-                logs = drawn.log_density(cases, answers)
-            total += np.where(blank[at], 0, logs) if blank.any() else logs
+        total = _log_density(self.outcomes, cases, rows, at)
+        if self._context is not None:
+            scores = features[layout.places[self.visit.target].start]
+            total += self._context.log_likelihood(tried, scores)
         return total
+
+
+def _log_density(outcomes: Outcomes, cases: Cases, rows: Ints, at: Ints) -> Floats:
+    total = np.zeros(len(at))
+    for drawn, every in outcomes:
+        if (blank := np.isnan(answers := every[rows])).all():
+            continue
+        answers[blank] = answers[blank.argmin()]
+        with np.errstate(all="ignore"):
+            logs = drawn.log_density(cases, answers)
+        total += np.where(blank[at], 0, logs) if blank.any() else logs
+    return total
 
 
 def _adapted(tries: Floats, stays: Floats) -> Floats:

@@ -109,6 +109,24 @@ def test_slopes_within_and_between_clusters_are_both_kept(rng, schools):
     assert error(statistic, imputations, data) < 0.04
 
 
+@pytest.mark.parametrize("context", [0, 0.7, -0.7])
+def test_an_outcome_counts_once_in_its_cluster_and_keeps_a_contextual_effect(rng, context):
+    family = np.arange(ROWS) // 4
+    shared, level = 0.6 * rng.standard_normal((2, ROWS // 4))[:, family]
+    x = pd.Series(shared + rng.standard_normal(ROWS))
+    y = level + 0.5 * x + context * x.groupby(family).transform("mean") + rng.standard_normal(ROWS)
+    data = pd.DataFrame({"family": family, "x": x, "y": y})
+
+    def statistic(d):
+        means = d.groupby("family").transform("mean")
+        within, between = slopes(d.y, d.x - means.x, means.x)
+        return [within, between, (means.y - between * means.x).var()]
+
+    gappy = hide(data, rng, x=expit(y / y.std() - 0.5))
+    imputations = pyimpute.impute(gappy, m=5, seed=1, formula="y ~ x + (1 | family)")
+    assert error(statistic, imputations, data) < 0.05
+
+
 def test_a_property_of_the_cluster_keeps_its_variance(schools):
     gappy = schools.assign(funding=schools.funding.mask(schools.school % 3 == 0))
     imputations = pyimpute.impute(gappy, m=5, seed=1, cluster="school")
