@@ -28,6 +28,8 @@ _ASSUMED_SHARE, _MANY_GAPS = 0.1, 0.2
 _MOST_WEIGHED = 2 / 3
 # The part of a slope's standard error that leaving out its variation must cost.
 _WORTH_A_SLOPE = 0.1
+# Or else the standard errors by which that must bias its variance.
+_WORTH_A_VARIANCE = 1.0
 # The log-likelihood that each row must gain, if a formula's response is to leave its own scale.
 _WORTH_LEAVING_A_SCALE = 0.1
 
@@ -200,7 +202,8 @@ class _Search:
             outcome, predictor, size = found
             share = self.shares[[outcome, predictor]].max()
             added = size * (2 / clusters.max()) ** 0.5
-            if size * share > NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE:
+            costly = size * share > NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE
+            if costly or size * share > _WORTH_A_VARIANCE:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep_for(outcome, needs[outcome], untested=True)

@@ -72,6 +72,12 @@ def test_a_formula_brings_its_own_likelihood(name):
     assert "x" in imps.settings["outcomes"]
 
 
+def test_a_slope_that_varies_among_many_small_clusters_keeps_its_variance():
+    scenario, (complete, data) = SCENARIOS["random slopes"], sample("random slopes", 10_000)
+    imps = impute(data, **scenario.design)
+    assert miss(imps, complete, scenario.formula, ["var(x | school)"]) < 0.2
+
+
 def test_a_survival_pair_is_found_without_names():
     assert impute(sample("Cox covariate", 1000)[1]).settings["outcomes"] == {"x": ["t", "d"]}
 
