@@ -12,8 +12,9 @@ import numpy as np
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.cases import Cases, Variants
 from pyimpute.chained.state import ChainState
+from pyimpute.data.codes import group_means
 
-# In standard deviations of the column: wide enough to pass over the kinks of a density.
+# In the units of the column's score. Normal errors give the same quadratic for any step.
 _STEP = 0.25
 
 # Given cases, their rows and each case's place among those, the outcomes' log density.
@@ -36,9 +37,9 @@ class Context:
         features = np.array([layout.places[column].start, layout.mean_of[column]])
         slope, curvature = _quadratic(chain.cases, features, log_density)
         own, sizes = clusters[rows], np.bincount(clusters)
-        moving = np.bincount(own, minlength=len(sizes))
         noise = chain.rng.standard_normal(len(rows))
-        noise -= np.bincount(own, noise)[own] / moving[own]
+        centres, moving = group_means(clusters, rows, noise)
+        noise -= centres[own]
         # The curvature is negative where the slope between clusters is less than that within.
         shared = slope + np.sqrt((-curvature).clip(0)) * chain.rng.standard_normal(len(sizes))
         each = (curvature.clip(0) * moving)[own]

@@ -76,11 +76,8 @@ class Link(ABC):
         without += [j for tied in visit.without for j in problem.logic.results.get(tied, ())]
         for outcome in [*(each.target for each in weighing), *[self.target] * visit.outcome]:
             without += structure.along[outcome]
-        self.predictors = problem.predictors(layout, self.target, without)
-        # An outcome's likelihood counts each of its values, and its mean would count them again.
         counted = [self.target, *visit.without] if visit.outcome else [v.target for v in weighing]
-        for j in {j for each in counted for j in structure.along.get(each, ())} & {*layout.mean_of}:
-            self.predictors[layout.sources[layout.mean_of[j]]] = False
+        self.predictors = problem.predictors(layout, self.target, without, counted)
         # With an outcome left out, the observed rows alone no longer show this column's model.
         self.learns_from_all = bool(weighing) or visit.outcome
         # Nor do they without a tied column or a band, on which the gaps may depend.

@@ -56,8 +56,13 @@ class ChainedProblem:
         hidden = followers if len(self.table.columns[visit.target].levels) == 2 else visit.blind
         return self.structure.weighing(visit, set(hidden) - set(results))
 
-    def predictors(self, layout: Layout, column: int, without: Iterable[int]) -> Bools:
-        """Which of the layout's sources may enter a column's model, but for its extras."""
+    def predictors(
+        self, layout: Layout, column: int, without: Iterable[int], counted: Iterable[int] = ()
+    ) -> Bools:
+        """Which of the layout's sources may enter a column's model, but for its extras.
+
+        Outcomes among `counted` have their own likelihoods, so their means would count them twice.
+        """
         chosen, first = np.ones(len(layout.codings), dtype=bool), layout.first_extra
         chosen[: len(self.models)] = self.predicts[column]
         chosen[without := list(without)] = chosen[first:] = False
@@ -68,8 +73,10 @@ class ChainedProblem:
             # Blanks that no draw can move are known, even where the answers are yet to be drawn.
             known = chosen if self.logic.varying.intersection(members) else self.predicts[column]
             chosen[source] = hidden.isdisjoint(members) and known[members].all()
-        # A mean stays without its column, since it tells of the cluster's other rows.
-        chosen[first - len(layout.averaged) : first] = self.predicts[column, list(layout.averaged)]
+        # Any other mean stays without its column, since it tells of the cluster's other rows.
+        twice = {j for each in counted for j in self.structure.along.get(each, ())}
+        means = [self.predicts[column, j] and j not in twice for j in layout.averaged]
+        chosen[first - len(means) : first] = means
         return chosen
 
     @cached_property
