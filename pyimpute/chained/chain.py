@@ -1,7 +1,7 @@
 """A chain's sweeps through the columns."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import Weigher
+from pyimpute.chained.weighing import Outcomes, Weigher
 
 _WARM_UP_SWEEPS = 2
 _MOST_OPENING_PASSES = 12
@@ -127,7 +127,7 @@ class Chain(ChainState):
         self,
         visit: Visit,
         drawn: Predictive,
-        outcomes: Sequence[tuple[Predictive, Floats]],
+        outcomes: Outcomes,
         kept: bool,
         only: Bools | None = None,
     ) -> float:
@@ -137,16 +137,25 @@ class Chain(ChainState):
         """
         stop_if_cancelled()
         sheet, target = self.sheet, visit.target
-        rows, allowed, ruled = sheet.visits[visit], None, target in sheet.logic.tracked
+        rows = sheet.visits[visit]
         free: Bools | slice = slice(None)
-        if ruled:
+        if target in sheet.logic.tracked:
             free = np.ones(len(rows), dtype=bool) if only is None else only[rows]
             if free.any():
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.logic.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
-            if not len(rows := rows[free]):
+            if not free.any():
                 return drawn.deviance
+        turns = Weigher(self, visit, outcomes).turns(free) if outcomes else [free]
+        deviances = [self._fill_rows(visit, drawn, outcomes, kept, each) for each in turns]
+        return sum(deviances) if kept else drawn.deviance
+
+    def _fill_rows(
+        self, visit: Visit, drawn: Predictive, outcomes: Outcomes, kept: bool, free: Bools | slice
+    ) -> float:
+        sheet, target = self.sheet, visit.target
+        rows, allowed, ruled = sheet.visits[visit][free], None, target in sheet.logic.tracked
         for column in visit.without:
             if column in self._states:
                 self._states[column][rows] = self._forgotten(column, rows)
@@ -162,11 +171,11 @@ class Chain(ChainState):
             values = restrictor.draw(drawn, self.cases, cases, rows, allowed, self.rng)
         else:
             values = drawn.values(cases, Restriction(allowed), self.rng)
-        deviance = _deviance(drawn, cases, values) if kept else drawn.deviance
+        deviance = _deviance(drawn, cases, values) if kept else 0.0
         if ruled:
             self.write(target, rows, values)
         else:
-            self.cells[sheet.places[visit]] = values
+            self.cells[sheet.places[visit][free]] = values
             self._store(target, rows, values)
         self._refresh_means()
         return deviance

@@ -1,7 +1,8 @@
 """What a cluster's outcomes say of a weighed column, through that column's cluster mean.
 
 Rows that are drawn at once move the mean together. Its log-likelihood is taken as quadratic, and
-normal auxiliary variables share it among the rows, which are then independent.
+normal auxiliary variables share it among the rows, which are then independent. A row's own
+outcome is left out of that, since a hazard or a count is far from quadratic over its whole move.
 """
 
 from collections.abc import Callable
@@ -23,9 +24,13 @@ LogDensity = Callable[[Cases, Ints, Ints], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """For each row of the table, a quadratic in the change from its `present` score."""
+    """For each row of the table, a quadratic in the change from its `present` score.
+
+    It stands for the cluster's other rows. `sizes` is that of each row's cluster.
+    """
 
     present: Floats
+    sizes: Ints
     slopes: Floats
     curvatures: Floats
 
@@ -35,37 +40,47 @@ class Context:
     ) -> "Context":
         layout, clusters = chain.sheet.layout, chain.cases.clusters
         features = np.array([layout.places[column].start, layout.mean_of[column]])
-        slope, curvature = _quadratic(chain.cases, features, log_density)
+        by_row = _derivatives(chain.cases, features, log_density)
+        slope, by_mean, mixed = (np.bincount(clusters, each) for each in by_row)
+        # This is negative where the slope between clusters is less than that within.
+        curvature = by_mean + 2 * mixed
         own, sizes = clusters[rows], np.bincount(clusters)
         noise = chain.rng.standard_normal(len(rows))
         centres, moving = group_means(clusters, rows, noise)
         noise -= centres[own]
-        # The curvature is negative where the slope between clusters is less than that within.
         shared = slope + np.sqrt((-curvature).clip(0)) * chain.rng.standard_normal(len(sizes))
         each = (curvature.clip(0) * moving)[own]
         slopes, curvatures = np.zeros((2, len(clusters)))
-        slopes[rows] = (shared[own] + np.sqrt(each) * noise) / sizes[own]
-        curvatures[rows] = each / sizes[own] ** 2
-        return cls(chain.cases.features[features[0]].astype(float), slopes, curvatures)
+        slopes[rows] = (shared[own] - by_row[0, rows] + np.sqrt(each) * noise) / sizes[own]
+        curvatures[rows] = (each - 2 * mixed[own] - by_row[1, rows]) / sizes[own] ** 2
+        present = chain.cases.features[features[0]].astype(float)
+        return cls(present, sizes[clusters], slopes, curvatures)
 
-    def log_likelihood(self, rows: Ints, scores: Floats) -> Floats:
+    def moved(self, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        """How far those scores move their clusters' means, and the others' log-likelihood."""
         change = scores - self.present[rows]
-        return change * (self.slopes[rows] - self.curvatures[rows] * change / 2)
+        gain = change * (self.slopes[rows] - self.curvatures[rows] * change / 2)
+        return change / self.sizes[rows], gain
 
 
-def _quadratic(cases: Cases, features: Ints, log_density: LogDensity) -> tuple[Floats, Floats]:
-    """Each cluster's slope and curvature in its mean, beyond those in its rows' own scores.
+def _derivatives(cases: Cases, features: Ints, log_density: LogDensity) -> Floats:
+    """Each row's slope and curvature in the mean, and its curvature in the score and the mean.
 
     `features` are the score and its mean.
     """
     every, present = np.arange(cases.count), cases.features[features]
 
-    def shifted(*steps: float) -> Floats:
-        values = present + np.array(steps, np.float32)[:, None]
+    def shifted(*steps: int) -> Floats:
+        values = present + np.array(steps, np.float32)[:, None] * _STEP
         return log_density(Variants(cases, every, features, values), every, every)
 
     with np.errstate(invalid="ignore"):
-        gains = np.array([shifted(step, step) - shifted(step, 0) for step in (_STEP, -_STEP)])
-    gains[:, ~np.isfinite(gains).all(axis=0)] = 0
-    up, down = (np.bincount(cases.clusters, each) for each in gains)
-    return (up - down) / (2 * _STEP), -(up + down) / _STEP**2
+        here = shifted(0, 0)
+        up, down, beside = (
+            shifted(0, 1) - here,
+            shifted(0, -1) - here,
+            shifted(1, 1) - shifted(1, 0),
+        )
+        found = np.array([(up - down) * _STEP / 2, -(up + down), up - beside]) / _STEP**2
+    found[:, ~np.isfinite(found).all(axis=0)] = 0
+    return found

@@ -29,6 +29,7 @@ from pyimpute.chained.ties import Visit
 _FIRST_TRIES, _UNKNOWN_TRIES, _MANY_TRIES = 6.0, 20.0, 60
 # The pilot moves them within these limits, until the row stays put about this often.
 _FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
+_TURNS = 4
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
 # Given the cases of a stretch of the rows, draws for the positions `at` within it.
@@ -44,6 +45,20 @@ class Weigher:
     visit: Visit
     outcomes: Outcomes
     _context: Context | None = None
+
+    def turns(self, free: Bools | slice) -> list[Bools | slice]:
+        """The `free` rows, in sets that may be drawn at once.
+
+        A cluster's rows move together under a `Context`, which counts and hazards fit too badly.
+        """
+        sheet = self.chain.sheet
+        quadratic = all(isinstance(each, Drawn) for each, _ in self.outcomes)
+        if quadratic or self.visit.target not in sheet.layout.mean_of:
+            return [free]
+        clusters = self.chain.cases.clusters[sheet.visits[self.visit]]
+        chosen, turns = np.arange(len(clusters))[free], np.full(len(clusters), -1)
+        turns[chosen[clusters[chosen].argsort(kind="stable")]] = np.arange(len(chosen)) % _TURNS
+        return [turns == turn for turn in range(min(_TURNS, len(chosen)))]
 
     def draw(
         self,
@@ -142,11 +157,15 @@ class Weigher:
         for column, each in changed.items():
             features[layout.places[column]] = layout.codings[column].with_blanks(each)
         layout.refresh(View(features, slice(None), tried, values), tuple(changed))
-        cases = Variants(base, at, stale.written, features[stale.written])
-        total = _log_density(self.outcomes, cases, rows, at)
+        written, others = stale.written, np.zeros(1)
         if self._context is not None:
             scores = features[layout.places[self.visit.target].start]
-            total += self._context.log_likelihood(tried, scores)
+            shifts, others = self._context.moved(tried, scores)
+            written = np.append(written, mean := layout.mean_of[self.visit.target])
+            features[mean] = base.features[mean].take(at) + shifts
+        cases = Variants(base, at, written, features[written])
+        total = _log_density(self.outcomes, cases, rows, at)
+        total += others
         return total
 
 
