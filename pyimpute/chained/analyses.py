@@ -49,10 +49,11 @@ class Analysis:
         return [each for each in found if each not in self.responses]
 
     def clusters(self) -> Ints | None:
-        """The groups of the first random effect, if every row's is known."""
-        if not self.formula.random:
-            return None
-        group = self.formula.random[0].group
+        """The groups of the first random effect."""
+        return self.groups(self.formula.random[0].group) if self.formula.random else None
+
+    def groups(self, group: Sequence[Variable]) -> Ints | None:
+        """Each row's combination of those, if every row's is known."""
         if any(np.isnan(self.table.values[:, j]).any() for j in self.positions(group)):
             return None
         every = slice(None)

@@ -143,17 +143,17 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
                 shared = outcome in problem.logic.per_cluster
                 draft.add_outcome(outcome, [], () if shared else weighed)
             if problem.models[outcome] in ("matching", "pmm", "norm") and not formula.event:
-                _declare_normal(draft, analysis, view, outcome)
+                _declare_scale(draft, analysis, outcome)
+            if formula.random and outcome not in problem.logic.per_cluster:
+                parts = (Carried.learned(analysis, view, x.group, x.terms) for x in formula.random)
+                draft.random[outcome] = [draft.add_term(part) for part in parts]
 
 
-def _declare_normal(draft: Draft, analysis: Analysis, view: View, outcome: int) -> None:
+def _declare_scale(draft: Draft, analysis: Analysis, outcome: int) -> None:
     formula, values = analysis.formula, draft.problem.table.values[:, outcome]
     match analysis.responses == [outcome] and formula.response.code and formula.response.code.tree:
         case Call(function, (Name(),), ()) if function in _POWERS:
             draft.scales[outcome] = Scale.of(values[~np.isnan(values)], _POWERS[function])
-    if formula.random and outcome not in draft.problem.logic.per_cluster:
-        parts = (Carried.learned(analysis, view, part.group, part.terms) for part in formula.random)
-        draft.random[outcome] = [draft.add_term(part) for part in parts]
 
 
 def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: Iterable[int]) -> int:

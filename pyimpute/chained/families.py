@@ -17,7 +17,7 @@ from pyimpute.chained.coding import (
     ordinal_basis,
 )
 from pyimpute.chained.kernels import score as chained_score
-from pyimpute.chained.kernels.draws import level_odds
+from pyimpute.chained.kernels.draws import chances_of, level_odds
 from pyimpute.chained.problem import NUMERIC_MODELS, ModelName
 from pyimpute.cumulative_link.kernels import LOGISTIC, intervals
 
@@ -54,12 +54,22 @@ class Family:
         """(levels, rows), in proportion to the probabilities and never 0."""
         raise NotImplementedError
 
+    def losses(self, linear: Floats, response: Singles) -> Floats:
+        """Minus each row's log-likelihood, but for a constant. Normal errors have no need of it."""
+        unfitted = np.isnan(response)
+        chances = chances_of(self.odds(linear), np.where(unfitted, 0, response).astype(float))
+        return -np.log(chances) * ~unfitted
+
 
 class Poisson(Family):
     code = chained_score.POISSON
 
     def curvature(self, linear: Floats, response: Singles) -> Iterator[Floats]:
         yield np.exp(linear.clip(-30, 30)) * ~np.isnan(response)
+
+    def losses(self, linear: Floats, response: Singles) -> Floats:
+        losses = np.exp(linear[0].clip(max=60)) - response * linear[0]
+        return np.where(np.isnan(response), 0, losses)
 
 
 class Multinomial(Family):

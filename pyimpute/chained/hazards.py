@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Singles
+from pyimpute._support.arrays import Floats, Ints, Singles
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
@@ -33,7 +33,7 @@ class Hazards(Link):
         self._carried, self._entered = carried, len(carried.terms) > 2
         rows = int(np.count_nonzero(~np.isnan(self.known)))
         features, precisions = plain_prior(layout, self.predictors, self.firm, rows)
-        self.features, self._precisions = features[1:], precisions[1:]
+        self.features, self.precisions = features[1:], precisions[1:]
         self._modes = np.zeros((2, len(self.features)))
         self._spells: _Spells | None = None
 
@@ -47,9 +47,10 @@ class Hazards(Link):
         return own[0] + 1j * entries, own[0] + 1j * times[-1], 1.0 * np.array([ended, ~ended])
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
-        x, self._spells = self._fitted(cases, learn)
+        rows, self._spells = self._fitted(cases, learn)
+        x = take_cells(cases.features, self.features, rows).astype(float).T
         fits = [
-            self._spells.sets.fit(x, events, self._precisions, start)
+            self._spells.sets.fit(x, events, self.precisions, start)
             for events, start in zip(self._spells.causes, self._modes, strict=True)
         ]
         self._modes, self._informations = (np.array([fit[i] for fit in fits]) for i in (0, 1))
@@ -59,28 +60,32 @@ class Hazards(Link):
         return self.tune(cases, learn, 1)
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        x, spells = self._fitted(cases, learn)
+        rows, spells = self._fitted(cases, learn)
+        x = take_cells(cases.features, self.features, rows).astype(float).T
         sets, drawn, baselines = spells.sets, [], []
         for events, start, known in zip(
             spells.causes, self._modes, self._informations, strict=True
         ):
             # With many events, the pilot's curvature serves every chain.
             shared = known if events.sum() > _EVENTS_A_SLOPE * len(start) else None
-            slopes, information, _ = sets.fit(x, events, self._precisions, start, shared)
+            slopes, information, _ = sets.fit(x, events, self.precisions, start, shared)
             root = np.linalg.cholesky(information).T
             drawn.append(slopes + np.linalg.solve(root, rng.standard_normal(len(slopes))))
-            totals = sets.totals(np.exp(log_risks(x @ drawn[-1]))).clip(1e-12)
-            baselines.append(np.append(0, (rng.gamma(sets.counts(events)) / totals).cumsum()))
-        return _Drawn(self, np.array(drawn), sets.times, np.array(baselines))
+            baselines.append(sets.baseline(events, x @ drawn[-1], rng))
+        return DrawnHazards.of(self, np.array(drawn), sets, baselines)
 
-    def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Floats, "_Spells"]:
-        """The (rows, features) and spells of the fitted rows. Complete spells never change."""
+    def predict(self, cases: Cases, coefficients: Floats) -> Floats:
+        """(causes, cases) log relative risks."""
+        return cases.combined(self.features, coefficients)
+
+    def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Ints, "_Spells"]:
+        """The fitted rows and their spells. Complete spells never change."""
         rows = np.flatnonzero(~np.isnan(self.with_learned(learn)))
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
             entries, exits, causes = self.spells(carried)
             spells = _Spells(carried, RiskSets(entries, exits), causes)
-        return take_cells(cases.features, self.features, rows).astype(float).T, spells
+        return rows, spells
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,18 +96,24 @@ class _Spells:
 
 
 @dataclass(frozen=True, eq=False)
-class _Drawn:
-    """(causes, features) `slopes`, and the cumulative `baselines` before each of `times`."""
+class DrawnHazards:
+    """For each cause, `coefficients` and the cumulative `baselines` before each of `times`."""
 
     link: Hazards
-    slopes: Floats
+    coefficients: Floats
     times: np.ndarray
     baselines: Floats
     deviance: float = 0.0
 
+    @classmethod
+    def of(
+        cls, link: Hazards, coefficients: Floats, sets: RiskSets, steps: list[Floats]
+    ) -> "DrawnHazards":
+        return cls(link, coefficients, sets.times, np.insert(np.cumsum(steps, 1), 0, 0, 1))
+
     def log_density(self, cases: Cases, values: Floats) -> Floats:
         causes, exposures = cases.computed(self._exposed, self.link.place)
-        linear = log_risks(cases.combined(self.link.features, self.slopes))
+        linear = log_risks(self.link.predict(cases, self.coefficients))
         return (causes * linear - exposures * np.exp(linear)).sum(axis=0)
 
     def _exposed(self, carried: Singles) -> Floats:

@@ -167,7 +167,7 @@ class Root:
         self.dispersion, effects, mixed = dispersion, information.effects, _NO_MIXED
         if shifted:
             prior = precisions[count:].reshape(groups, shifted, 1) * np.eye(shifted)
-            effects = np.linalg.inv(np.linalg.cholesky(effects / dispersion + prior))
+            effects = descent.inverse_roots(effects / dispersion + prior)
             mixed = (effects / dispersion @ information.mixed).reshape(-1, count)
         # The relative ridge outweighs rounding where predictors are exactly collinear.
         for ridge in _RIDGES:

@@ -41,6 +41,10 @@ class RiskSets:
         entered, left = np.append(0, steps.cumsum())[self._spans]
         return left - entered
 
+    def baseline(self, events: Floats, linear: Floats, rng: np.random.Generator) -> Floats:
+        """A draw of the baseline's steps, whose mean is Breslow's estimate."""
+        return rng.gamma(self.counts(events)) / self.totals(np.exp(log_risks(linear))).clip(1e-12)
+
     def nelson_aalen(self, events: Floats) -> Floats:
         return self.exposures(self.counts(events) / self.totals(np.ones(len(events))))
 

@@ -12,6 +12,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
+from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
@@ -83,6 +84,8 @@ def make_link(
 ) -> Link:
     """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
     if visit.outcome and visit.target in problem.structure.hazards:
+        if len(cases.clusters) or visit.target in problem.structure.random:
+            return Frailties(problem, layout, cases, visit)
         return Hazards(problem, layout, visit)
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)

@@ -1,0 +1,81 @@
+"""Hazards with log-normal frailties, and any random slopes.
+
+Given its baseline, a hazard is a Poisson regression of the event with the exposure as its offset.
+"""
+
+import numpy as np
+
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute.chained.cases import Cases
+from pyimpute.chained.coding import MAIN, Layout
+from pyimpute.chained.effects import STEPS, Answers, Effects
+from pyimpute.chained.families import Poisson
+from pyimpute.chained.groupings import groupings_of
+from pyimpute.chained.hazards import DrawnHazards, Hazards
+from pyimpute.chained.links import Predictive
+from pyimpute.chained.posterior import Likelihood
+from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.risk_sets import RiskSets, log_risks
+from pyimpute.chained.terms import Terms
+from pyimpute.chained.ties import Visit
+
+# The baseline absorbs the intercept, which only lets the frailties' mean move. Any prior will do.
+_INTERCEPT_PRECISION = 1.0
+_LEAST_EXPOSURE = 1e-30
+
+
+class Frailties(Hazards):
+    def __init__(self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> None:
+        super().__init__(problem, layout, visit)
+        terms = Terms.where(np.isin(np.arange(len(layout.sources)), [0, *self.features])[None])
+        family = Poisson(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))
+        likelihood = Likelihood(family, terms, cases.clusters, (0, 0))
+        precisions = np.append(_INTERCEPT_PRECISION, self.precisions)
+        groupings = groupings_of(self.target, problem, layout, cases)
+        self._causes = [
+            Effects(likelihood, precisions, groupings, 1, np.zeros(len(precisions)))
+            for _ in range(2)
+        ]
+
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int, *, last: bool = False) -> float:
+        rows, self._spells = self._fitted(cases, learn)
+        for effects, events in zip(self._causes, self._spells.causes, strict=True):
+            effects.tune(_as_poisson(cases, rows, self._spells.sets, events), last=last)
+        return 0.0
+
+    def settle(
+        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
+    ) -> None:
+        self.tune(cases, learn, rounds, last=True)
+
+    def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
+        return self.draw(cases, learn, rng, 1)
+
+    def draw(
+        self, cases: Cases, learn: Floats | None, rng: np.random.Generator, steps: int = STEPS
+    ) -> Predictive:
+        rows, spells = self._fitted(cases, learn)
+        drawn, baselines = [], []
+        for effects, events in zip(self._causes, spells.causes, strict=True):
+            answers = _as_poisson(cases, rows, spells.sets, events)
+            drawn.append(effects.coefficients(effects.draw(answers, rng, steps)))
+            linear = effects.predict(cases, drawn[-1])[0, rows]
+            baselines.append(spells.sets.baseline(events, linear, rng))
+        return DrawnHazards.of(self, np.array(drawn), spells.sets, baselines)
+
+    def predict(self, cases: Cases, coefficients: Floats) -> Floats:
+        pairs = zip(self._causes, coefficients, strict=True)
+        return np.vstack([effects.predict(cases, own) for effects, own in pairs])
+
+
+def _as_poisson(cases: Cases, rows: Ints, sets: RiskSets, events: Floats) -> Answers:
+    response = np.full(cases.count, np.nan, np.float32)
+    response[rows] = events
+
+    def offsets(linear: Floats, rng: np.random.Generator) -> Floats:
+        own, logs = linear[0, rows], np.zeros(linear.shape)
+        exposures = sets.exposures(sets.baseline(events, own, rng))
+        logs[0, rows] = np.log(exposures.clip(_LEAST_EXPOSURE)) + log_risks(own) - own
+        return logs
+
+    return Answers(cases, response, offsets)
