@@ -1,14 +1,16 @@
 """The built-in links: a column's penalised regression, tuned and drawn from."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.coding import Layout, Singles
+from pyimpute.chained.coding import MAIN, OPTIONAL, Layout, Singles
 from pyimpute.chained.counts import Counts
 from pyimpute.chained.donating import Donating
 from pyimpute.chained.drawn import Drawn
-from pyimpute.chained.families import make_family
+from pyimpute.chained.families import BARE, make_family
 from pyimpute.chained.links import Link, Predictive
 from pyimpute.chained.problem import NUMERIC_MODELS, ChainedProblem, ModelName
 from pyimpute.chained.regression import Parameters, Regression
@@ -60,6 +62,7 @@ class Equation(Link):
         imputed, share = gaps / max(answers, 1), 1.0 if part > 1 else part * gaps / (gaps + answers)
         self._robust = self.model == "matching" and share > _MANY_GAPS
         self.regressions = []
+        self._fuller: Regression | None = None
         models: list[ModelName] = [self.model, "logistic"]
         for model, response in zip(models, self._encode(self.known), strict=False):
             rows = int(np.count_nonzero(~np.isnan(response)))
@@ -73,6 +76,12 @@ class Equation(Link):
             stakes = Stakes(crowded, self.column.categorical and not self.lends, share)
             groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
             self.regressions.append(Regression(family, groups, rows, cases.clusters))
+            if visit.outcome and OPTIONAL in family.roles:
+                # Departures from a line would fit a rare level's random starts, and keep them so.
+                family = replace(family, roles=np.where(family.roles == MAIN, MAIN, BARE))
+                groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
+                self._fuller = self.regressions.pop()
+                self.regressions.append(Regression(family, groups, rows, cases.clusters))
 
     def with_learned(self, learn: Floats | None) -> Floats:
         """A random start may hold a dictated spike, which the scale need not reach."""
@@ -96,11 +105,17 @@ class Equation(Link):
     def settle(
         self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
     ) -> None:
+        self._allow_departures(cases, learn, rounds)
         for regression, response in (parts := self._parts(learn)):
             regression.settle(cases.features, response, rounds, rng)
         if self._robust:
             self.regressions[0].allow_for_unequal_errors(cases.features, parts[0][1], rng)
         self.learn_shape(cases, learn)
+
+    def _allow_departures(self, cases: Cases, learn: Floats | None, rounds: int) -> None:
+        if self._fuller is not None:
+            self.regressions, self._fuller = [self._fuller], None
+            Equation.tune(self, cases, learn, rounds)
 
     def learn_shape(self, cases: Cases, learn: Floats | None) -> bool:
         if self._donating.weighs and self.model == "matching":

@@ -41,6 +41,7 @@ class Mixed(Equation):
     def settle(
         self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
     ) -> None:
+        self._allow_departures(cases, learn, rounds)
         super().tune(cases, learn, rounds)
         self._follow(cases, learn, last=True)
 
