@@ -17,7 +17,7 @@ from pyimpute.chained.residuals import shaped_fit
 from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
-from pyimpute.chained.varying_slopes import varying_slope
+from pyimpute.chained.varying_slopes import varying_slopes
 
 # A hazard learns no variances, so it affords few terms without evidence.
 _UNTESTED_HAZARDS = 3
@@ -192,14 +192,9 @@ class _Search:
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft
         gone = {j for along in draft.along.values() for j in along} - set(draft.along)
-        normal = {
-            j: needs[j]
-            for j in set(self.free) - gone - set(problem.spikes) - set(draft.hazards)
-            if problem.models[j] in ("matching", "norm")
-        }
-        ordered = [j for j in self.modelled if problem.table.columns[j].has_order]
-        if found := varying_slope(self.screen, clusters, normal, ordered):
-            outcome, predictor, size = found
+        ordered = [j for j in self.modelled if problem.table.columns[j].has_order and j not in gone]
+        responses = {j: needs[j] for j in ordered if j in self.free and problem.models[j] != "pmm"}
+        for size, outcome, predictor in varying_slopes(self.screen, clusters, responses, ordered):
             share = self.shares[[outcome, predictor]].max()
             added = size * (2 / clusters.max()) ** 0.5
             costly = size * share > NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE
@@ -207,6 +202,7 @@ class _Search:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep_for(outcome, needs[outcome], untested=True)
+                return
 
     def _keep_for(self, outcome: int, found: Needs, *, untested: bool) -> None:
         self.offers.keep(outcome, found, self._outcome_share(outcome), untested=untested)

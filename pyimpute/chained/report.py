@@ -10,6 +10,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.extras import Codes, Product
 from pyimpute.chained.links import Link
+from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.system import System
 from pyimpute.chained.terms import CLUSTERS
 
@@ -97,6 +98,7 @@ def _outcome_notes(system: System) -> Iterator[str]:
             model = f"the model of {listed([names[outcome]])}"
             if outcome in structure.hazards:
                 model = f"a Cox model of {listed(names[j] for j in sorted(along))}"
+                model += " with random effects" * (outcome in structure.random)
             elif outcome in structure.random:
                 model = f"a mixed model of {listed([names[outcome]])}"
             yield f"{listed(weighed)}: drawn to agree with {model}."
@@ -105,18 +107,17 @@ def _outcome_notes(system: System) -> Iterator[str]:
 def _record(equation: Link, first_extra: int) -> dict[str, object]:
     answers = int((~np.isnan(equation.known)).sum())
     if not equation.regressions:
-        model = "mixed" if isinstance(equation, Equation) else repr(equation.model)
-        return {"model": model, "rows": answers}
+        return {"model": repr(equation.model), "rows": answers}
     regression, groups = equation.regressions[0], equation.regressions[0].groups
     sources = np.unique(groups.sources[groups.active])
     record: dict[str, object] = {
-        "model": equation.model,
+        "model": "mixed" if isinstance(equation, Mixed) else equation.model,
         "rows": answers if equation.learns_from_all else regression.rows,
         "predictors": int(np.count_nonzero((sources >= 0) & (sources < first_extra))),
         "terms": len(regression.mode),
         "effective_terms": float(regression.root.determined().sum()),
     }
-    if len(regression.likelihood.clusters):
+    if len(regression.likelihood.clusters) and not isinstance(equation, Mixed):
         record["cluster_sd"] = float(np.sqrt(groups.variances[CLUSTERS]))
     return record
 

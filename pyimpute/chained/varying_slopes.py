@@ -12,10 +12,10 @@ _PREDICTORS_TRIED, _FEWEST_CLUSTERS = 3, 10
 _LEAST_EVIDENCE = 1.0
 
 
-def varying_slope(
+def varying_slopes(
     screen: Screen, clusters: Ints, needs: Mapping[int, Needs], ordered: list[int]
-) -> tuple[int, int, float] | None:
-    """Among the responses in `needs`, and their `ordered` predictors, the clearest and its z."""
+) -> list[tuple[float, int, int]]:
+    """The z, response and predictor of each clear one among `ordered`, the clearest first."""
     found = []
     for response, own in needs.items():
         strongest = sorted(ordered, key=lambda j: -own.strengths[j])[:_PREDICTORS_TRIED]
@@ -25,9 +25,8 @@ def varying_slope(
             x = screen.x[screen.sources.searchsorted(predictor), rows]
             z = _score_test(clusters[screen.rows[rows]], x, own.residuals[seen])
             found.append((z, response, predictor))
-    z, response, predictor = max(found, default=(0.0, 0, 0))
     price = 2 * np.log(len(found) or 1) + _LEAST_EVIDENCE
-    return (response, predictor, z) if z > price**0.5 else None
+    return sorted((each for each in found if each[0] > price**0.5), reverse=True)
 
 
 def _score_test(clusters: Ints, x: Floats, residuals: Floats) -> float:
@@ -38,6 +37,9 @@ def _score_test(clusters: Ints, x: Floats, residuals: Floats) -> float:
     x, residuals = (v - group_means(clusters, np.s_[:], v)[0][clusters] for v in (x, residuals))
     scores = x * (residuals - x * (x @ residuals) / (x @ x + 1e-9))
     # Centring makes a cluster's scores agree a little, which this factor allows for.
-    expected = np.bincount(clusters, scores**2) * sizes / (sizes - 1).clip(1)
-    excess = (np.bincount(clusters, scores) ** 2 - expected)[sizes > 2]
-    return float(excess.sum() / np.sqrt(2 * (expected**2).sum() + 1e-12))
+    squares = scores**2 * (sizes / (sizes - 1).clip(1))[clusters]
+    expected = np.bincount(clusters, squares)
+    excess = np.bincount(clusters, scores) ** 2 - expected
+    # The excess holds only products of two rows' scores, so no row's own fourth power adds to it.
+    variances = 2 * (expected**2 - np.bincount(clusters, squares**2))
+    return float(excess[sizes > 2].sum() / np.sqrt(variances[sizes > 2].sum().clip(1e-12)))

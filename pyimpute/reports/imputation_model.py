@@ -19,7 +19,7 @@ REGRESSIONS = {
     **dict.fromkeys(["matching", "pmm"], "predictive mean matching"),
     "norm": "Bayesian linear regression",
     "poisson": "Poisson or negative binomial regression",
-    "mixed": "a linear mixed model",
+    "mixed": "a mixed model",
 }
 _MODELS = REGRESSIONS | {"cart": "classification and regression trees", "rf": "random forests"}
 _LEVEL_RULES = {
