@@ -86,7 +86,10 @@ class Screen:
         self._sides_seen = self.seen[self._side_sources]
         self._incomplete = ~self._sides_seen.all(axis=1)
         self._tame = np.array([f.tame for f in self._factors], bool)[self._owners]
-        self._levels = np.array([len(c.levels) for c in table.columns] + [0] * len(self.seen))
+        self.levels = np.array([len(c.levels) for c in table.columns] + [0] * len(self.seen))
+        for j in (j for j, column in enumerate(table.columns) if column.reason == "derived"):
+            # A derived flag is typed as a number.
+            self.levels[j] = 2 * (len(np.unique(self.values[self.seen[j], j])) == 2)
         self._nominal = [j for j in ordered if not table.columns[j].has_order]
         self._weights = [f.source for f in self._factors if f.source >= len(table.columns)]
 
@@ -170,7 +173,7 @@ class Screen:
                 return []
         # An ordered column's levels have their own departures from a line.
         untested = (
-            self._tame[a] & self._tame[b] & ((a != b) | (self._levels[self._side_sources[a]] == 0))
+            self._tame[a] & self._tame[b] & ((a != b) | (self.levels[self._side_sources[a]] == 0))
         )
         likely = [
             self._product(pair) for pair in np.column_stack([a, b])[untested][: 2 * MOST_UNTESTED]
@@ -206,7 +209,7 @@ class Screen:
             for term in found.evidence
             if isinstance(term, Product) and len(term.factors) == 2
             for factor in term.factors
-            if factor.tame and not self._levels[factor.source]
+            if factor.tame and not self.levels[factor.source]
         ]
         bent = list(dict.fromkeys(bent))
         ranked = dict.fromkeys([*bent[:1], *likely[:_BEFORE_BENT], *bent[:_MOST_BENT], *likely])
@@ -217,7 +220,7 @@ class Screen:
     def _combines(self) -> Bools:
         """Which sides may be multiplied: those of two sources, or one that has a square."""
         sources, widths = self._side_sources, np.bincount(self._owners)[self._owners]
-        squares = np.diag((self._levels[sources] != 2) & ~np.isin(sources, self._nominal))
+        squares = np.diag((self.levels[sources] != 2) & ~np.isin(sources, self._nominal))
         apart = sources[:, None] != sources
         return (apart | squares) & (np.outer(widths, widths) <= _MOST_FEATURES)
 

@@ -31,10 +31,11 @@ _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 def survival_pair(
     problem: ChainedProblem, screen: Screen, free: Collection[int]
 ) -> tuple[int, int] | None:
-    """The time and the event, among the `free` columns."""
+    """The time and the event, among the `free` columns and any flags of their ends."""
     columns = problem.table.columns
     times = [j for j in free if not columns[j].categorical]
-    events = [j for j in free if len(columns[j].levels) == 2]
+    ends = {j: time for time in times for j in _end_flags(problem, screen, time)}
+    events = [*(j for j in free if screen.levels[j] == 2), *ends]
     events = [j for j in events if not _SEX.search(str(columns[j].name))]
     named = [
         [j for j in some if pattern.search(str(columns[j].name))]
@@ -45,10 +46,27 @@ def survival_pair(
     if len(screen.x) > _MOST_FEATURES:
         return None
     times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
-    hints = [hint for time in times if events for hint in _hints(screen, time, events)]
+    possible = {time: [j for j in events if ends.get(j, time) == time] for time in times}
+    hints = [hint for time, own in possible.items() if own for hint in _hints(screen, time, own)]
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+
+
+def _end_flags(problem: ChainedProblem, screen: Screen, time: int) -> list[int]:
+    """If follow-up ends on one day and no one drops out, a rule derives the event from the time."""
+    values, found = screen.values[:, time], []
+    for flag in problem.logic.results.get(time, ()):
+        if screen.levels[flag] == 2 and (seen := screen.seen[time] & screen.seen[flag]).any():
+            last, ended = values[seen] == values[seen].max(), _ended(screen, flag)[seen]
+            found += [flag] * (not np.ptp(1 * (ended == last)))
+    return found
+
+
+def _ended(screen: Screen, event: int) -> Floats:
+    """1 for the higher of its two values, 0 for the lower, and NaN for a gap."""
+    values = screen.values[:, event]
+    return np.where(screen.seen[event], values == np.fmax.reduce(values), np.nan)
 
 
 def _starts_at_zero(values: Floats) -> bool:
@@ -64,7 +82,7 @@ def others_than(screen: Screen, *columns: int) -> Bools:
 def martingale_residuals(screen: Screen, time: int, event: int) -> Floats:
     """(causes, rows), and NaN where either column is missing."""
     seen = screen.seen[time] & screen.seen[event]
-    ended, sets = screen.values[seen, event], RiskSets.plain(screen.values[seen, time])
+    ended, sets = _ended(screen, event)[seen], RiskSets.plain(screen.values[seen, time])
     residuals = np.full((2, len(seen)), np.nan)
     residuals[:, seen] = [each - sets.nelson_aalen(each) for each in (ended, 1 - ended)]
     return residuals
@@ -80,7 +98,7 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
     if count < 2 * len(x):
         return []
     own = screen.sources[kept].searchsorted(events)
-    ended = screen.values[np.ix_(rows, events)].T
+    ended = np.array([_ended(screen, event)[rows] for event in events])
     causes = np.nan_to_num(np.array([ended, 1 - ended], np.float32))
     martingales = causes - (causes / np.arange(count, 0, -1, dtype=np.float32)).cumsum(axis=2)
     scores = np.broadcast_to(ndtri((np.arange(count) + 0.5) / count), (1, *ended.shape))
@@ -107,7 +125,7 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     mains = mains[1 : 1 + _MOST_PREDICTORS]
     mains = mains[strengths[screen.sources[mains]] > 2]
     rows = ~np.isnan(residuals[0]) & screen.seen[screen.sources[mains[:2]]].all(axis=0)
-    x, ended = screen.x[mains][:, rows].astype(float), screen.values[rows, event]
+    x, ended = screen.x[mains][:, rows].astype(float), _ended(screen, event)[rows]
     if not len(mains) or min(ended.sum(), (1 - ended).sum()) < _FEWEST_EVENTS:
         return -np.inf
     x -= x.mean(axis=1, keepdims=True)
