@@ -17,6 +17,7 @@ from pyimpute.data.codes import group_means
 
 # In the units of the column's score. Normal errors give the same quadratic for any step.
 _STEP = 0.25
+_SHIFTS = _STEP * np.array([[0, 0, 0, 1, 1], [0, 1, -1, 0, 1]], np.float32)
 
 # Given cases, their rows and each case's place among those, the outcomes' log density.
 LogDensity = Callable[[Cases, Ints, Ints], Floats]
@@ -68,19 +69,13 @@ def _derivatives(cases: Cases, features: Ints, log_density: LogDensity) -> Float
 
     `features` are the score and its mean.
     """
-    every, present = np.arange(cases.count), cases.features[features]
-
-    def shifted(*steps: int) -> Floats:
-        values = present + np.array(steps, np.float32)[:, None] * _STEP
-        return log_density(Variants(cases, every, features, values), every, every)
-
+    every = np.arange(cases.count)
+    at = np.tile(every, _SHIFTS.shape[1])
+    values = (cases.features[features, None] + _SHIFTS[:, :, None]).reshape(2, -1)
+    logs = log_density(Variants(cases, at, features, values), every, at)
+    here, up, down, across, both = logs.reshape(-1, cases.count)
     with np.errstate(invalid="ignore"):
-        here = shifted(0, 0)
-        up, down, beside = (
-            shifted(0, 1) - here,
-            shifted(0, -1) - here,
-            shifted(1, 1) - shifted(1, 0),
-        )
-        found = np.array([(up - down) * _STEP / 2, -(up + down), up - beside]) / _STEP**2
+        differences = (up - down) * _STEP / 2, 2 * here - up - down, up - here + across - both
+    found = np.array(differences) / _STEP**2
     found[:, ~np.isfinite(found).all(axis=0)] = 0
     return found

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import MAIN, Layout
 from pyimpute.chained.effects import STEPS, Answers, Effects
 from pyimpute.chained.families import Poisson
@@ -15,7 +16,7 @@ from pyimpute.chained.hazards import DrawnHazards, Hazards
 from pyimpute.chained.links import Predictive
 from pyimpute.chained.posterior import Likelihood
 from pyimpute.chained.problem import ChainedProblem
-from pyimpute.chained.risk_sets import RiskSets, log_risks
+from pyimpute.chained.risk_sets import log_risks
 from pyimpute.chained.terms import Terms
 from pyimpute.chained.ties import Visit
 
@@ -32,15 +33,15 @@ class Frailties(Hazards):
         likelihood = Likelihood(family, terms, cases.clusters, (0, 0))
         precisions = np.append(_INTERCEPT_PRECISION, self.precisions)
         groupings = groupings_of(self.target, problem, layout, cases)
-        self._causes = [
+        self._effects = [
             Effects(likelihood, precisions, groupings, 1, np.zeros(len(precisions)))
             for _ in range(2)
         ]
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int, *, last: bool = False) -> float:
         rows, self._spells = self._fitted(cases, learn)
-        for effects, events in zip(self._causes, self._spells.causes, strict=True):
-            effects.tune(_as_poisson(cases, rows, self._spells.sets, events), last=last)
+        for effects, cause in zip(self._effects, self._spells.causes, strict=True):
+            effects.tune(_as_poisson(cases, rows, cause), last=last)
         return 0.0
 
     def settle(
@@ -56,25 +57,26 @@ class Frailties(Hazards):
     ) -> Predictive:
         rows, spells = self._fitted(cases, learn)
         drawn, baselines = [], []
-        for effects, events in zip(self._causes, spells.causes, strict=True):
-            answers = _as_poisson(cases, rows, spells.sets, events)
+        for effects, cause in zip(self._effects, spells.causes, strict=True):
+            answers = _as_poisson(cases, rows, cause)
             drawn.append(effects.coefficients(effects.draw(answers, rng, steps)))
             linear = effects.predict(cases, drawn[-1])[0, rows]
-            baselines.append(spells.sets.baseline(events, linear, rng))
-        return DrawnHazards.of(self, np.array(drawn), spells.sets, baselines)
+            baselines.append(cause.sets(linear, rng).baseline(cause.events, linear, rng))
+        return DrawnHazards(self, np.array(drawn), spells, np.array(baselines))
 
     def predict(self, cases: Cases, coefficients: Floats) -> Floats:
-        pairs = zip(self._causes, coefficients, strict=True)
+        pairs = zip(self._effects, coefficients, strict=True)
         return np.vstack([effects.predict(cases, own) for effects, own in pairs])
 
 
-def _as_poisson(cases: Cases, rows: Ints, sets: RiskSets, events: Floats) -> Answers:
+def _as_poisson(cases: Cases, rows: Ints, cause: Cause) -> Answers:
     response = np.full(cases.count, np.nan, np.float32)
-    response[rows] = events
+    response[rows] = cause.events
 
     def offsets(linear: Floats, rng: np.random.Generator) -> Floats:
         own, logs = linear[0, rows], np.zeros(linear.shape)
-        exposures = sets.exposures(sets.baseline(events, own, rng))
+        sets = cause.sets(own, rng)
+        exposures = sets.exposures(sets.baseline(cause.events, own, rng))
         logs[0, rows] = np.log(exposures.clip(_LEAST_EXPOSURE)) + log_risks(own) - own
         return logs
 

@@ -7,10 +7,12 @@ censoring may depend on the predictors too.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import exprel
 
 from pyimpute._support.arrays import Floats, Ints, Singles
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Link, Predictive, Restriction
@@ -50,8 +52,8 @@ class Hazards(Link):
         rows, self._spells = self._fitted(cases, learn)
         x = take_cells(cases.features, self.features, rows).astype(float).T
         fits = [
-            self._spells.sets.fit(x, events, self.precisions, start)
-            for events, start in zip(self._spells.causes, self._modes, strict=True)
+            cause.sets(x @ start).fit(x, cause.events, self.precisions, start)
+            for cause, start in zip(self._spells.causes, self._modes, strict=True)
         ]
         self._modes, self._informations = (np.array([fit[i] for fit in fits]) for i in (0, 1))
         return 0.0
@@ -62,17 +64,16 @@ class Hazards(Link):
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         rows, spells = self._fitted(cases, learn)
         x = take_cells(cases.features, self.features, rows).astype(float).T
-        sets, drawn, baselines = spells.sets, [], []
-        for events, start, known in zip(
-            spells.causes, self._modes, self._informations, strict=True
-        ):
+        drawn, baselines = [], []
+        for cause, start, known in zip(spells.causes, self._modes, self._informations, strict=True):
             # With many events, the pilot's curvature serves every chain.
-            shared = known if events.sum() > _EVENTS_A_SLOPE * len(start) else None
-            slopes, information, _ = sets.fit(x, events, self.precisions, start, shared)
+            shared = known if cause.events.sum() > _EVENTS_A_SLOPE * len(start) else None
+            sets = cause.sets(x @ start, rng)
+            slopes, information, _ = sets.fit(x, cause.events, self.precisions, start, shared)
             root = np.linalg.cholesky(information).T
             drawn.append(slopes + np.linalg.solve(root, rng.standard_normal(len(slopes))))
-            baselines.append(sets.baseline(events, x @ drawn[-1], rng))
-        return DrawnHazards.of(self, np.array(drawn), sets, baselines)
+            baselines.append(sets.baseline(cause.events, x @ drawn[-1], rng))
+        return DrawnHazards(self, np.array(drawn), spells, np.array(baselines))
 
     def predict(self, cases: Cases, coefficients: Floats) -> Floats:
         """(causes, cases) log relative risks."""
@@ -83,46 +84,55 @@ class Hazards(Link):
         rows = np.flatnonzero(~np.isnan(self.with_learned(learn)))
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
-            entries, exits, causes = self.spells(carried)
-            spells = _Spells(carried, RiskSets(entries, exits), causes)
+            entries, exits, ended = self.spells(carried)
+            sets = RiskSets(entries, exits)
+            # At a shared time, the event comes before the censoring.
+            earlier = ended.cumsum(axis=0) > ended
+            causes = [Cause(sets, *each) for each in zip(ended, earlier, strict=True)]
+            spells = _Spells(carried, sets.times, causes)
         return rows, spells
 
 
 @dataclass(frozen=True, eq=False)
 class _Spells:
     carried: Singles
-    sets: RiskSets
-    causes: Floats
+    times: np.ndarray
+    causes: list[Cause]
 
 
 @dataclass(frozen=True, eq=False)
 class DrawnHazards:
-    """For each cause, `coefficients` and the cumulative `baselines` before each of `times`."""
+    """For each cause, `coefficients` and the baseline's `steps` at the spells' times."""
 
     link: Hazards
     coefficients: Floats
-    times: np.ndarray
-    baselines: Floats
+    spells: _Spells
+    steps: Floats
     deviance: float = 0.0
 
-    @classmethod
-    def of(
-        cls, link: Hazards, coefficients: Floats, sets: RiskSets, steps: list[Floats]
-    ) -> "DrawnHazards":
-        return cls(link, coefficients, sets.times, np.insert(np.cumsum(steps, 1), 0, 0, 1))
-
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        causes, exposures = cases.computed(self._exposed, self.link.place)
+        ended, exposures, *tied = cases.computed(self._exposed, self.link.place)
         linear = log_risks(self.link.predict(cases, self.coefficients))
-        return (causes * linear - exposures * np.exp(linear)).sum(axis=0)
+        logs = ended * linear - exposures * (risks := np.exp(linear))
+        for steps in tied:
+            # The chance of ending somewhere in the step, over the density at its start.
+            logs += np.log(exprel(-steps * risks))
+        return logs.sum(axis=0)
 
     def _exposed(self, carried: Singles) -> Floats:
-        """(causes, cases) events, and the baseline hazards that the cases were exposed to."""
-        entries, exits, causes = self.link.spells(carried)
-        entered, left = (
-            self.baselines[:, self.times.searchsorted(each, "right")] for each in (entries, exits)
-        )
-        return np.array([causes, left - entered])
+        """(causes, cases) events, the baseline outlived, and any tied step that was not."""
+        entries, exits, ended = self.link.spells(carried)
+        times, causes = self.spells.times, self.spells.causes
+        first, stop = (times.searchsorted(each, "right") for each in (entries, exits))
+        baselines = np.insert(self.steps.cumsum(axis=1), 0, 0, axis=1)
+        exposures = baselines.take(stop, axis=1) - baselines.take(first, axis=1)
+        known = times[stop - 1] == exits
+        certain = np.array([each.certain[stop - 1] for each in causes]) & known
+        if not any(each.tied.any() for each in causes):
+            return np.array([ended * ~certain, exposures])
+        tied = np.array([each.tied for each in causes])
+        own = (self.steps * tied).take(stop - 1, axis=1) * known
+        return np.array([ended * ~certain, exposures - own * ended.cumsum(axis=0), own * ended])
 
     def chances(self, cases: Cases) -> None:
         return None

@@ -1,7 +1,9 @@
 """Risk sets, and Cox's partial likelihood with Breslow's ties."""
 
+import copy
+
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from pyimpute._support.arrays import Floats
 
@@ -18,6 +20,7 @@ class RiskSets:
 
     def __init__(self, entries: np.ndarray, exits: np.ndarray) -> None:
         self.times, last = np.unique(exits, return_inverse=True)
+        self.last, self._unlived = last, np.zeros(0)
         first = np.minimum(self.times.searchsorted(entries, "right"), last)
         self._spans = np.array([first, last + 1])
         rows = np.arange(len(exits))
@@ -29,17 +32,27 @@ class RiskSets:
     def plain(cls, times: Floats) -> "RiskSets":
         return cls(np.full(len(times), -1 + 0j), 1j * times)
 
+    def less(self, unlived: Floats) -> "RiskSets":
+        """With each row at risk for all but that part of its last step."""
+        lesser = copy.copy(self)
+        lesser._unlived = unlived
+        return lesser
+
     def totals(self, values: Floats) -> Floats:
         """At each time, the sum of (rows, ...) values over those at risk."""
-        return (self._changes @ values)[:0:-1].cumsum(axis=0)[::-1]
+        totals = (self._changes @ values)[:0:-1].cumsum(axis=0)[::-1]
+        if rows := len(self._unlived):
+            exits = csc_array((self._unlived, self.last, np.arange(rows + 1)), (len(totals), rows))
+            totals = totals - exits @ values
+        return totals
 
     def counts(self, events: Floats) -> Floats:
-        return np.bincount(self._spans[1] - 1, events, len(self.times))
+        return np.bincount(self.last, events, len(self.times))
 
     def exposures(self, steps: Floats) -> Floats:
         """Each row's sum of the baseline's steps while it was at risk."""
         entered, left = np.append(0, steps.cumsum())[self._spans]
-        return left - entered
+        return left - entered - (self._unlived * steps[self.last] if len(self._unlived) else 0)
 
     def baseline(self, events: Floats, linear: Floats, rng: np.random.Generator) -> Floats:
         """A draw of the baseline's steps, whose mean is Breslow's estimate."""
