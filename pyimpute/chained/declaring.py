@@ -8,7 +8,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Analysis, Carried, FormulaTerms
-from pyimpute.chained.coding import OPTIONAL, Layout
+from pyimpute.chained.coding import MOST_SHAPES, OPTIONAL, Layout
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.extras import Bends, Extra, View
 from pyimpute.chained.problem import ChainedProblem
@@ -144,9 +144,19 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
                 draft.add_outcome(outcome, [], () if shared else weighed)
             if problem.models[outcome] in ("matching", "pmm", "norm") and not formula.event:
                 _declare_scale(draft, analysis, outcome)
-            if formula.random and outcome not in problem.logic.per_cluster:
+            if _needs_effects(problem, formula, outcome):
                 parts = (Carried.learned(analysis, view, x.group, x.terms) for x in formula.random)
                 draft.random[outcome] = [draft.add_term(part) for part in parts]
+
+
+def _needs_effects(problem: ChainedProblem, formula: Formula, outcome: int) -> bool:
+    if not isinstance(problem.models[outcome], str) or outcome in problem.logic.per_cluster:
+        return False
+    column = problem.table.columns[outcome]
+    if len(formula.random) == 1 and not column.has_order and len(column.levels) > MOST_SHAPES + 1:
+        # The clusters give each of so many levels an intercept, far faster without a covariance.
+        return bool(formula.random[0].terms)
+    return bool(formula.random)
 
 
 def _declare_scale(draft: Draft, analysis: Analysis, outcome: int) -> None:

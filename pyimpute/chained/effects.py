@@ -1,54 +1,19 @@
-"""Drawing the slopes, effects and variances of a mixed model, for any family.
+"""A likelihood with random effects: tuned on the pilot chain, then drawn from by every chain."""
 
-A step visits each grouping. Its effects take a Metropolis step from Newton's (Gamerman 1997). The
-slopes take a Newton step to a noisy score, and carry the effects along. The variance is drawn
-given the effects, and again by stretching them, which mixes well whether a group says much or
-little (Yu and Meng 2011).
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Singles
+from pyimpute._support.arrays import Floats
 from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.groupings import Design, Grouping
-from pyimpute.chained.kernels.score import NORMAL, POISSON
-from pyimpute.chained.posterior import Information, Likelihood, Root
+from pyimpute.chained.effect_steps import MODEST_VARIANCE, Answers, Estimate, Run
+from pyimpute.chained.groupings import Grouping
+from pyimpute.chained.posterior import Likelihood
 
 STEPS = 8
 _FIRST_RUNS, _LAST_STEPS = 5, 32
-# An effect's standard deviation is half-normal with this variance, on the linear predictor's scale.
-_PRIOR_VARIANCE = 4.0
-_FIRST_VARIANCE, _LEAST_SQUARES, _LEAST_DISPERSION = 0.1, 1e-6, 1e-8
-# A stretch has the square of this many coefficients.
-_MOST_STRETCHED = 8
-_HALVINGS, _ROUNDING = 12, 1e-5
-
-# Given the (channels, rows) linear predictors, a draw of the rows' offsets.
-Offsets = Callable[[Floats, np.random.Generator], Floats]
-
-
-class Estimate(NamedTuple):
-    """`effects` and `variances` have an entry for each grouping."""
-
-    slopes: Floats
-    effects: list[Floats]
-    variances: list[Floats]
-    dispersion: float
-    loss: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """What is fitted. With `offsets`, they account for any excess of variance."""
-
-    cases: Cases
-    response: Singles
-    offsets: Offsets | None = None
 
 
 class Effects:
@@ -73,7 +38,7 @@ class Effects:
             "a model's random effects",
             "Let fewer terms vary, or merge the levels of nominal columns.",
         )
-        variances = [_FIRST_VARIANCE * np.eye(size) for _, size in shapes]
+        variances = [MODEST_VARIANCE * np.eye(size) for _, size in shapes]
         self.start = Estimate(slopes, [np.zeros(shape) for shape in shapes], variances, 1.0)
         self._runs = _FIRST_RUNS
 
@@ -81,12 +46,12 @@ class Effects:
         # This only finds where the draws start, so any fixed stream will do.
         rng = np.random.default_rng(0)
         for steps in [STEPS] * self._runs + [_LAST_STEPS] * last:
-            run = _Run(self, answers, rng)
+            run = Run(self, answers, rng)
             self.start = _mean([run.step() for _ in range(steps)][STEPS // 2 :])
         self._runs = 1
 
     def draw(self, answers: Answers, rng: np.random.Generator, steps: int = STEPS) -> Estimate:
-        run = _Run(self, answers, rng)
+        run = Run(self, answers, rng)
         return [run.step() for _ in range(steps)][-1]
 
     def coefficients(self, drawn: Estimate) -> Floats:
@@ -106,185 +71,3 @@ def _mean(draws: Sequence[Estimate]) -> Estimate:
     slopes, effects, variances, dispersions, _ = zip(*draws, strict=True)
     by_part = [[np.mean(x, 0) for x in zip(*each, strict=True)] for each in (effects, variances)]
     return Estimate(np.mean(slopes, 0), by_part[0], by_part[1], float(np.mean(dispersions)))
-
-
-class _Point(NamedTuple):
-    """Slopes and (rows, channels) shifts, with the loss there and its derivatives by each."""
-
-    slopes: Floats
-    shifts: Floats
-    loss: float
-    by_slope: Floats
-    by_shift: Floats
-
-
-class _Run:
-    """The curvature is that at the start throughout, so every proposal can be reversed."""
-
-    def __init__(self, model: Effects, answers: Answers, rng: np.random.Generator) -> None:
-        self.answers, self.rng, self.precisions = answers, rng, model.precisions
-        cases, start, channels = answers.cases, model.start, model.channels
-        # With a cluster for each row, a likelihood takes any shifts and gives derivatives by them.
-        self.likelihood = replace(
-            model.likelihood, clusters=np.arange(cases.count), effect_shape=(cases.count, channels)
-        )
-        self.designs = [Design(each, cases, channels) for each in model.groupings]
-        self.effects, self.variances = list(start.effects), list(start.variances)
-        self.dispersion, self.offsets, self.first = start.dispersion, np.zeros(1), True
-        self.fitted = ~np.isnan(answers.response)
-        shifts = np.sum([d.shifts(b) for d, b in zip(self.designs, self.effects, strict=True)], 0)
-        self.point = self._at(start.slopes, shifts)
-        self._draw_offsets()
-        rows = self.likelihood.information(cases.features, answers.response, self._joined())
-        self.informations = [
-            replace(rows, mixed=each.totals(rows.mixed), effects=each.curvatures(rows.effects))
-            for each in self.designs
-        ]
-
-    def step(self) -> Estimate:
-        if not self.first:
-            self._draw_offsets()
-        for part, information in enumerate(self.informations):
-            inverse = np.linalg.inv(self.variances[part])
-            root = self._root(information, inverse)
-            self._move_effects(part, root.parts[2], inverse)
-            self._move_slopes(part, root, inverse)
-            if len(inverse) <= _MOST_STRETCHED:
-                self._stretch(part)
-            self._draw_variance(part)
-        self._draw_dispersion()
-        self.first, point = False, self.point
-        return Estimate(
-            point.slopes, [*self.effects], [*self.variances], self.dispersion, point.loss
-        )
-
-    def _root(self, information: Information, inverse: Floats) -> Root:
-        whole = replace(information, effects=information.effects + self.dispersion * inverse)
-        flat = np.zeros(whole.effects.size // len(inverse))
-        return Root(whole, np.append(self.precisions, flat), self.dispersion)
-
-    def _move_effects(self, part: int, roots: Floats, inverse: Floats) -> None:
-        """`roots` whiten each group's score."""
-        design, here, before = self.designs[part], self.point, self.effects[part]
-        exact = self.likelihood.family.code == NORMAL
-
-        def pull(point: _Point, effects: Floats) -> Floats:
-            score = design.totals(point.by_shift) / self.dispersion + effects @ inverse
-            whitened = np.einsum("gij,gj->gi", roots, score)
-            if exact:
-                return whitened
-            # Far from its mode, a Poisson effect's Newton step would overshoot without end.
-            reach = np.linalg.norm(np.einsum("gij,gi->gj", roots, whitened), axis=1, keepdims=True)
-            return whitened / reach.clip(1)
-
-        noise = self.rng.standard_normal(before.shape)
-        step = noise - pull(here, before)
-        after = before + np.einsum("gij,gi->gj", roots, step)
-        there = self._at(here.slopes, here.shifts + design.shifts(after - before))
-        if not exact:
-            losses = self._losses(there) - self._losses(here)
-            rise = np.bincount(design.groups, losses, design.count) / self.dispersion
-            rise += _dots((after + before) @ inverse, after - before) / 2
-            back = pull(there, after) - step
-            fall = (_dots(noise, noise) - _dots(back, back)) / 2 - rise
-            taken = fall > -self.rng.standard_exponential(design.count)
-            if self.first:
-                # The start may be too far from these data's posterior for a way back to exist.
-                taken |= rise < _dots(noise, step)
-            after = np.where(taken[:, None], after, before)
-            shifts = np.where(taken[design.groups, None], there.shifts, here.shifts)
-            there = self._at(here.slopes, shifts)
-        self.point, self.effects[part] = there, after
-
-    def _move_slopes(self, part: int, root: Root, inverse: Floats) -> None:
-        point, effects, count = self.point, self.effects[part], len(self.precisions)
-        by_slope = point.by_slope / self.dispersion + self.precisions * point.slopes
-        by_effect = self._scores(part) + effects @ inverse
-        noise = self.rng.standard_normal(count)
-        step = root.transpose_times(np.append(by_slope, by_effect))
-        step[:count], step[count:] = noise - step[:count], 0
-        move = root.times(step)
-        slopes, carried = move[:count], move[count:].reshape(effects.shape)
-        linear = (self.precisions * point.slopes) @ slopes + np.vdot(effects @ inverse, carried)
-        square = self.precisions @ slopes**2 + np.vdot(carried @ inverse, carried)
-        self._descend(part, slopes, carried, float(linear - noise @ step[:count]), float(square))
-
-    def _stretch(self, part: int) -> None:
-        """The effects b become b + A b, with A as the coefficients of a regression."""
-        effects, variance = self.effects[part], self.variances[part]
-        size, prior = len(variance), variance / _PRIOR_VARIANCE
-        products = (effects[:, :, None] * effects[:, None]).reshape(len(effects), -1)
-        information = self.informations[part].effects.reshape(len(effects), -1).T @ products
-        information = information / self.dispersion + np.outer(np.eye(size), prior)
-        information = information.reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
-        information.flat[:: size**2 + 1] *= 1 + _ROUNDING
-        tilt = np.linalg.cholesky(information) @ self.rng.standard_normal(size**2)
-        score = (self._scores(part).T @ effects + prior).ravel()
-        move = np.linalg.solve(information, tilt - score).reshape(size, size)
-        penalty = float(np.vdot(prior.ravel() - tilt, move)), float(np.vdot(move @ prior, move))
-        stretch = np.eye(size) + move * self._descend(part, 0.0, effects @ move.T, *penalty)
-        self.variances[part] = stretch @ variance @ stretch.T + _LEAST_SQUARES * np.eye(size)
-
-    def _descend(
-        self, part: int, slopes: Floats | float, effects: Floats, linear: float, square: float
-    ) -> float:
-        """Take as much t of a move as lowers the loss plus `linear` t + `square` t² / 2."""
-        here, shifts = self.point, self.designs[part].shifts(effects)
-        for t in 0.5 ** np.arange(_HALVINGS):
-            there = self._at(here.slopes + t * slopes, here.shifts + t * shifts)
-            rise = (there.loss - here.loss * (1 + _ROUNDING)) / self.dispersion
-            if rise + t * linear + t * t * square / 2 <= 0:
-                self.point, self.effects[part] = there, self.effects[part] + t * effects
-                return float(t)
-        return 0.0
-
-    def _draw_variance(self, part: int) -> None:
-        """An inverse Wishart proposal has all of the posterior but the prior's exponential."""
-        effects = self.effects[part]
-        count, size = effects.shape
-        root = np.linalg.cholesky(effects.T @ effects + _LEAST_SQUARES * np.eye(size))
-        normal = self.rng.standard_normal((max(count - size, size + 1), size))
-        proposed = root @ np.linalg.solve(normal.T @ normal, root.T)
-        rise = np.trace(proposed - self.variances[part]) / (2 * _PRIOR_VARIANCE)
-        if rise < self.rng.standard_exponential():
-            self.variances[part] = proposed
-
-    def _draw_dispersion(self) -> None:
-        code, rows = self.likelihood.family.code, np.count_nonzero(self.fitted)
-        if code == NORMAL:
-            self.dispersion = max(2 * self.point.loss / self.rng.chisquare(rows), _LEAST_DISPERSION)
-        elif code == POISSON and self.answers.offsets is None:
-            errors, counts = self.point.by_shift[self.fitted, 0], self.answers.response[self.fitted]
-            means = (errors + counts).clip(0)
-            # Pearson's ratio, with less weight on the rows whose means are all but 0.
-            ratio = (errors**2 / (1 + means)).sum() / (means / (1 + means)).sum()
-            self.dispersion = max(float(ratio), 1.0)
-
-    def _draw_offsets(self) -> None:
-        if self.answers.offsets is not None:
-            slopes, shifts = self.point.slopes, self.point.shifts - self.offsets
-            self.offsets = self.answers.offsets(self._linear(slopes, shifts), self.rng).T
-            self.point = self._at(slopes, shifts + self.offsets)
-
-    def _scores(self, part: int) -> Floats:
-        return self.designs[part].totals(self.point.by_shift) / self.dispersion
-
-    def _joined(self) -> Floats:
-        return np.append(self.point.slopes, self.point.shifts)
-
-    def _at(self, slopes: Floats, shifts: Floats) -> _Point:
-        data = self.answers.cases.features, self.answers.response
-        loss, gradient = self.likelihood.score(*data, np.append(slopes, shifts))
-        return _Point(slopes, shifts, loss, *self.likelihood.split(gradient))
-
-    def _linear(self, slopes: Floats, shifts: Floats) -> Floats:
-        features, rows = self.answers.cases.features, self.likelihood.clusters
-        return self.likelihood.predict(features, np.append(slopes, shifts), rows)
-
-    def _losses(self, point: _Point) -> Floats:
-        linear = self._linear(point.slopes, point.shifts)
-        return self.likelihood.family.losses(linear, self.answers.response)
-
-
-def _dots(first: Floats, second: Floats) -> Floats:
-    return np.einsum("gi,gi->g", first, second)

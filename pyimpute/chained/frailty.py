@@ -9,7 +9,8 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import MAIN, Layout
-from pyimpute.chained.effects import STEPS, Answers, Effects
+from pyimpute.chained.effect_steps import Answers
+from pyimpute.chained.effects import STEPS, Effects
 from pyimpute.chained.families import Poisson
 from pyimpute.chained.groupings import groupings_of
 from pyimpute.chained.hazards import DrawnHazards, Hazards

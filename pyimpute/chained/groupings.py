@@ -1,6 +1,6 @@
 """The groupings of a mixed model: each case's group, and the terms that vary between groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,6 +9,7 @@ from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.posterior import Information
 from pyimpute.chained.problem import ChainedProblem
 
 
@@ -57,14 +58,19 @@ class Design:
         return (self._spread @ effects.ravel()).reshape(len(self.groups), -1)
 
     def totals(self, by_row: Floats) -> Floats:
-        """From derivatives by (rows, channels, ...) to those by (groups, effects, ...)."""
-        sums = self._gather @ by_row.reshape(-1, *by_row.shape[2:])
-        return sums.reshape(self.count, self.size, *by_row.shape[2:])
+        """From derivatives by (rows, channels) to those by (groups, effects)."""
+        return (self._gather @ by_row.ravel()).reshape(self.count, self.size)
 
-    def curvatures(self, by_row: Floats) -> Floats:
-        """From (rows, channels, channels) second derivatives to (groups, effects, effects)."""
-        products = by_row[..., None] * self._z[:, None, None]
-        return self.totals(products.reshape(*by_row.shape[:2], -1))
+    def information(self, by_row: Information, part: slice) -> Information:
+        """From that of a `part` of the rows, each with effects of its own, to the groups'."""
+        rows, channels = by_row.effects.shape[:2]
+        gather = self._gather[:, part.start * channels : part.stop * channels]
+        products = by_row.effects[..., None] * self._z[part, None, None]
+        mixed, effects = (
+            (gather @ each.reshape(rows * channels, -1)).reshape(self.count, self.size, -1)
+            for each in (by_row.mixed, products)
+        )
+        return replace(by_row, mixed=mixed, effects=effects)
 
 
 def groupings_of(

@@ -5,7 +5,8 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import MAIN, Layout
-from pyimpute.chained.effects import STEPS, Answers, Effects
+from pyimpute.chained.effect_steps import Answers
+from pyimpute.chained.effects import STEPS, Effects
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.groupings import groupings_of
 from pyimpute.chained.links import Link, Predictive

@@ -41,6 +41,10 @@ class Information:
     effects: Floats
     rounding: float
 
+    def plus(self, other: "Information") -> "Information":
+        sums = self.slopes + other.slopes, self.mixed + other.mixed, self.effects + other.effects
+        return Information(*sums, self.rounding)
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
