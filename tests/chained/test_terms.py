@@ -78,6 +78,27 @@ def test_a_slope_that_varies_among_many_small_clusters_keeps_its_variance():
     assert miss(imps, complete, scenario.formula, ["var(x | school)"]) < 0.2
 
 
+@pytest.mark.parametrize("alive", [0, 1])
+def test_a_trial_in_whole_days_with_no_drop_outs_keeps_its_hazard_ratio(alive):
+    rng = np.random.default_rng(1)
+    x, z = rng.standard_normal((2, 10_000))
+    days = np.ceil(20 * rng.exponential(size=len(x)) / np.exp(x + z / 2)).clip(max=28)
+    complete = pd.DataFrame({"time": days, "status": alive + (days < 28), "x": x, "z": z})
+    data = complete.assign(x=complete.x.mask(rng.random(len(x)) < expit(days / 10 - 1.8)))
+    imps = impute(data, m=4, find_rules=True)
+    assert "status" in imps.rules.derived and "status" in imps.settings["outcomes"]["x"]
+    assert miss(imps, complete, "Surv(time, status) ~ x + z", ["x"]) < 0.02
+
+
+def test_a_small_count_keeps_its_slope_where_its_rare_values_lack_the_predictor():
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal(10_000)
+    y = rng.poisson(np.exp(0.3 * x + 0.3 * rng.standard_normal(len(x))))
+    complete = pd.DataFrame({"y": y, "x": x})
+    data = complete.assign(x=complete.x.mask(rng.random(len(x)) < expit(y - 1.5)))
+    assert miss(impute(data, m=4, formula="y ~ x"), complete, "y ~ x", ["x"], "poisson") < 0.08
+
+
 def test_a_survival_pair_is_found_without_names():
     assert impute(sample("Cox covariate", 1000)[1]).settings["outcomes"] == {"x": ["t", "d"]}
 
