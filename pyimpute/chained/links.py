@@ -89,7 +89,9 @@ class Link(ABC):
         for source in structure.random.get(self.target, ()):
             carried = layout.extra(source)
             assert isinstance(carried, Carried)
-            self.predictors[carried.reader.analysis.positions(carried.grouping)] = False
+            # Its effects stand in for a grouping column, unless that is also a fixed term's.
+            grouping = set(carried.reader.analysis.positions(carried.grouping))
+            self.predictors[[*grouping - structure.firm.get(self.target, set())]] = False
         for source, least in structure.terms.get(self.target, {}).items():
             usable = all(self.predictors[each] for each in layout.extra(source).sources)
             self.predictors[source] = usable and part >= least
