@@ -8,11 +8,11 @@ import pandas as pd
 from pyimpute._support.errors import cols, listed, option
 from pyimpute.analysis.held_terms import NOTABLE_SHARE, Held, names_in
 from pyimpute.formulas import Formula, quote_name
-from pyimpute.formulas.formula import Variable, term_name
+from pyimpute.formulas.formula import RandomEffects, Term, Variable, term_name
 from pyimpute.formulas.grammar import parse
 from pyimpute.formulas.nodes import Constant, Name, to_text
 from pyimpute.imputation.result import Imputations
-from pyimpute.sampling.job import of_columns
+from pyimpute.sampling.job import of_columns, of_groups
 
 
 def lacking_notes(imps: Imputations, formula: Formula, by: Iterable[Hashable] = ()) -> list[str]:
@@ -66,8 +66,19 @@ def _absent_structure(held: Held, formula: Formula, used: set[Hashable]) -> Iter
     for part in formula.random:
         for term in part.terms:
             gaps = held.share(responses | held.columns(term)) >= NOTABLE_SHARE
-            if gaps and (part.group, term) not in known:
+            if gaps and (part.group, term) not in known and not _found(held, formula, part, term):
                 yield f"a random slope for {term_name(term)}"
+
+
+def _found(held: Held, formula: Formula, part: RandomEffects, term: Term) -> bool:
+    """Whether the search let that slope vary between the clusters, and these are the groups."""
+    imps, name = held.imps, f"{term_name(term)} | clusters"
+    roles = {imps.design.columns.get(column) for each in part.group for column in each.columns}
+    kept = [
+        any(name in terms.get(response, ()) for response in held.responses(formula))
+        for terms in of_groups(imps.settings, "terms")
+    ]
+    return roles - {"strata"} == {"cluster"} and bool(kept) and all(kept)
 
 
 def _absent_columns(held: Held, formula: Formula, used: set[Hashable]) -> Iterator[str]:

@@ -92,7 +92,7 @@ class _Search:
         free = [j for j in self.free if j in draft.along or j not in gates]
         for j, found in outcomes.choose(free, self._needs):
             self._keep_for(j, found, untested=j not in draft.told)
-        if len(clusters) and not draft.random:
+        if len(clusters):
             self._slopes(needs, clusters, rng)
         for j in self.modelled:
             gone = {k for outcome in draft.outcomes.get(j, ()) for k in draft.along[outcome]}
@@ -193,8 +193,13 @@ class _Search:
         problem, draft = self.problem, self.draft
         gone = {j for along in draft.along.values() for j in along} - set(draft.along)
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order and j not in gone]
-        responses = {j: needs[j] for j in ordered if j in self.free and problem.models[j] != "pmm"}
+        free = {j for j in self.free if not draft.has_slopes(j)}
+        responses = {j: needs[j] for j in ordered if j in free and problem.models[j] != "pmm"}
         for size, outcome, predictor in varying_slopes(self.screen, clusters, responses, ordered):
+            if outcome in draft.firm.get(predictor, ()) or predictor in draft.outcomes.get(
+                outcome, ()
+            ):
+                continue  # The predictor's own model already joins the two.
             share = self.shares[[outcome, predictor]].max()
             added = size * (2 / clusters.max()) ** 0.5
             costly = size * share > NOTABLE and share * added / (1 + added) > _WORTH_A_SLOPE

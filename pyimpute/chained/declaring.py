@@ -16,7 +16,7 @@ from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.structure import Structure
 from pyimpute.formulas import parse_expression, quote_name
-from pyimpute.formulas.formula import Formula, Variable
+from pyimpute.formulas.formula import Formula, RandomEffects, Variable
 from pyimpute.formulas.nodes import Call, Name
 
 _POWERS = {"log": 0.0, "log2": 0.0, "log10": 0.0, "np.log": 0.0, "sqrt": 0.5, "np.sqrt": 0.5}
@@ -62,6 +62,11 @@ class Draft:
         for column in columns:
             self.terms[column][source] = 0.0
         return source
+
+    def has_slopes(self, column: int) -> bool:
+        """Whether more than its intercept varies between groups."""
+        own = self.random.get(column, ())
+        return any(extra.size > 1 for extra, source in self.extras.items() if source in own)
 
     def add_outcome(self, outcome: int, beside: Iterable[int], weighed: Iterable[int]) -> None:
         """It weighs no earlier outcome, whose model holds it, and nothing that rests on it.
@@ -120,6 +125,7 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
     problem, layout = draft.problem, draft.layout
     waiting = list(problem.analyses)
     view = draft.completed(rng) if waiting else None
+    random: dict[int, dict[RandomEffects, Analysis]] = defaultdict(dict)
     while waiting and view:
         needed = {j for each in waiting for j in each.predictors}
         analysis = next((a for a in waiting if needed.isdisjoint(a.responses)), waiting[0])
@@ -145,8 +151,20 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
             if problem.models[outcome] in ("matching", "pmm", "norm") and not formula.event:
                 _declare_scale(draft, analysis, outcome)
             if _needs_effects(problem, formula, outcome):
-                parts = (Carried.learned(analysis, view, x.group, x.terms) for x in formula.random)
-                draft.random[outcome] = [draft.add_term(part) for part in parts]
+                random[outcome] |= dict.fromkeys(formula.random, analysis)
+    for outcome, parts in random.items():
+        assert view is not None
+        carried = (Carried.learned(parts[x], view, x.group, x.terms) for x in _widest(parts))
+        draft.random[outcome] = [draft.add_term(each) for each in carried]
+
+
+def _widest(parts: Iterable[RandomEffects]) -> list[RandomEffects]:
+    """Those that no other holds, as a model with a slope holds the one without it."""
+    kept: list[RandomEffects] = []
+    for part in sorted(parts, key=lambda each: -len(each.terms)):
+        if not any({*x.group} == {*part.group} and {*x.terms} >= {*part.terms} for x in kept):
+            kept.append(part)
+    return kept
 
 
 def _needs_effects(problem: ChainedProblem, formula: Formula, outcome: int) -> bool:
@@ -211,6 +229,7 @@ def declare_slope(
         slope = replace(slope, code=parse_expression(f"as.numeric({quote_name(slope.name)})"))
     analysis = Analysis(Formula.additive(table.names[outcome], []), table, {_CLUSTER: clusters})
     carried = Carried.learned(analysis, draft.completed(rng), [group], [(slope,)])
-    draft.random[outcome] = [draft.add_term(carried)]
+    source = draft.add_term(replace(carried, name=f"{slope.name} | clusters"))
+    draft.random.setdefault(outcome, []).append(source)
     draft.firm[outcome].add(predictor)
     draft.add_outcome(outcome, [], weighed)

@@ -75,8 +75,9 @@ def held_terms(system: System) -> dict[str, dict[Hashable, list]]:
     terms: dict[Hashable, list] = {}
     products: dict[Hashable, list] = {}
     for link in system.links.values():
-        for source in np.flatnonzero(link.predictors[layout.first_extra :]).tolist():
-            extra, own = layout.extras[source], terms.setdefault(labels[link.target], [])
+        used = layout.first_extra + np.flatnonzero(link.predictors[layout.first_extra :])
+        for source in [*system.problem.structure.random.get(link.target, ()), *used.tolist()]:
+            extra, own = layout.extra(source), terms.setdefault(labels[link.target], [])
             if extra.name and extra.name not in own:
                 own.append(extra.name)
                 if isinstance(extra, Product | Codes):

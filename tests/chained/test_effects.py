@@ -85,6 +85,7 @@ def schools(kind, rows=6000, size=30):
     latent, time = linear + rng.logistic(size=rows), rng.exponential(size=rows) / np.exp(linear)
     labels = pd.cut(latent, [-np.inf, -1.5, 0, 1.5, np.inf], labels=list("abcd"))
     responses = {
+        "normal": {"y": latent},
         "binary": {"y": 1.0 * (latent > 0)},
         "ordered": {"y": labels},
         "nominal": {"y": labels.as_unordered()},
@@ -136,7 +137,42 @@ def test_a_varying_slope_is_found_beside_levels(kind):
     rng, complete = schools(kind)
     data = complete.assign(y=complete.y.mask(rng.random(len(complete)) < 0.4))
     imps = pyimpute.impute(data, m=4, seed=1, iterations=4, cluster="school")
+    assert "x | clusters" in imps.settings["terms"]["y"]
     assert abs(kept_share(imps, complete) - 1) < 0.2
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        None,
+        "b ~ x + (1 | school)",
+        "y ~ x + (1 | school)",
+        ["y ~ x + (1 + x | school)", "y ~ x + (1 | school)"],
+    ],
+)
+def test_a_slope_is_kept_beside_other_formulas_and_analyze_knows_it(formula, recwarn):
+    rng, complete = schools("normal")
+    complete["b"] = rng.random(len(complete)) < 0.5
+    data = complete.assign(y=complete.y.mask(rng.random(len(complete)) < 0.4))
+    imps = pyimpute.impute(data, m=2, seed=1, formula=formula, cluster="school")
+    assert abs(kept_share(imps, complete) - 1) < 0.2
+    pyimpute.analyze(imps, "y ~ x + (1 + x | school)")
+    assert not any("lacked" in str(each.message) for each in recwarn)
+    with pytest.warns(pyimpute.ImputationWarning, match="random slope for b"):
+        pyimpute.analyze(imps, "y ~ x + (1 + b | school)")
+
+
+@pytest.mark.parametrize("kind", ["normal", "binary"])
+def test_a_column_that_also_groups_keeps_its_fixed_terms(kind):
+    rng, school = np.random.default_rng(1), np.arange(4000) // 40
+    x, arm = rng.standard_normal(4000), rng.integers(2, size=4000)
+    y = rng.standard_normal(100)[school] / 2 + x * arm + rng.logistic(size=4000)
+    y = y if kind == "normal" else 1.0 * (y > 0)
+    complete = pd.DataFrame({"school": school, "x": x, "arm": arm, "y": y})
+    data = complete.assign(y=complete.y.mask(rng.random(4000) < 0.4))
+    imps = pyimpute.impute(data, m=5, seed=1, formula="y ~ x * arm + (1 | school / arm)")
+    ours, wanted = (pyimpute.analyze(d, "y ~ x * arm").table["estimate"] for d in (imps, complete))
+    assert abs(ours["x:arm"] - wanted["x:arm"]) < 0.2
 
 
 @pytest.mark.parametrize("context", [0, 0.7])
