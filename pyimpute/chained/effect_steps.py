@@ -21,7 +21,7 @@ from pyimpute.chained.posterior import Information, Likelihood, Root
 if TYPE_CHECKING:
     from pyimpute.chained.effects import Effects
 
-# An effect's standard deviation is half-normal with this variance, on the linear predictor's scale.
+# Each entry of a covariance's square root has a normal prior with this variance.
 _PRIOR_VARIANCE = 4.0
 MODEST_VARIANCE, _LEAST_SQUARES, _LEAST_DISPERSION = 0.1, 1e-6, 1e-8
 # A stretch has the square of this many coefficients.
