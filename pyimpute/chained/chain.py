@@ -15,7 +15,7 @@ from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.weighing import Outcomes, Weigher
+from pyimpute.chained.weighing import Outcomes, Weigher, turns
 
 _WARM_UP_SWEEPS = 2
 _MOST_OPENING_PASSES = 12
@@ -147,8 +147,10 @@ class Chain(ChainState):
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             if not free.any():
                 return drawn.deviance
-        turns = Weigher(self, visit, outcomes).turns(free) if outcomes else [free]
-        deviances = [self._fill_rows(visit, drawn, outcomes, kept, each) for each in turns]
+        deviances = [
+            self._fill_rows(visit, drawn, outcomes, kept, each)
+            for each in turns(sheet, visit, outcomes, free)
+        ]
         return sum(deviances) if kept else drawn.deviance
 
     def _fill_rows(

@@ -14,7 +14,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Singles
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.groupings import Design
+from pyimpute.chained.groupings import Incidence
 from pyimpute.chained.kernels.score import NORMAL, POISSON
 from pyimpute.chained.posterior import Information, Likelihood, Root
 
@@ -62,34 +62,36 @@ class _Point(NamedTuple):
     by_shift: Floats
 
 
-class Run:
+class ShortRun:
     """The curvature is that at the start throughout, so every proposal can be reversed."""
 
     def __init__(self, model: "Effects", answers: Answers, rng: np.random.Generator) -> None:
         self.answers, self.rng, self.precisions = answers, rng, model.precisions
         cases, start, channels = answers.cases, model.start, model.channels
         self.likelihood = _by_row(model.likelihood, cases.count, channels)
-        self.designs = [Design(each, cases, channels) for each in model.groupings]
+        self.incidences = [Incidence(each, cases, channels) for each in model.groupings]
         self.effects, self.variances = list(start.effects), list(start.variances)
         self.dispersion, self.offsets, self.first = start.dispersion, np.zeros(1), True
         self.fitted = ~np.isnan(answers.response)
-        shifts = np.sum([d.shifts(b) for d, b in zip(self.designs, self.effects, strict=True)], 0)
+        shifts = np.sum(
+            [d.shifts(b) for d, b in zip(self.incidences, self.effects, strict=True)], 0
+        )
         self.point = self._at(start.slopes, shifts)
         self._draw_offsets()
         self.informations = self._informations()
 
     def _informations(self) -> list[Information]:
-        """For each grouping. The rows' own are wide, so they are summed a stretch at a time."""
+        """For each grouping. The rows' own are wide, so they are summed a block at a time."""
         slopes, shifts = self.point[:2]
-        stretch = max(
-            _MOST_CELLS // (len(slopes) * shifts.shape[1]), *(d.count for d in self.designs)
+        block = max(
+            _MOST_CELLS // (len(slopes) * shifts.shape[1]), *(d.count for d in self.incidences)
         )
         found: list[Information] = []
-        for part in (slice(low, low + stretch) for low in range(0, len(shifts), stretch)):
+        for part in (slice(low, low + block) for low in range(0, len(shifts), block)):
             features = np.ascontiguousarray(self.answers.cases.features[:, part])
             data = features, self.answers.response[part], np.append(slopes, shifts[part])
             rows = _by_row(self.likelihood, *shifts[part].shape).information(*data)
-            sums = [design.information(rows, part) for design in self.designs]
+            sums = [incidence.information(rows, part) for incidence in self.incidences]
             found = list(map(Information.plus, found, sums)) if found else sums
         return found
 
@@ -117,11 +119,11 @@ class Run:
 
     def _move_effects(self, part: int, roots: Floats, inverse: Floats) -> None:
         """`roots` whiten each group's score."""
-        design, here, before = self.designs[part], self.point, self.effects[part]
+        incidence, here, before = self.incidences[part], self.point, self.effects[part]
         exact = self.likelihood.family.code == NORMAL
 
         def pull(point: _Point, effects: Floats) -> Floats:
-            score = design.totals(point.by_shift) / self.dispersion + effects @ inverse
+            score = self._scores(part, point) + effects @ inverse
             whitened = np.einsum("gij,gj->gi", roots, score)
             if exact:
                 return whitened
@@ -132,26 +134,26 @@ class Run:
         noise = self.rng.standard_normal(before.shape)
         step = noise - pull(here, before)
         after = before + np.einsum("gij,gi->gj", roots, step)
-        there = self._at(here.slopes, here.shifts + design.shifts(after - before))
+        there = self._at(here.slopes, here.shifts + incidence.shifts(after - before))
         if not exact:
             losses = self._losses(there) - self._losses(here)
-            rise = np.bincount(design.groups, losses, design.count) / self.dispersion
+            rise = np.bincount(incidence.groups, losses, incidence.count) / self.dispersion
             rise += _dots((after + before) @ inverse, after - before) / 2
             back = pull(there, after) - step
             fall = (_dots(noise, noise) - _dots(back, back)) / 2 - rise
-            taken = fall > -self.rng.standard_exponential(design.count)
+            taken = fall > -self.rng.standard_exponential(incidence.count)
             if self.first:
                 # The start may be too far from these data's posterior for a way back to exist.
                 taken |= rise < _dots(noise, step)
             after = np.where(taken[:, None], after, before)
-            shifts = np.where(taken[design.groups, None], there.shifts, here.shifts)
+            shifts = np.where(taken[incidence.groups, None], there.shifts, here.shifts)
             there = self._at(here.slopes, shifts)
         self.point, self.effects[part] = there, after
 
     def _move_slopes(self, part: int, root: Root, inverse: Floats) -> None:
         point, effects, count = self.point, self.effects[part], len(self.precisions)
         by_slope = point.by_slope / self.dispersion + self.precisions * point.slopes
-        by_effect = self._scores(part) + effects @ inverse
+        by_effect = self._scores(part, point) + effects @ inverse
         noise = self.rng.standard_normal(count)
         step = root.transpose_times(np.append(by_slope, by_effect))
         step[:count], step[count:] = noise - step[:count], 0
@@ -171,7 +173,7 @@ class Run:
         information = information.reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
         information.flat[:: size**2 + 1] *= 1 + _ROUNDING
         tilt = np.linalg.cholesky(information) @ self.rng.standard_normal(size**2)
-        score = (self._scores(part).T @ effects + prior).ravel()
+        score = (self._scores(part, self.point).T @ effects + prior).ravel()
         move = np.linalg.solve(information, tilt - score).reshape(size, size)
         penalty = float(np.vdot(prior.ravel() - tilt, move)), float(np.vdot(move @ prior, move))
         stretch = np.eye(size) + move * self._descend(part, 0.0, effects @ move.T, *penalty)
@@ -181,7 +183,7 @@ class Run:
         self, part: int, slopes: Floats | float, effects: Floats, linear: float, square: float
     ) -> float:
         """Take as much t of a move as lowers the loss plus `linear` t + `square` t² / 2."""
-        here, shifts = self.point, self.designs[part].shifts(effects)
+        here, shifts = self.point, self.incidences[part].shifts(effects)
         for t in 0.5 ** np.arange(_HALVINGS):
             there = self._at(here.slopes + t * slopes, here.shifts + t * shifts)
             rise = (there.loss - here.loss * (1 + _ROUNDING)) / self.dispersion
@@ -221,8 +223,8 @@ class Run:
             self.offsets = self.answers.offsets(self._linear(slopes, shifts), self.rng).T
             self.point = self._at(slopes, shifts + self.offsets)
 
-    def _scores(self, part: int) -> Floats:
-        return self.designs[part].totals(self.point.by_shift) / self.dispersion
+    def _scores(self, part: int, point: _Point) -> Floats:
+        return self.incidences[part].totals(point.by_shift) / self.dispersion
 
     def _at(self, slopes: Floats, shifts: Floats) -> _Point:
         data = self.answers.cases.features, self.answers.response

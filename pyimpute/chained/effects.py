@@ -8,7 +8,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.effect_steps import MODEST_VARIANCE, Answers, Estimate, Run
+from pyimpute.chained.effect_steps import MODEST_VARIANCE, Answers, Estimate, ShortRun
 from pyimpute.chained.groupings import Grouping
 from pyimpute.chained.posterior import Likelihood
 
@@ -46,12 +46,12 @@ class Effects:
         # This only finds where the draws start, so any fixed stream will do.
         rng = np.random.default_rng(0)
         for steps in [STEPS] * self._runs + [_LAST_STEPS] * last:
-            run = Run(self, answers, rng)
+            run = ShortRun(self, answers, rng)
             self.start = _mean([run.step() for _ in range(steps)][STEPS // 2 :])
         self._runs = 1
 
     def draw(self, answers: Answers, rng: np.random.Generator, steps: int = STEPS) -> Estimate:
-        run = Run(self, answers, rng)
+        run = ShortRun(self, answers, rng)
         return [run.step() for _ in range(steps)][-1]
 
     def coefficients(self, drawn: Estimate) -> Floats:

@@ -75,13 +75,12 @@ class Equation(Link):
             family = make_family(model, response)
             stakes = Stakes(crowded, self.column.categorical and not self.lends, share)
             groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
-            self.regressions.append(Regression(family, groups, rows, cases.clusters))
             if visit.outcome and OPTIONAL in family.roles:
+                self._fuller = Regression(family, groups, rows, cases.clusters)
                 # Departures from a line would fit a rare level's random starts, and keep them so.
                 family = replace(family, roles=np.where(family.roles == MAIN, MAIN, BARE))
                 groups = Groups(layout, family, self.predictors, self.firm, rows, stakes)
-                self._fuller = self.regressions.pop()
-                self.regressions.append(Regression(family, groups, rows, cases.clusters))
+            self.regressions.append(Regression(family, groups, rows, cases.clusters))
 
     def with_learned(self, learn: Floats | None) -> Floats:
         """A random start may hold a dictated spike, which the scale need not reach."""

@@ -42,7 +42,7 @@ class Grouping:
         return np.einsum("ctn,tn->cn", own, z)
 
 
-class Design:
+class Incidence:
     """A grouping in one table, as the sparse matrix from effects to (rows, channels) shifts."""
 
     def __init__(self, grouping: Grouping, cases: Cases, channels: int) -> None:

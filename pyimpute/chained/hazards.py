@@ -50,7 +50,7 @@ class Hazards(Link):
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
         rows, self._spells = self._fitted(cases, learn)
-        x = take_cells(cases.features, self.features, rows).astype(float).T
+        x = self._predictors(cases, rows)
         fits = [
             cause.sets(x @ start).fit(x, cause.events, self.precisions, start)
             for cause, start in zip(self._spells.causes, self._modes, strict=True)
@@ -63,7 +63,7 @@ class Hazards(Link):
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         rows, spells = self._fitted(cases, learn)
-        x = take_cells(cases.features, self.features, rows).astype(float).T
+        x = self._predictors(cases, rows)
         drawn, baselines = [], []
         for cause, start, known in zip(spells.causes, self._modes, self._informations, strict=True):
             # With many events, the pilot's curvature serves every chain.
@@ -78,6 +78,9 @@ class Hazards(Link):
     def predict(self, cases: Cases, coefficients: Floats) -> Floats:
         """(causes, cases) log relative risks."""
         return cases.combined(self.features, coefficients)
+
+    def _predictors(self, cases: Cases, rows: Ints) -> Floats:
+        return take_cells(cases.features, self.features, rows).astype(float).T
 
     def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Ints, "_Spells"]:
         """The fitted rows and their spells. Complete spells never change."""

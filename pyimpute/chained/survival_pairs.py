@@ -59,7 +59,8 @@ def _end_flags(problem: ChainedProblem, screen: Screen, time: int) -> list[int]:
     for flag in problem.logic.results.get(time, ()):
         if screen.levels[flag] == 2 and (seen := screen.seen[time] & screen.seen[flag]).any():
             last, ended = values[seen] == values[seen].max(), _ended(screen, flag)[seen]
-            found += [flag] * (not np.ptp(1 * (ended == last)))
+            if (ended == last).all() or (ended != last).all():
+                found.append(flag)
     return found
 
 

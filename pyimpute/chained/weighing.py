@@ -22,6 +22,7 @@ from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.kernels.features import take_cells
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.restricting import Restrictor
+from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
 
@@ -45,20 +46,6 @@ class Weigher:
     visit: Visit
     outcomes: Outcomes
     _context: Context | None = None
-
-    def turns(self, free: Bools | slice) -> list[Bools | slice]:
-        """The `free` rows, in sets that may be drawn at once.
-
-        A cluster's rows move together under a `Context`, which counts and hazards fit too badly.
-        """
-        sheet = self.chain.sheet
-        quadratic = all(isinstance(each, Drawn) for each, _ in self.outcomes)
-        if quadratic or self.visit.target not in sheet.layout.mean_of:
-            return [free]
-        clusters = self.chain.cases.clusters[sheet.visits[self.visit]]
-        chosen, turns = np.arange(len(clusters))[free], np.full(len(clusters), -1)
-        turns[chosen[clusters[chosen].argsort(kind="stable")]] = np.arange(len(chosen)) % _TURNS
-        return [turns == turn for turn in range(min(_TURNS, len(chosen)))]
 
     def draw(
         self,
@@ -167,6 +154,22 @@ class Weigher:
         total = _log_density(self.outcomes, cases, rows, at)
         total += others
         return total
+
+
+def turns(
+    sheet: Sheet, visit: Visit, outcomes: Outcomes, free: Bools | slice
+) -> list[Bools | slice]:
+    """The visit's `free` rows, in sets that may be drawn at once.
+
+    A cluster's rows move together under a `Context`, which counts and hazards fit too badly.
+    """
+    quadratic = all(isinstance(each, Drawn) for each, _ in outcomes)
+    if quadratic or visit.target not in sheet.layout.mean_of:
+        return [free]
+    clusters = sheet.cases.clusters[sheet.visits[visit]]
+    chosen, turn_of = np.arange(len(clusters))[free], np.full(len(clusters), -1)
+    turn_of[chosen[clusters[chosen].argsort(kind="stable")]] = np.arange(len(chosen)) % _TURNS
+    return [turn_of == turn for turn in range(min(_TURNS, len(chosen)))]
 
 
 def _log_density(outcomes: Outcomes, cases: Cases, rows: Ints, at: Ints) -> Floats:

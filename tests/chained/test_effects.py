@@ -57,7 +57,7 @@ def test_logistic_draws_follow_the_posterior_found_by_quadrature(size):
     assert_allclose(draws.std(axis=0) / sd, 1, atol=0.15)
 
 
-def test_rows_taken_in_stretches_give_the_same_draw(monkeypatch):
+def test_rows_taken_in_blocks_give_the_same_draw(monkeypatch):
     effects, answers = intercept_model("poisson", np.random.default_rng(1).poisson(3, 500), 10)
     whole = effects.draw(answers, np.random.default_rng(2), 1)
     monkeypatch.setattr(effect_steps, "_MOST_CELLS", 70)
