@@ -10,6 +10,7 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import Balance
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN
@@ -117,7 +118,10 @@ class Chain(ChainState):
 
         Nor do its random starts count: a draw that agreed with one could be held there for good.
         """
-        learned = None if self.fresh else self.learned(visit, link)
+        settled = isinstance(link, Hazards) and any(
+            v.target == link.target for v in self.sheet.settled
+        )
+        learned = None if self.fresh and not settled else self.learned(visit, link)
         values = self.sheet.table.values[:, visit.target]
         if visit.target in self._states and self.sheet.fitted:
             values = link.known

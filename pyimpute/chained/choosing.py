@@ -14,8 +14,10 @@ from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.residuals import shaped_fit
+from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
 from pyimpute.chained.varying_slopes import varying_slopes
 
@@ -80,6 +82,9 @@ class _Search:
         needs = {j: self._needs(j, (), rescale=True) for j in self.modelled}
         taken = {j for along in draft.along.values() for j in along}
         unclaimed = [j for j in self.free if j not in taken]
+        for time, survival in draft.hazards.items():
+            if self.own_shares[self.problem.drawn_by(survival)].any():
+                self._keep_for_hazards(time, self._told_hazards(survival, rng))
         if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed)):
             self._survival(*pair, rng)
         for outcome in list(draft.along):
@@ -94,7 +99,8 @@ class _Search:
             self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters):
             self._slopes(needs, clusters, rng)
-        for j in self.modelled:
+        timed = {j for each in draft.hazards.values() for j in self.problem.drawn_by(each)}
+        for j in (j for j in self.modelled if j not in timed):
             gone = {k for outcome in draft.outcomes.get(j, ()) for k in draft.along[outcome]}
             again = gone and j not in draft.along
             found = self._needs(j, gone, rescale=True) if again else needs[j]
@@ -186,8 +192,19 @@ class _Search:
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
         declare_pair(self.draft, time, event, drawn, rng)
-        few = replace(found, likely=found.likely[:_UNTESTED_HAZARDS])
-        self._keep_for(time, few, untested=True)
+        self._keep_for_hazards(time, found)
+
+    def _told_hazards(self, survival: Survival, rng: np.random.Generator) -> Needs:
+        screen, view = self.screen, self.draft.completed(rng)
+        seen = screen.seen[list(survival.carried.sources)].all(axis=0)
+        entries, exits, ended = survival.spells(survival.carried.at(view)[:, screen.rows[seen]])
+        residuals = np.full((len(ended), len(seen)), np.nan)
+        residuals[:, seen] = RiskSets(entries, exits).martingales(ended)
+        others = others_than(screen, *self.draft.along[survival.time])
+        return _merged([screen.needs(each, others, False) for each in residuals])
+
+    def _keep_for_hazards(self, time: int, found: Needs) -> None:
+        self._keep_for(time, replace(found, likely=found.likely[:_UNTESTED_HAZARDS]), untested=True)
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft = self.problem, self.draft
@@ -214,7 +231,9 @@ class _Search:
 
     def _outcome_share(self, outcome: int) -> float:
         weighed = [j for j, outcomes in self.draft.outcomes.items() if outcome in outcomes]
-        return float(self.shares[weighed].max(initial=0))
+        survival = self.draft.hazards.get(outcome)
+        timed = self.problem.drawn_by(survival) if survival else []
+        return float(np.append(self.shares[weighed], self.own_shares[timed]).max(initial=0))
 
 
 def _merged(several: Iterable[Needs]) -> Needs:

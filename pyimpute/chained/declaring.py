@@ -15,6 +15,8 @@ from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.structure import Structure
+from pyimpute.chained.survival import Survival
+from pyimpute.chained.survival_formulas import read_survival
 from pyimpute.formulas import parse_expression, quote_name
 from pyimpute.formulas.formula import Formula, RandomEffects, Variable
 from pyimpute.formulas.nodes import Call, Name
@@ -39,7 +41,7 @@ class Draft:
         self.curved: set[int] = set()
         self.outcomes: dict[int, list[int]] = {}
         self.along: dict[int, set[int]] = {}
-        self.hazards: dict[int, int] = {}
+        self.hazards: dict[int, Survival] = {}
         self.random: dict[int, list[int]] = {}
         self.told: set[int] = set()
         self._formulas: dict[int, list[Floats]] = defaultdict(list)
@@ -72,15 +74,16 @@ class Draft:
         """It weighs no earlier outcome, whose model holds it, and nothing that rests on it.
 
         Its follow-ups leave the weighed columns' models with it, so they are outcomes before it.
+        They weigh a survival time too, whose hazards do without them.
         """
         logic, own = self.problem.logic, {outcome, *beside}
-        followers = logic.followers
+        followers, timed = logic.followers, self.drawn_for([outcome] * (outcome in self.hazards))
         resting = {k for j in own for k in followers.get(j, ())} - own
         weighed = set(weighed) - own - resting
-        for j in reversed(logic.order) if weighed else ():
+        for j in reversed(logic.order) if weighed or timed else ():
             drawn = j not in logic.identities and j not in logic.per_cluster
             if j in resting and drawn and isinstance(self.problem.models[j], str):
-                self.add_outcome(j, [], weighed)
+                self.add_outcome(j, [], weighed | timed)
         earlier = list(self.along)[: [*self.along, outcome].index(outcome)]
         along = self.along.setdefault(outcome, set())
         along |= own.union(*(followers.get(j, ()) for j in own))
@@ -89,16 +92,12 @@ class Draft:
             if column not in along.union(*(self.along[k] for k in earlier)) and outcome not in mine:
                 self.outcomes[column] = sorted([*mine, outcome], key=list(self.along).index)
 
-    def parts_of(self, columns: Collection[int]) -> set[int]:
-        """Those columns, with a derived one's parts in its place."""
-        logic, count = self.problem.logic, len(self.problem.models)
-        parts = {j for j, results in logic.results.items() if set(results) & set(columns)}
-        return {j for j in {*columns, *parts} if j < count and j not in logic.identities}
-
     def drawn_for(self, columns: Collection[int]) -> set[int]:
         """The columns whose draws, row by row, decide the gaps in those."""
-        found = self.parts_of(columns).intersection(self.problem.incomplete)
-        return found - self.problem.logic.per_cluster
+        logic = self.problem.logic
+        return (
+            set(logic.parts_of(columns)).intersection(self.problem.incomplete) - logic.per_cluster
+        )
 
     def completed(self, rng: np.random.Generator) -> View:
         """Every row, with each gap given some answer: enough to learn levels, knots and sizes."""
@@ -139,7 +138,8 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
         if formula.event:
             outcomes = [_declare_hazards(draft, analysis, view, weighed)]
         else:
-            outcomes = sorted(draft.parts_of(analysis.responses) - draft.parts_of(predictors))
+            parts_of = problem.logic.parts_of
+            outcomes = sorted({*parts_of(analysis.responses)} - {*parts_of(predictors)})
         for outcome in outcomes:
             held = [view.features[mains], *([terms.at(view)] if terms.size else [])]
             draft.add_formula(outcome, view, _compared(np.vstack(held)))
@@ -185,23 +185,40 @@ def _declare_scale(draft: Draft, analysis: Analysis, outcome: int) -> None:
 
 
 def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: Iterable[int]) -> int:
-    formula, time = analysis.formula, analysis.responses[0]
-    terms = [(each,) for each in (formula.entry, formula.response, formula.event) if each]
-    carried = Carried.learned(analysis, view, formula.strata, terms)
-    draft.hazards[time] = draft.add_term(carried)
-    draft.add_outcome(time, analysis.responses, weighed)
-    if not draft.problem.table.columns[time].categorical:
-        # The columns that are not weighed get White and Royston's (2009) cumulative hazard.
-        feature, ended = draft.layout.places[time].start, 1.0 * (carried.at(view)[-1] > 0)
-        sets, line = RiskSets.plain(view.values(time)), view.features[feature].astype(float)
-        heights = np.array([sets.nelson_aalen(each) for each in (ended, 1 - ended)])
-        rows = line.argsort()[np.linspace(0, len(line) - 1, _HAZARD_KNOTS).astype(int)]
-        heights -= heights.mean(axis=1, keepdims=True)
-        heights /= heights.std(axis=1, keepdims=True).clip(1e-9)
-        curves = Curves(line[rows], heights[:, rows], np.zeros(2))
-        name = f"the cumulative hazard of {draft.layout.names[time]}"
-        draft.add_term(Bends(name, time, feature, curves), draft.problem.incomplete)
+    """Returns the column that stands for the outcome."""
+    problem, formula = draft.problem, analysis.formula
+    rivals = [
+        each
+        for each in problem.analyses
+        if each.formula.event and each.formula.response == formula.response
+    ]
+    survival = read_survival(rivals or [analysis], problem.logic, draft.layout, view)
+    if (time := survival.time) not in draft.hazards:
+        draft.hazards[time] = survival
+        draft.add_term(survival.carried)
+        _add_cumulative_hazards(draft, survival, analysis.responses[0], view)
+    counted = problem.logic.parts_of(analysis.positions([formula.response]))
+    entries = draft.drawn_for(analysis.positions([formula.entry])).difference(counted)
+    draft.add_outcome(time, survival.columns, {*weighed, *entries})
     return time
+
+
+def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:
+    """For the columns that are not weighed (White and Royston 2009)."""
+    if draft.problem.table.columns[time].categorical:
+        return
+    feature, ended = (
+        draft.layout.places[time].start,
+        survival.spells(survival.carried.at(view)).ended,
+    )
+    sets, line = RiskSets.plain(view.values(time)), view.features[feature].astype(float)
+    heights = np.array([sets.nelson_aalen(each) for each in ended])
+    rows = line.argsort()[np.linspace(0, len(line) - 1, _HAZARD_KNOTS).astype(int)]
+    heights -= heights.mean(axis=1, keepdims=True)
+    heights /= heights.std(axis=1, keepdims=True).clip(1e-9)
+    curves = Curves(line[rows], heights[:, rows], np.zeros(len(ended)))
+    name = f"the cumulative hazard of {draft.layout.names[time]}"
+    draft.add_term(Bends(name, time, feature, curves), draft.problem.incomplete)
 
 
 def declare_pair(

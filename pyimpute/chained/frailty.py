@@ -14,7 +14,6 @@ from pyimpute.chained.effects import STEPS, Effects
 from pyimpute.chained.families import Poisson
 from pyimpute.chained.groupings import groupings_of
 from pyimpute.chained.hazards import DrawnHazards, Hazards
-from pyimpute.chained.links import Predictive
 from pyimpute.chained.posterior import Likelihood
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import log_risks
@@ -32,16 +31,20 @@ class Frailties(Hazards):
         terms = Terms.where(np.isin(np.arange(len(layout.sources)), [0, *self.features])[None])
         family = Poisson(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))
         likelihood = Likelihood(family, terms, cases.clusters, (0, 0))
-        precisions = np.append(_INTERCEPT_PRECISION, self.precisions)
+        priors = np.insert(self.precisions, 0, _INTERCEPT_PRECISION, axis=1)
         groupings = groupings_of(self.target, problem, layout, cases)
         self._effects = [
-            Effects(likelihood, precisions, groupings, 1, np.zeros(len(precisions)))
-            for _ in range(2)
+            Effects(likelihood, each, groupings, 1, np.zeros(len(each))) for each in priors
         ]
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int, *, last: bool = False) -> float:
+        if len(self.doubtful):
+            super().tune(cases, learn, rounds)
         rows, self._spells = self._fitted(cases, learn)
-        for effects, cause in zip(self._effects, self._spells.causes, strict=True):
+        for effects, cause, own in zip(
+            self._effects, self._spells.causes, self.precisions, strict=True
+        ):
+            effects.precisions[1:] = own
             effects.tune(_as_poisson(cases, rows, cause), last=last)
         return 0.0
 
@@ -50,12 +53,14 @@ class Frailties(Hazards):
     ) -> None:
         self.tune(cases, learn, rounds, last=True)
 
-    def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
+    def estimate(
+        self, cases: Cases, learn: Floats | None, rng: np.random.Generator
+    ) -> DrawnHazards:
         return self.draw(cases, learn, rng, 1)
 
     def draw(
         self, cases: Cases, learn: Floats | None, rng: np.random.Generator, steps: int = STEPS
-    ) -> Predictive:
+    ) -> DrawnHazards:
         rows, spells = self._fitted(cases, learn)
         drawn, baselines = [], []
         for effects, cause in zip(self._effects, spells.causes, strict=True):
@@ -64,6 +69,10 @@ class Frailties(Hazards):
             linear = effects.predict(cases, drawn[-1])[0, rows]
             baselines.append(cause.sets(linear, rng).baseline(cause.events, linear, rng))
         return DrawnHazards(self, np.array(drawn), spells, np.array(baselines))
+
+    def tuned_risks(self, cases: Cases) -> Floats:
+        first = self._effects[0]
+        return first.predict(cases, first.coefficients(first.start))[0]
 
     def predict(self, cases: Cases, coefficients: Floats) -> Floats:
         pairs = zip(self._effects, coefficients, strict=True)

@@ -1,6 +1,6 @@
 """A survival time and its event, as an outcome that weighs its predictors' draws.
 
-The event and the censoring each have a proportional hazard with Breslow's baseline, so that
+Each event and the censoring have a proportional hazard with Breslow's baseline, so that
 censoring may depend on the predictors too.
 """
 
@@ -10,66 +10,77 @@ import numpy as np
 from scipy.special import exprel
 
 from pyimpute._support.arrays import Floats, Ints, Singles
-from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.links import Link, Predictive, Restriction
+from pyimpute.chained.links import Link, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets, log_risks
-from pyimpute.chained.terms import plain_prior
+from pyimpute.chained.stretches import Stretches
+from pyimpute.chained.terms import doubtful_variance, plain_prior
 from pyimpute.chained.ties import Visit
 
-_EVENTS_A_SLOPE = 20
+_EVENTS_A_SLOPE, _FEW_DOUBTFUL, _SHRINKING_STEPS = 20, 8, 5
 
 
 class Hazards(Link):
-    """Its carried features are the stratum, any entry, the time, and last the event."""
-
     def __init__(self, problem: ChainedProblem, layout: Layout, visit: Visit) -> None:
         super().__init__(problem, layout, visit)
-        source = problem.structure.hazards[self.target]
-        self.place, carried = layout.places[source], layout.extra(source)
-        assert isinstance(carried, Carried)
-        self._carried, self._entered = carried, len(carried.terms) > 2
+        self.survival = problem.structure.hazards[self.target]
+        self.place = layout.places[layout.first_extra + layout.extras.index(self.survival.carried)]
         rows = int(np.count_nonzero(~np.isnan(self.known)))
         features, precisions = plain_prior(layout, self.predictors, self.firm, rows)
-        self.features, self.precisions = features[1:], precisions[1:]
-        self._modes = np.zeros((2, len(self.features)))
+        self.features, self._weak = features[1:], precisions[1:]
+        self.precisions = np.tile(self._weak, (len(self.survival.marks), 1))
+        self._modes = np.zeros(self.precisions.shape)
+        # Each needless slope adds noise to the hazards, which weakens the real ones.
+        doubtful = np.flatnonzero(~self.firm[layout.sources[self.features]])
+        self.doubtful = doubtful if len(doubtful) > _FEW_DOUBTFUL else doubtful[:0]
         self._spells: _Spells | None = None
-
-    def spells(self, carried: Singles) -> tuple[np.ndarray, np.ndarray, Floats]:
-        """Each case's entry and exit, as `RiskSets` reads them, and which cause ended it."""
-        sizes, own = self._carried.sizes, carried.astype(float)
-        times = (own[1:] * sizes + self._carried.centres)[: 1 + self._entered]
-        # Single precision must not part an entry from the exit that it equals.
-        entries = times[0] + 1e-6 * sizes[0] if self._entered else -1e300
-        ended = own[-1] > 0
-        return own[0] + 1j * entries, own[0] + 1j * times[-1], 1.0 * np.array([ended, ~ended])
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
         rows, self._spells = self._fitted(cases, learn)
         x = self._predictors(cases, rows)
-        fits = [
-            cause.sets(x @ start).fit(x, cause.events, self.precisions, start)
-            for cause, start in zip(self._spells.causes, self._modes, strict=True)
-        ]
-        self._modes, self._informations = (np.array([fit[i] for fit in fits]) for i in (0, 1))
+        self._informations = []
+        for cause, mode, precisions in zip(
+            self._spells.causes, self._modes, self.precisions, strict=True
+        ):
+            mode[:], information, _ = cause.sets(x @ mode).fit(x, cause.events, precisions, mode)
+            if len(self.doubtful):
+                self._shrink(mode, information, precisions, 1 / max(cause.events.sum(), 1))
+            self._informations.append(information)
         return 0.0
+
+    def _shrink(self, mode: Floats, information: Floats, precisions: Floats, error: float) -> None:
+        """Learn the doubtful slopes' variance on the fit's quadratic, and update all in place."""
+        at, score = self.doubtful, information @ mode
+        for _ in range(_SHRINKING_STEPS):
+            covariance = np.linalg.inv(information)
+            doubts, prior = covariance.diagonal()[at], 1 / precisions[at]
+            variance = doubtful_variance((covariance @ score)[at], doubts, prior, error)
+            information[at, at] += (wanted := self._weak[at].clip(1 / variance)) - precisions[at]
+            precisions[at] = wanted
+        mode[:] = np.linalg.solve(information, score)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
         return self.tune(cases, learn, 1)
 
-    def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
+    def estimate(
+        self, cases: Cases, learn: Floats | None, rng: np.random.Generator
+    ) -> "DrawnHazards":
+        return self.draw(cases, learn, rng)
+
+    def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> "DrawnHazards":
         rows, spells = self._fitted(cases, learn)
         x = self._predictors(cases, rows)
         drawn, baselines = [], []
-        for cause, start, known in zip(spells.causes, self._modes, self._informations, strict=True):
+        tuned = zip(self._modes, self._informations, self.precisions, strict=True)
+        for cause, (start, known, precisions) in zip(spells.causes, tuned, strict=True):
             # With many events, the pilot's curvature serves every chain.
             shared = known if cause.events.sum() > _EVENTS_A_SLOPE * len(start) else None
             sets = cause.sets(x @ start, rng)
-            slopes, information, _ = sets.fit(x, cause.events, self.precisions, start, shared)
+            slopes, information, _ = sets.fit(x, cause.events, precisions, start, shared)
             root = np.linalg.cholesky(information).T
             drawn.append(slopes + np.linalg.solve(root, rng.standard_normal(len(slopes))))
             baselines.append(sets.baseline(cause.events, x @ drawn[-1], rng))
@@ -79,6 +90,10 @@ class Hazards(Link):
         """(causes, cases) log relative risks."""
         return cases.combined(self.features, coefficients)
 
+    def tuned_risks(self, cases: Cases) -> Floats:
+        """The first event's log relative risks."""
+        return self.predict(cases, self._modes)[0]
+
     def _predictors(self, cases: Cases, rows: Ints) -> Floats:
         return take_cells(cases.features, self.features, rows).astype(float).T
 
@@ -87,12 +102,12 @@ class Hazards(Link):
         rows = np.flatnonzero(~np.isnan(self.with_learned(learn)))
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
-            entries, exits, ended = self.spells(carried)
+            entries, exits, ended = self.survival.spells(carried)
             sets = RiskSets(entries, exits)
             # At a shared time, the event comes before the censoring.
             earlier = ended.cumsum(axis=0) > ended
             causes = [Cause(sets, *each) for each in zip(ended, earlier, strict=True)]
-            spells = _Spells(carried, sets.times, causes)
+            spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes)
         return rows, spells
 
 
@@ -100,6 +115,7 @@ class Hazards(Link):
 class _Spells:
     carried: Singles
     times: np.ndarray
+    counts: Floats
     causes: list[Cause]
 
 
@@ -124,7 +140,7 @@ class DrawnHazards:
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""
-        entries, exits, ended = self.link.spells(carried)
+        entries, exits, ended = self.link.survival.spells(carried)
         times, causes = self.spells.times, self.spells.causes
         first, stop = (times.searchsorted(each, "right") for each in (entries, exits))
         baselines = np.insert(self.steps.cumsum(axis=1), 0, 0, axis=1)
@@ -137,8 +153,12 @@ class DrawnHazards:
         own = (self.steps * tied).take(stop - 1, axis=1) * known
         return np.array([ended * ~certain, exposures - own * ended.cumsum(axis=0), own * ended])
 
+    def stretches(self) -> Stretches:
+        certain = np.array([each.certain for each in self.spells.causes])
+        return Stretches(self.spells.times, self.spells.counts, self.steps, certain)
+
     def chances(self, cases: Cases) -> None:
         return None
 
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
-        raise NotImplementedError("A time's own gaps are filled by its ordinary model.")
+        raise NotImplementedError("An outcome's visit fills no gaps: `Timed` does.")

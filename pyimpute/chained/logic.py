@@ -1,6 +1,6 @@
 """A questionnaire's rules by the table's positions: what a draw must obey, and what follows it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -125,6 +125,12 @@ class Logic:
         return self._descendants(
             lambda j: self.identities[j].expression.columns if j in self.identities else ()
         )
+
+    def parts_of(self, columns: Collection[int]) -> list[int]:
+        """Those columns, with a derived one's parts in its place."""
+        parts = [j for j, results in self.results.items() if set(results) & set(columns)]
+        found, count = dict.fromkeys([*columns, *parts]), len(self.table.columns)
+        return [j for j in found if j < count and j not in self.identities]
 
     def bands(self, position: int) -> list[int]:
         """The results that band a measurement, and were given in some of its gaps."""

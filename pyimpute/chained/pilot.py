@@ -12,6 +12,7 @@ from pyimpute.chained.chain import Chain
 from pyimpute.chained.links import Link
 from pyimpute.chained.system import System
 from pyimpute.chained.ties import Visit
+from pyimpute.chained.timed import Timed
 from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import PILOT
 
@@ -48,9 +49,10 @@ class Pilot:
                 self._settle_weighed(used)
             self._each(finish, list(links), progress=bar)
         sheet = self.system.sheet
-        sheet.settled.update(
-            {visit: self.chain.cells[sheet.places[visit]] for visit in sheet.tries}
-        )
+        slow = list(sheet.tries)
+        if _timed(used):
+            slow = [visit for visit in used if used[visit].learns_from_all and not visit.outcome]
+        sheet.settled.update({visit: self.chain.cells[sheet.places[visit]] for visit in slow})
 
     def _improve(self, used: Mapping[Visit, Link], progress: Progress) -> None:
         """Go on until the imputed predictors stop improving the fit."""
@@ -70,8 +72,7 @@ class Pilot:
         Errors are normal until the tails that gaps have emptied are filled. A shape learned sooner
         would take those rows for outliers, and then hold them so.
         """
-        weighing = self.system.sheet.weighing
-        links = {visit: link for visit, link in used.items() if visit.outcome or visit in weighing}
+        links = {visit: link for visit, link in used.items() if link.learns_from_all}
         self._sweep_until_still(links, _FEWEST_WEIGHED_SWEEPS)
         if shaped := [visit for visit in links if self._learn_shape(visit)]:
             self._sweep_until_still(links, _FEWEST_SHAPED_SWEEPS, shaped)
@@ -85,7 +86,9 @@ class Pilot:
             self.chain.warm_up(links, 1)
             self._each(self._refit, list(links))
             self._each(self._learn_shape, shaped)
-            history.append(np.array([_moments(self.chain.cells[each]) for each in places]))
+            watched = [self.chain.cells[each] for each in places]
+            watched += [each.hazards.tuned_risks(self.chain.cases) for each in _timed(links)]
+            history.append(np.array([_moments(each) for each in watched]))
             moved = np.abs(history[-1] - history[done // 2])[:, :2] / history[-1][:, 2:]
             if done >= fewest and moved.max() < _SETTLED + np.log(len(places)):
                 break
@@ -104,6 +107,10 @@ class Pilot:
         if first or (link.learns_from_all and not link.column.categorical):
             return self._tune(visit, 1)
         return link.refit(self.chain.cases, self.chain.learned(visit, link))
+
+
+def _timed(links: Mapping[Visit, Link]) -> list[Timed]:
+    return [link for link in links.values() if isinstance(link, Timed)]
 
 
 def _moments(cells: Floats) -> tuple[float, float, float]:

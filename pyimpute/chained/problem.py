@@ -16,6 +16,7 @@ from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
 from pyimpute.chained.skips import SkipRules, read_skips
 from pyimpute.chained.structure import Structure
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.conditional import Conditional, caveats
 from pyimpute.conditionals.registry import NAMES
@@ -106,10 +107,24 @@ class ChainedProblem:
         return {column: spike for column, spike in found.items() if spike is not None}
 
     @cached_property
+    def timed(self) -> dict[int, int]:
+        """The columns that hazards draw, with their times."""
+        return {j: time for time, x in self.structure.hazards.items() for j in self.drawn_by(x)}
+
+    def drawn_by(self, survival: Survival) -> list[int]:
+        """A model that was asked for comes first, and so does a rule that needs a regression."""
+        logic, columns = self.logic, self.table.columns
+        ruled = {*logic.per_cluster, *logic.censored}
+        ruled |= {j for each in logic.balances for pair in each.pairs for j in pair}
+        ruled |= {j for j in self.rules.state_counts if not columns[j].categorical}
+        usual = (j for j in survival.drawn if self.models[j] == _suitable_models(columns[j])[0])
+        return [j for j in usual if j not in ruled]
+
+    @cached_property
     def needs_chain(self) -> bool:
         """Whether any imputed value can bear on another column's."""
         among = np.ix_(self.incomplete, self.incomplete)
-        if self.structure.outcomes:
+        if self.structure.outcomes or not self.timed.keys().isdisjoint(self.incomplete):
             return True
         if self.logic.censored or len(self.logic.tracked.intersection(self.incomplete)) > 1:
             return True

@@ -13,6 +13,7 @@ from pyimpute.chained.links import Link
 from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.system import System
 from pyimpute.chained.terms import CLUSTERS
+from pyimpute.chained.timed import Timed
 
 _RARE = 5
 # An empty cell is taken for separation when independence would put this much in it.
@@ -94,8 +95,13 @@ def held_terms(system: System) -> dict[str, dict[Hashable, list]]:
 
 def _outcome_notes(system: System) -> Iterator[str]:
     structure, names = system.problem.structure, system.sheet.layout.names
+    timed: dict[int, dict[int, None]] = {}
+    for link in system.used.values():
+        if isinstance(link, Timed):
+            timed.setdefault(link.hazards.target, {})[link.target] = None
     for outcome, along in structure.along.items():
-        if weighed := [names[j] for j, own in structure.outcomes.items() if outcome in own]:
+        weighed = [j for j, own in structure.outcomes.items() if outcome in own]
+        if weighed := [names[j] for j in (*weighed, *timed.get(outcome, ()))]:
             model = f"the model of {listed([names[outcome]])}"
             if outcome in structure.hazards:
                 model = f"a Cox model of {listed(names[j] for j in sorted(along))}"
@@ -108,7 +114,8 @@ def _outcome_notes(system: System) -> Iterator[str]:
 def _record(equation: Link, first_extra: int) -> dict[str, object]:
     answers = int((~np.isnan(equation.known)).sum())
     if not equation.regressions:
-        return {"model": repr(equation.model), "rows": answers}
+        model = "cox" if isinstance(equation, Timed) else repr(equation.model)
+        return {"model": model, "rows": answers}
     regression, groups = equation.regressions[0], equation.regressions[0].groups
     sources = np.unique(groups.sources[groups.active])
     record: dict[str, object] = {

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pyimpute.chained.scales import Scale
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
 
 
@@ -20,7 +21,7 @@ class Structure:
         curved: The columns that need a product or a curve.
         outcomes: Those whose likelihoods weigh its draws. Each is modelled without those before it.
         along: For an outcome, the columns that leave other models with it, itself included.
-        hazards: For a survival time, the source that carries its entry, time, event and stratum.
+        hazards: For the column that stands for a survival time, its spells.
         random: For an outcome, the sources that each carry a group and then its varying terms.
     """
 
@@ -31,7 +32,7 @@ class Structure:
     curved: Collection[int] = ()
     outcomes: Mapping[int, list[int]] = field(default_factory=dict)
     along: Mapping[int, set[int]] = field(default_factory=dict)
-    hazards: Mapping[int, int] = field(default_factory=dict)
+    hazards: Mapping[int, Survival] = field(default_factory=dict)
     random: Mapping[int, list[int]] = field(default_factory=dict)
 
     def weighing(self, visit: Visit, hidden: Iterable[int] = ()) -> list[Visit]:

@@ -85,7 +85,7 @@ def martingale_residuals(screen: Screen, time: int, event: int) -> Floats:
     seen = screen.seen[time] & screen.seen[event]
     ended, sets = _ended(screen, event)[seen], RiskSets.plain(screen.values[seen, time])
     residuals = np.full((2, len(seen)), np.nan)
-    residuals[:, seen] = [each - sets.nelson_aalen(each) for each in (ended, 1 - ended)]
+    residuals[:, seen] = sets.martingales(np.array([ended, 1 - ended]))
     return residuals
 
 

@@ -23,6 +23,7 @@ from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.ties import Block, Lacks, Visit, choose_blocks, connected_sets, schedule
 from pyimpute.chained.tightness import find_ties
+from pyimpute.chained.timed import Timed
 from pyimpute.conditionals.conditional import Conditional
 from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
@@ -84,12 +85,23 @@ def make_link(
 ) -> Link:
     """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
     if visit.outcome and visit.target in problem.structure.hazards:
-        if len(cases.clusters) or visit.target in problem.structure.random:
-            return Frailties(problem, layout, cases, visit)
-        return Hazards(problem, layout, visit)
+        return _hazards(problem, layout, cases, visit)
+    if not visit.outcome and (time := problem.timed.get(visit.target)) is not None:
+        survival, structure = problem.structure.hazards[time], problem.structure
+        # Without its stratum, its entry or a rival's event, a row's spell is not known.
+        if (survival.carried.sources - {*survival.drawn}).isdisjoint(visit.without):
+            later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
+            own = Visit(time, (*visit.without, *later), outcome=True)
+            return Timed(problem, layout, visit, _hazards(problem, layout, cases, own))
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
     return _row_link(problem, layout, cases, visit, part)
+
+
+def _hazards(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Hazards:
+    if len(cases.clusters) or visit.target in problem.structure.random:
+        return Frailties(problem, layout, cases, visit)
+    return Hazards(problem, layout, visit)
 
 
 def _row_link(
@@ -112,6 +124,14 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
         problem, layout, features, clusters, ties, rng, every_column=every_column
     )
     cases = Cases(features, clusters)
+    for column, time in problem.timed.items():
+        # A study's last day and its censoring would hold each other in place.
+        if (
+            column != time
+            and time in problem.timed
+            and lacks.gaps[[column, time]].all(axis=0).any()
+        ):
+            direct[column, time] = direct[time, column] = True
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     # So does a gate: a column drawn without it would be held in place by its follow-ups.

@@ -69,6 +69,15 @@ def plain_prior(layout: Layout, predictors: Bools, firm: Bools, rows: int) -> tu
     return features, 1 / variances
 
 
+def doubtful_variance(slopes: Floats, doubts: Floats, prior: Floats, error: float) -> float:
+    """MacKay's (1992) step for the variance of slopes, from their posterior and `prior` ones.
+
+    It is pulled towards a guess, in the squared standard `error` of one slope.
+    """
+    determined = np.clip(1 - doubts / prior, 0, 1).sum()
+    return float((slopes @ slopes + error * _NOISE_ALLOWED / len(slopes)) / (determined + 1))
+
+
 class Stakes(NamedTuple):
     """What a model's priors and choice of terms depend on, beside its data.
 

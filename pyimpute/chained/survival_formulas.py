@@ -1,0 +1,123 @@
+"""From `Surv()` formulas to a survival outcome, and to the columns that its hazards can draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pyimpute._support.arrays import Floats, Ints
+from pyimpute.chained.analyses import Analysis, Carried
+from pyimpute.chained.coding import Layout
+from pyimpute.chained.extras import View
+from pyimpute.chained.logic import Logic
+from pyimpute.chained.reach import Reach
+from pyimpute.chained.survival import ROUNDING, Clock, Spells, Survival, first_marks
+from pyimpute.formulas import parse_expression, quote_name
+from pyimpute.formulas.formula import Variable
+
+_MOST_CAUSES = 6
+# A smaller stratum has too few times to draw from.
+_ROWS_A_STRATUM = 20
+# If other columns explain more of a time's variance, a regression follows them more closely.
+_NEARLY_KNOWN, _MOST_ROWS, _FEWEST_ROWS = 0.8, 2000, 20
+
+
+def read_survival(
+    analyses: Sequence[Analysis], logic: Logic, layout: Layout, view: View
+) -> Survival:
+    """The `analyses` share a time, and their events compete. `view` has no gaps."""
+    formulas, formula = [each.formula for each in analyses], analyses[0].formula
+    fixed = {name: values for each in analyses for name, values in each.fixed.items()}
+    analysis = replace(analyses[0], fixed=fixed)
+    events = list(dict.fromkeys(each.event for each in formulas if each.event))
+    strata = list(dict.fromkeys(variable for each in formulas for variable in each.strata))
+    variables = formula.entry, formula.response, *_levels_as_causes(analysis, events), *events
+    carried = Carried.learned(analysis, view, strata, [(each,) for each in variables if each])
+    centred = carried.at(view)[2 + bool(formula.entry) :]
+    firsts, failed = first_marks(centred), (centred[-len(events) :] > 0).any(axis=0)
+    marks = np.concatenate([np.unique(firsts[failed]), np.setdiff1d(firsts, firsts[failed])])
+
+    named, marking = analysis.positions([formula.response]), analysis.positions(events)
+    times, causes = logic.parts_of(named), logic.parts_of(marking)
+    survival = Survival(carried, bool(formula.entry), marks, times[0], {*named, *marking, *causes})
+    trial = _Trial(survival, logic, view)
+    clocks = (trial.clock(column, times, causes) for column in times)
+    time, clock = next(((j, x) for j, x in zip(times, clocks, strict=True) if x), (times[0], None))
+    # What a time is counted from may predict its hazards, as any other column may.
+    columns = survival.columns - {*times} | ({time} if clock else {*times})
+    survival = replace(survival, time=time, columns=columns)
+    few = len(centred[0]) < _ROWS_A_STRATUM * len(carried.groups)
+    if few or (clock and not clock.shifted and _nearly_known(survival, logic, layout, view)):
+        return survival
+    alone = len(causes) == 1 and causes[0] not in times
+    alone &= fixed.keys().isdisjoint(name for each in events for name in each.columns)
+    return replace(survival, clock=clock, endings=trial.endings(causes[0]) if alone else {})
+
+
+def _levels_as_causes(analysis: Analysis, events: Sequence[Variable]) -> list[Variable]:
+    """A status that has more than two levels has a hazard for each."""
+    columns = [analysis.table.columns[j] for j in analysis.positions(events)]
+    return [
+        replace(Variable.of(each.name), code=parse_expression(f"factor({quote_name(each.name)})"))
+        for each in columns
+        if 2 < len(each.levels) <= _MOST_CAUSES
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Tries values in a column, to see what the formula and the rules make of them."""
+
+    survival: Survival
+    logic: Logic
+    view: View
+
+    def spells(self, column: int, values: Floats, rows: Ints) -> Spells:
+        def read(j: int) -> Floats:
+            if j in self.logic.identities:
+                return self.logic.derived(j, read, rows)
+            return values if j == column else self.view.values(j)[rows]
+
+        tried = View(self.view.features, rows, rows, read)
+        return self.survival.spells(self.survival.carried.at(tried))
+
+    def clock(self, column: int, times: list[int], causes: list[int]) -> Clock | None:
+        """If the exit rises with it alike in every row, and no other column shares in its cause."""
+        if column in causes and not {*causes} <= {*times}:
+            return None
+        values, rows = np.unique(self.view.values(column)), np.arange(len(self.view.features[0]))
+        if not self.logic.table.columns[column].categorical:
+            values = np.union1d(values, Reach.of(values, sharp_ends=False, skewed=True).limits)
+        exits = self.spells(column, values, np.zeros(len(values), int)).exits.imag
+        first, last = (
+            self.spells(column, np.full(len(rows), end), rows).exits.imag for end in values[[0, -1]]
+        )
+        # Values that differ only by rounding error may give one exit.
+        level = (np.diff(exits) <= 0) & (np.diff(values) > ROUNDING * values.std())
+        if level.any() or np.ptp(last - first) > self.survival.rounding:
+            return None
+        return Clock(values, exits, bool(np.ptp(first)), column in causes)
+
+    def endings(self, column: int) -> dict[int, Ints]:
+        levels = np.arange(len(self.logic.table.columns[column].levels))
+        if len(levels) != len(self.survival.marks):
+            return {}
+        return {column: self.spells(column, levels.astype(float), 0 * levels).ended.argmax(axis=0)}
+
+
+def _nearly_known(survival: Survival, logic: Logic, layout: Layout, view: View) -> bool:
+    """From the other columns together, or from one of them in the rows that have it."""
+    table, time = logic.table, survival.time
+    own = survival.columns.union(*(logic.followers.get(j, ()) for j in survival.columns))
+    others = np.setdiff1d(np.arange(len(table.columns)), list(own))
+    rows = np.flatnonzero(~np.isnan(table.values[:, time]))
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    y = pd.Series(table.values[rows, time])
+    with np.errstate(all="ignore"):
+        alone = [y.corr(pd.Series(table.values[rows, j]), min_periods=_FEWEST_ROWS) for j in others]
+    x = view.features[np.isin(layout.sources, [-1, *others])][:, rows].T.astype(float)
+    left = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]
+    spare = len(y) - x.shape[1]
+    together = spare > _FEWEST_ROWS and left @ left / spare < (1 - _NEARLY_KNOWN) * y.var()
+    return bool(together or (np.square(alone) > _NEARLY_KNOWN).any())
