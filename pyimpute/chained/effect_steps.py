@@ -14,9 +14,11 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Singles
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.coding import MOST_SHAPES
 from pyimpute.chained.groupings import Incidence
 from pyimpute.chained.kernels.score import NORMAL, POISSON
 from pyimpute.chained.posterior import Information, Likelihood, Root
+from pyimpute.conditionals.gibbs import wishart
 
 if TYPE_CHECKING:
     from pyimpute.chained.effects import Effects
@@ -68,6 +70,8 @@ class ShortRun:
     def __init__(self, model: "Effects", answers: Answers, rng: np.random.Generator) -> None:
         self.answers, self.rng, self.precisions = answers, rng, model.precisions
         cases, start, channels = answers.cases, model.start, model.channels
+        # So many levels share one covariance: a free one among them all would be overestimated.
+        self.alike = channels if channels > MOST_SHAPES else 1
         self.likelihood = _by_row(model.likelihood, cases.count, channels)
         self.incidences = [Incidence(each, cases, channels) for each in model.groupings]
         self.effects, self.variances = list(start.effects), list(start.variances)
@@ -194,17 +198,15 @@ class ShortRun:
 
     def _draw_variance(self, part: int) -> None:
         """An inverse Wishart proposal has all of the posterior but the prior's exponential."""
-        effects = self.effects[part]
+        effects = self.effects[part].reshape(-1, len(self.variances[part]) // self.alike)
         count, size = effects.shape
         # Too few groups to show a covariance are made up with some of a modest variance.
         made_up = max(2 * size + 1 - count, 0)
         squares = effects.T @ effects + (made_up * MODEST_VARIANCE + _LEAST_SQUARES) * np.eye(size)
-        root = np.linalg.cholesky(squares)
-        normal = self.rng.standard_normal((count + made_up - size, size))
-        proposed = root @ np.linalg.solve(normal.T @ normal, root.T)
-        rise = np.trace(proposed - self.variances[part]) / (2 * _PRIOR_VARIANCE)
+        proposed = np.linalg.inv(wishart(squares, float(count + made_up - size), self.rng))
+        rise = np.trace(proposed - self.variances[part][:size, :size]) / (2 * _PRIOR_VARIANCE)
         if rise < self.rng.standard_exponential():
-            self.variances[part] = proposed
+            self.variances[part] = np.kron(np.eye(self.alike), proposed).astype(float)
 
     def _draw_dispersion(self) -> None:
         code, rows = self.likelihood.family.code, np.count_nonzero(self.fitted)
