@@ -16,8 +16,10 @@ from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.screening import Screen
 from pyimpute.chained.working import RIDGE, logistic_residuals
+from pyimpute.data.columns import Column
 
 _TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
+_PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
 _EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
 # Where one sex's values all lie below the other's, they look like events before a study's end.
 _SEX = re.compile(r"^(sex|gender|(fe)?male)$", re.IGNORECASE)
@@ -25,6 +27,7 @@ _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
 _MISFIT, _CLEARLY_BETTER = 0.05, 1.15
+_ABOUT_AS_WELL = -3.0
 _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
 
@@ -34,7 +37,8 @@ def survival_pair(
     """The time and the event, among the `free` columns and any flags of their ends."""
     columns = problem.table.columns
     times = [j for j in free if not columns[j].categorical]
-    ends = {j: time for time in times for j in _end_flags(problem, screen, time)}
+    periods = [j for j in free if _counts_periods(columns[j])]
+    ends = {j: time for time in [*times, *periods] for j in _end_flags(problem, screen, time)}
     events = [*(j for j in free if screen.levels[j] == 2), *ends]
     events = [j for j in events if not _SEX.search(str(columns[j].name))]
     named = [
@@ -43,6 +47,10 @@ def survival_pair(
     ]
     if len(named[0]) == len(named[1]) == 1:
         return named[0][0], named[1][0]
+    if len(named[1]) == 1 and periods:
+        gains = {(j, named[1][0]): _gain_in_periods(screen, j, named[1][0]) for j in periods}
+        if gains[pair := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
+            return pair
     if len(screen.x) > _MOST_FEATURES:
         return None
     times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
@@ -51,6 +59,12 @@ def survival_pair(
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+
+
+def _counts_periods(column: Column) -> bool:
+    """Without such a name, so few values are far more often a rating."""
+    numbers = len(column.levels) > 2 and column.levels.dtype.kind in "iuf" and column.has_order
+    return numbers and any(each.search(str(column.name)) for each in (_TIME, _PERIODS))
 
 
 def _end_flags(problem: ChainedProblem, screen: Screen, time: int) -> list[int]:
@@ -118,8 +132,8 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
     return [(float(ratios[i]), (time, events[i])) for i in np.flatnonzero(likely)]
 
 
-def _gain(screen: Screen, time: int, event: int) -> float:
-    """The log-likelihood that predictors add to two hazards, less what they add to regressions."""
+def _judged(screen: Screen, time: int, event: int) -> tuple[Floats, Floats, Floats] | None:
+    """The strongest predictors, the times and the events, in enough rows that have them."""
     residuals = martingale_residuals(screen, time, event)
     fits = [screen.main_effects(each, others_than(screen, time, event)) for each in residuals]
     mains, strengths = max(fits, key=lambda fit: fit[1].max())
@@ -128,9 +142,37 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     rows = ~np.isnan(residuals[0]) & screen.seen[screen.sources[mains[:2]]].all(axis=0)
     x, ended = screen.x[mains][:, rows].astype(float), _ended(screen, event)[rows]
     if not len(mains) or min(ended.sum(), (1 - ended).sum()) < _FEWEST_EVENTS:
+        return None
+    return x - x.mean(axis=1, keepdims=True), screen.values[rows, time], ended
+
+
+def _gain_in_periods(screen: Screen, time: int, event: int) -> float:
+    """As `_gain`, with logistic hazards in each period, and none for the censoring's predictors."""
+    if (judged := _judged(screen, time, event)) is None:
         return -np.inf
-    x -= x.mean(axis=1, keepdims=True)
-    sets, ridge = RiskSets.plain(screen.values[rows, time]), np.full(len(x), RIDGE)
+    x, times, ended = judged
+    periods, rows = (np.arange(times.max() + 1)[:, None] <= times).nonzero()
+    last, early = periods == times[rows], periods < times.max()
+
+    def gain(y: Bools, among: Bools) -> float:
+        """Periods in which all or none of them end say nothing."""
+        shares = np.bincount(periods, y * among) / np.bincount(periods, among).clip(1)
+        if not (among := among & (shares % 1 > 0)[periods]).any():
+            return 0.0
+        given = 1.0 * (np.unique(periods[among])[:, None] == periods[among])
+        given[0] = 1
+        return _logistic_gain(y[among].astype(float), given, x[:, rows[among]]) - len(x) / 2
+
+    hazards = max(gain(last & (ended[rows] == k), periods >= 0) for k in (0, 1))
+    return hazards - gain(last, early) - gain(ended[rows] > 0, last)
+
+
+def _gain(screen: Screen, time: int, event: int) -> float:
+    """The log-likelihood that predictors add to two hazards, less what they add to regressions."""
+    if (judged := _judged(screen, time, event)) is None:
+        return -np.inf
+    x, times, ended = judged
+    sets, ridge = RiskSets.plain(times), np.full(len(x), RIDGE)
     causes = np.array([ended, 1 - ended])
     hazards = np.array([sets.fit(x.T, each, ridge, 0 * ridge)[2] for each in causes])
     hazards -= [sets.fit(0 * x.T, each, ridge, 0 * ridge)[2] for each in causes]
