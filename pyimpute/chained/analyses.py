@@ -52,6 +52,12 @@ class Analysis:
         """The groups of the first random effect."""
         return self.groups(self.formula.random[0].group) if self.formula.random else None
 
+    def groups_are(self, group: Sequence[Variable], clusters: Ints | None) -> bool:
+        """Whether those variables part the rows as the clusters do."""
+        if clusters is None or not len(clusters) or (groups := self.groups(group)) is None:
+            return False
+        return len({len(np.unique(x)) for x in (groups, clusters, groups + 1j * clusters)}) == 1
+
     def groups(self, group: Sequence[Variable]) -> Ints | None:
         """Each row's combination of those, if every row's is known."""
         if any(np.isnan(self.table.values[:, j]).any() for j in self.positions(group)):

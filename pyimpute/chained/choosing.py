@@ -1,6 +1,6 @@
 """Choosing each model's terms and scale, and the outcomes that weigh its draws."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -210,8 +210,14 @@ class _Search:
         problem, draft = self.problem, self.draft
         gone = {j for along in draft.along.values() for j in along} - set(draft.along)
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order and j not in gone]
-        free = {j for j in self.free if not draft.has_slopes(j)}
-        responses = {j: needs[j] for j in ordered if j in free and problem.models[j] != "pmm"}
+        free = [j for j in self.free if not (j in gone or draft.has_slopes(j))]
+        # Each of a nominal column's commoner levels is tested against the rest.
+        responses = [
+            (j, found)
+            for j in free
+            if problem.models[j] != "pmm"
+            for found in ([needs[j]] if j in ordered else needs[j].merged)
+        ]
         for size, outcome, predictor in varying_slopes(self.screen, clusters, responses, ordered):
             if outcome in draft.firm.get(predictor, ()) or predictor in draft.outcomes.get(
                 outcome, ()
@@ -236,7 +242,7 @@ class _Search:
         return float(np.append(self.shares[weighed], self.own_shares[timed]).max(initial=0))
 
 
-def _merged(several: Iterable[Needs]) -> Needs:
+def _merged(several: Sequence[Needs]) -> Needs:
     """What any of a column's regressions needs."""
     first, *others = several
     evidence, strengths = dict(first.evidence), first.strengths
@@ -244,4 +250,4 @@ def _merged(several: Iterable[Needs]) -> Needs:
         evidence |= {t: max(x, evidence.get(t, x)) for t, x in found.evidence.items()}
         strengths = np.maximum(strengths, found.strengths)
     likely = [term for term in first.likely if term not in evidence]
-    return replace(first, strengths=strengths, evidence=evidence, likely=likely)
+    return replace(first, strengths=strengths, evidence=evidence, likely=likely, merged=several)

@@ -43,6 +43,7 @@ class Draft:
         self.along: dict[int, set[int]] = {}
         self.hazards: dict[int, Survival] = {}
         self.random: dict[int, list[int]] = {}
+        self.grouped: dict[int, set[int]] = {}
         self.told: set[int] = set()
         self._formulas: dict[int, list[Floats]] = defaultdict(list)
         self._view: View | None = None
@@ -150,12 +151,14 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
                 draft.add_outcome(outcome, [], () if shared else weighed)
             if problem.models[outcome] in ("matching", "pmm", "norm") and not formula.event:
                 _declare_scale(draft, analysis, outcome)
-            if _needs_effects(problem, formula, outcome):
+            if _needs_effects(problem, analysis, outcome):
                 random[outcome] |= dict.fromkeys(formula.random, analysis)
     for outcome, parts in random.items():
         assert view is not None
         carried = (Carried.learned(parts[x], view, x.group, x.terms) for x in _widest(parts))
         draft.random[outcome] = [draft.add_term(each) for each in carried]
+        groups = {j for part, analysis in parts.items() for j in analysis.positions(part.group)}
+        draft.grouped[outcome] = groups - draft.firm[outcome]
 
 
 def _widest(parts: Iterable[RandomEffects]) -> list[RandomEffects]:
@@ -167,14 +170,15 @@ def _widest(parts: Iterable[RandomEffects]) -> list[RandomEffects]:
     return kept
 
 
-def _needs_effects(problem: ChainedProblem, formula: Formula, outcome: int) -> bool:
+def _needs_effects(problem: ChainedProblem, analysis: Analysis, outcome: int) -> bool:
     if not isinstance(problem.models[outcome], str) or outcome in problem.logic.per_cluster:
         return False
-    column = problem.table.columns[outcome]
-    if len(formula.random) == 1 and not column.has_order and len(column.levels) > MOST_SHAPES + 1:
+    column, parts = problem.table.columns[outcome], analysis.formula.random
+    if len(parts) == 1 and not column.has_order and len(column.levels) > MOST_SHAPES + 1:
         # The clusters give each of so many levels an intercept, far faster without a covariance.
-        return bool(formula.random[0].terms)
-    return bool(formula.random)
+        clusters = problem.design.clusters if problem.design else None
+        return bool(parts[0].terms) or not analysis.groups_are(parts[0].group, clusters)
+    return bool(parts)
 
 
 def _declare_scale(draft: Draft, analysis: Analysis, outcome: int) -> None:

@@ -82,7 +82,5 @@ def groupings_of(
         carried = layout.extra(source)
         assert isinstance(carried, Carried)
         found.append(Grouping(len(carried.groups), layout.places[source]))
-        if clustered and (groups := carried.reader.analysis.groups(carried.grouping)) is not None:
-            pairs = np.unique(groups + 1j * cases.clusters)
-            clustered = not len(pairs) == groups.max() + 1 == cases.clusters.max() + 1
+        clustered &= not carried.reader.analysis.groups_are(carried.grouping, cases.clusters)
     return [*found, Grouping(int(cases.clusters.max()) + 1)] if clustered else found

@@ -10,7 +10,6 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import FitError, col
-from pyimpute.chained.analyses import Carried
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.problem import ChainedProblem
@@ -86,12 +85,7 @@ class Link(ABC):
         self.learns_from_others = bool(visit.without) or 0 < len(bands) == len(visit.blind)
         # Gaps known to lie in an interval are no less informative than answers.
         self.censored = problem.censored_rows(self.target)
-        for source in structure.random.get(self.target, ()):
-            carried = layout.extra(source)
-            assert isinstance(carried, Carried)
-            # Its effects stand in for a grouping column, unless that is also a fixed term's.
-            grouping = set(carried.reader.analysis.positions(carried.grouping))
-            self.predictors[[*grouping - structure.firm.get(self.target, set())]] = False
+        self.predictors[[*structure.grouped.get(self.target, ())]] = False
         for source, least in structure.terms.get(self.target, {}).items():
             usable = all(self.predictors[each] for each in layout.extra(source).sources)
             self.predictors[source] = usable and part >= least

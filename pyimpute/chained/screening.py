@@ -4,6 +4,7 @@ Gaps among the predictors are filled from a normal model, but a term is tested o
 where its factors were observed: elsewhere that filling has left it out.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -46,6 +47,7 @@ class Needs:
         strengths: Each source's main effect, in standard errors.
         design: (features, rows) of the model with the terms admitted.
         rows, residuals: The sampled rows that it was fitted to, and what it left of them.
+        merged: Several models' findings, if these are those together.
     """
 
     strengths: Floats
@@ -54,6 +56,7 @@ class Needs:
     residuals: Floats
     evidence: dict[Extra, tuple[float, float]] = field(default_factory=dict)
     likely: list[Extra] = field(default_factory=list)
+    merged: Sequence["Needs"] = ()
 
 
 class Screen:

@@ -23,6 +23,7 @@ class Structure:
         along: For an outcome, the columns that leave other models with it, itself included.
         hazards: For the column that stands for a survival time, its spells.
         random: For an outcome, the sources that each carry a group and then its varying terms.
+        grouped: For an outcome, the grouping columns that its effects stand in for.
     """
 
     terms: Mapping[int, Mapping[int, float]] = field(default_factory=dict)
@@ -34,6 +35,7 @@ class Structure:
     along: Mapping[int, set[int]] = field(default_factory=dict)
     hazards: Mapping[int, Survival] = field(default_factory=dict)
     random: Mapping[int, list[int]] = field(default_factory=dict)
+    grouped: Mapping[int, set[int]] = field(default_factory=dict)
 
     def weighing(self, visit: Visit, hidden: Iterable[int] = ()) -> list[Visit]:
         """The outcomes' models for a visit. They too leave out the columns `hidden` from it."""

@@ -1,6 +1,6 @@
 """Finding a slope that varies between clusters, by the score test of its variance."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,11 +13,11 @@ _LEAST_EVIDENCE = 1.0
 
 
 def varying_slopes(
-    screen: Screen, clusters: Ints, needs: Mapping[int, Needs], ordered: list[int]
+    screen: Screen, clusters: Ints, needs: Iterable[tuple[int, Needs]], ordered: list[int]
 ) -> list[tuple[float, int, int]]:
-    """The z, response and predictor of each clear one among `ordered`, the clearest first."""
+    """The z, response and predictor of each clear slope in an `ordered` column, best first."""
     found = []
-    for response, own in needs.items():
+    for response, own in needs:
         strongest = sorted(ordered, key=lambda j: -own.strengths[j])[:_PREDICTORS_TRIED]
         for predictor in (j for j in strongest if own.strengths[j]):
             seen = screen.seen[predictor, own.rows]
