@@ -107,7 +107,7 @@ class ShortRun:
             root = self._root(information, inverse)
             self._move_effects(part, root.parts[2], inverse)
             self._move_slopes(part, root, inverse)
-            if len(inverse) <= _MOST_STRETCHED:
+            if len(inverse) <= _MOST_STRETCHED * self.alike:
                 self._stretch(part)
             self._draw_variance(part)
         self._draw_dispersion()
@@ -169,19 +169,30 @@ class ShortRun:
 
     def _stretch(self, part: int) -> None:
         """The effects b become b + A b, with A as the coefficients of a regression."""
-        effects, variance = self.effects[part], self.variances[part]
+        effects, variance = self._alike(part)
         size, prior = len(variance), variance / _PRIOR_VARIANCE
-        products = (effects[:, :, None] * effects[:, None]).reshape(len(effects), -1)
-        information = self.informations[part].effects.reshape(len(effects), -1).T @ products
+        by_group = effects.reshape(-1, self.alike, size)
+        products = (by_group[:, :, None, :, None] * by_group[:, None, :, None]).reshape(-1, size**2)
+        own = self.informations[part].effects.reshape(-1, self.alike, size, self.alike, size)
+        information = own.swapaxes(2, 3).reshape(-1, size**2).T @ products
         information = information / self.dispersion + np.outer(np.eye(size), prior)
         information = information.reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
         information.flat[:: size**2 + 1] *= 1 + _ROUNDING
         tilt = np.linalg.cholesky(information) @ self.rng.standard_normal(size**2)
-        score = (self._scores(part, self.point).T @ effects + prior).ravel()
+        score = (self._scores(part, self.point).reshape(-1, size).T @ effects + prior).ravel()
         move = np.linalg.solve(information, tilt - score).reshape(size, size)
         penalty = float(np.vdot(prior.ravel() - tilt, move)), float(np.vdot(move @ prior, move))
-        stretch = np.eye(size) + move * self._descend(part, 0.0, effects @ move.T, *penalty)
-        self.variances[part] = stretch @ variance @ stretch.T + _LEAST_SQUARES * np.eye(size)
+        moves = (effects @ move.T).reshape(len(by_group), -1)
+        stretch = np.eye(size) + move * self._descend(part, 0.0, moves, *penalty)
+        self._set_variance(part, stretch @ variance @ stretch.T + _LEAST_SQUARES * np.eye(size))
+
+    def _alike(self, part: int) -> tuple[Floats, Floats]:
+        """The effects in rows that have one covariance, and that covariance."""
+        size = len(self.variances[part]) // self.alike
+        return self.effects[part].reshape(-1, size), self.variances[part][:size, :size]
+
+    def _set_variance(self, part: int, variance: Floats) -> None:
+        self.variances[part] = np.kron(np.eye(self.alike), variance).astype(float)
 
     def _descend(
         self, part: int, slopes: Floats | float, effects: Floats, linear: float, square: float
@@ -198,15 +209,15 @@ class ShortRun:
 
     def _draw_variance(self, part: int) -> None:
         """An inverse Wishart proposal has all of the posterior but the prior's exponential."""
-        effects = self.effects[part].reshape(-1, len(self.variances[part]) // self.alike)
+        effects, variance = self._alike(part)
         count, size = effects.shape
         # Too few groups to show a covariance are made up with some of a modest variance.
         made_up = max(2 * size + 1 - count, 0)
         squares = effects.T @ effects + (made_up * MODEST_VARIANCE + _LEAST_SQUARES) * np.eye(size)
         proposed = np.linalg.inv(wishart(squares, float(count + made_up - size), self.rng))
-        rise = np.trace(proposed - self.variances[part][:size, :size]) / (2 * _PRIOR_VARIANCE)
+        rise = np.trace(proposed - variance) / (2 * _PRIOR_VARIANCE)
         if rise < self.rng.standard_exponential():
-            self.variances[part] = np.kron(np.eye(self.alike), proposed).astype(float)
+            self._set_variance(part, proposed)
 
     def _draw_dispersion(self) -> None:
         code, rows = self.likelihood.family.code, np.count_nonzero(self.fitted)
