@@ -147,6 +147,14 @@ def treated(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"months": 12 * spells["t"], "relapsed": spells["d"], "x": x, "z": z})
 
 
+def competing(rng: Generator, rows: int) -> pd.DataFrame:
+    """Status 0 is censored. x hastens the first cause and delays the second."""
+    x, z, _ = normals(rng, rows)
+    risks = np.exp([0.7 * x + 0.4 * z - 0.5, -0.7 * x - 0.5])
+    times = np.vstack([rng.uniform(0, 4, rows), rng.exponential(size=risks.shape) / risks])
+    return pd.DataFrame({"time": times.min(axis=0), "status": times.argmin(axis=0), "x": x, "z": z})
+
+
 def _diastolic(frame: pd.DataFrame) -> pd.DataFrame:
     kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
     return kept[kept["BPDiaAve"] > 0]
@@ -165,6 +173,7 @@ product = regression(lambda x, z: 0.5 * (x + z + x * z))
 u_shape = regression(lambda x, z: 0.5 * x**2 + 0.5 * z)
 threshold = regression(lambda x, z: 0.8 * x.clip(0) + 0.4 * z)
 cox = regression(lambda x, z: x + 0.5 * z, "cox")
+cox_product = regression(lambda x, z: 0.7 * x + 0.5 * z + 0.4 * x * z, "cox")
 counts = regression(lambda x, z: 1 + 0.3 * (x + z + x * z), "poisson", binary_z)
 curved_counts = regression(lambda x, z: 1.5 + 0.2 * x - 0.2 * x**2 + 0.2 * z, "poisson")
 _long_right, _long_left = partial(skewed, shape=3), partial(skewed, shape=3, way=-1)

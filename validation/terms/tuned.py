@@ -119,4 +119,10 @@ TUNED = {
     "U-shape, errors skewed left": Scenario(
         made.u_skewed_left, "y ~ x + I(x^2) + z", {"I(x^2)": 0.5}, IN_X
     ),
+    "Cox product; gaps in the time": Scenario(
+        made.cox_product, "Surv(t, d) ~ x * z", {"x": 0.7, "x:z": 0.4}, {"t": Gaps("z")}
+    ),
+    "competing risks": Scenario(
+        made.competing, "Surv(time, status == 1) ~ x + z", {"x": 0.7}, {"x": Gaps("z")}
+    ),
 }
