@@ -10,6 +10,7 @@ from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
+from pyimpute.chained.extras import View
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
@@ -18,7 +19,7 @@ from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival import Survival
-from pyimpute.chained.survival_pairs import martingale_residuals, others_than, survival_pair
+from pyimpute.chained.survival_pairs import fits_hazards, others_than, survival_pair
 from pyimpute.chained.varying_slopes import varying_slopes
 
 # A hazard learns no variances, so it affords few terms without evidence.
@@ -84,7 +85,7 @@ class _Search:
         unclaimed = [j for j in self.free if j not in taken]
         for time, survival in draft.hazards.items():
             if self.own_shares[self.problem.drawn_by(survival)].any():
-                self._keep_for_hazards(time, self._told_hazards(survival, rng))
+                self._keep_for_hazards(time, self._hazards_needs(survival))
         if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed)):
             self._survival(*pair, rng)
         for outcome in list(draft.along):
@@ -185,22 +186,26 @@ class _Search:
         return found if spike is None else _merged([found, gate])
 
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
-        others = others_than(self.screen, time, event)
-        residuals = martingale_residuals(self.screen, time, event)
-        found = _merged([self.screen.needs(each, others, False) for each in residuals])
+        survival = declare_pair(self.draft, time, event, rng)
+        if not fits_hazards(self.screen, time, event):
+            # Names alone are too little to draw a column by.
+            self.draft.hazards[time] = replace(survival, clock=None, endings={})
+        found = self._hazards_needs(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
-        declare_pair(self.draft, time, event, drawn, rng)
+        self.draft.add_outcome(time, survival.columns, drawn)
         self._keep_for_hazards(time, found)
 
-    def _told_hazards(self, survival: Survival, rng: np.random.Generator) -> Needs:
-        screen, view = self.screen, self.draft.completed(rng)
+    def _hazards_needs(self, survival: Survival) -> Needs:
+        screen = self.screen
         seen = screen.seen[list(survival.carried.sources)].all(axis=0)
-        entries, exits, ended = survival.spells(survival.carried.at(view)[:, screen.rows[seen]])
+        rows, values = screen.rows[seen], screen.values[seen].T
+        view = View(screen.x[:1, seen], slice(None), rows, values.__getitem__)
+        entries, exits, ended = survival.spells(survival.carried.at(view))
         residuals = np.full((len(ended), len(seen)), np.nan)
         residuals[:, seen] = RiskSets(entries, exits).martingales(ended)
-        others = others_than(screen, *self.draft.along[survival.time])
+        others = others_than(screen, *self.problem.logic.with_followers(survival.columns))
         return _merged([screen.needs(each, others, False) for each in residuals])
 
     def _keep_for_hazards(self, time: int, found: Needs) -> None:

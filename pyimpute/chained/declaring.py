@@ -1,7 +1,7 @@
 """A structure in the making, and the part of it that formulas declare."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -78,8 +78,8 @@ class Draft:
         They weigh a survival time too, whose hazards do without them.
         """
         logic, own = self.problem.logic, {outcome, *beside}
-        followers, timed = logic.followers, self.drawn_for([outcome] * (outcome in self.hazards))
-        resting = {k for j in own for k in followers.get(j, ())} - own
+        resting = logic.with_followers(own) - own
+        timed = self.drawn_for([outcome] if outcome in self.hazards else [])
         weighed = set(weighed) - own - resting
         for j in reversed(logic.order) if weighed or timed else ():
             drawn = j not in logic.identities and j not in logic.per_cluster
@@ -87,7 +87,7 @@ class Draft:
                 self.add_outcome(j, [], weighed | timed)
         earlier = list(self.along)[: [*self.along, outcome].index(outcome)]
         along = self.along.setdefault(outcome, set())
-        along |= own.union(*(followers.get(j, ()) for j in own))
+        along |= own | resting
         for column in sorted(weighed):
             mine = self.outcomes.get(column, [])
             if column not in along.union(*(self.along[k] for k in earlier)) and outcome not in mine:
@@ -137,7 +137,10 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
             firm.add(draft.add_term(terms, range(len(problem.models))))
         weighed = draft.drawn_for(predictors)
         if formula.event:
-            outcomes = [_declare_hazards(draft, analysis, view, weighed)]
+            survival = _declare_hazards(draft, analysis, view, weighed)
+            outcomes = [survival.time]
+            for column in survival.columns:
+                draft.firm[column] |= firm
         else:
             parts_of = problem.logic.parts_of
             outcomes = sorted({*parts_of(analysis.responses)} - {*parts_of(predictors)})
@@ -188,23 +191,25 @@ def _declare_scale(draft: Draft, analysis: Analysis, outcome: int) -> None:
             draft.scales[outcome] = Scale.of(values[~np.isnan(values)], _POWERS[function])
 
 
-def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: Iterable[int]) -> int:
-    """Returns the column that stands for the outcome."""
+def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: set[int]) -> Survival:
     problem, formula = draft.problem, analysis.formula
-    rivals = [
-        each
-        for each in problem.analyses
-        if each.formula.event and each.formula.response == formula.response
-    ]
-    survival = read_survival(rivals or [analysis], problem.logic, draft.layout, view)
-    if (time := survival.time) not in draft.hazards:
-        draft.hazards[time] = survival
-        draft.add_term(survival.carried)
-        _add_cumulative_hazards(draft, survival, analysis.responses[0], view)
+    timed = (each for each in problem.analyses if each.formula.event)
+    rivals = [each for each in timed if each.formula.response == formula.response]
+    survival = _add_survival(draft, rivals, view)
+    # An entry only shortens the exposure, so it is weighed as a predictor is.
     counted = problem.logic.parts_of(analysis.positions([formula.response]))
     entries = draft.drawn_for(analysis.positions([formula.entry])).difference(counted)
-    draft.add_outcome(time, survival.columns, {*weighed, *entries})
-    return time
+    draft.add_outcome(survival.time, survival.columns, weighed | entries)
+    return survival
+
+
+def _add_survival(draft: Draft, analyses: Sequence[Analysis], view: View) -> Survival:
+    survival = read_survival(analyses, draft.problem.logic, draft.layout, view)
+    if survival.time not in draft.hazards:
+        draft.hazards[survival.time] = survival
+        draft.add_term(survival.carried)
+        _add_cumulative_hazards(draft, survival, analyses[0].responses[0], view)
+    return survival
 
 
 def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:
@@ -225,14 +230,12 @@ def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: V
     draft.add_term(Bends(name, time, feature, curves), draft.problem.incomplete)
 
 
-def declare_pair(
-    draft: Draft, time: int, event: int, weighed: Iterable[int], rng: np.random.Generator
-) -> None:
-    """A time and an event that were found, as if a formula had named them."""
+def declare_pair(draft: Draft, time: int, event: int, rng: np.random.Generator) -> Survival:
+    """A time and an event that were found, as if a formula had named them. It weighs none yet."""
     table = draft.problem.table
     plain = Formula.additive(table.names[time], [])
     formula = replace(plain, event=Variable.of(table.names[event]))
-    _declare_hazards(draft, Analysis(formula, table, {}), draft.completed(rng), weighed)
+    return _add_survival(draft, [Analysis(formula, table, {})], draft.completed(rng))
 
 
 def declare_slope(

@@ -22,6 +22,8 @@ from pyimpute.chained.terms import doubtful_variance, plain_prior
 from pyimpute.chained.ties import Visit
 
 _EVENTS_A_SLOPE, _FEW_DOUBTFUL, _SHRINKING_STEPS = 20, 8, 5
+# A log-likelihood that is finite, so that a row's other draws can still be compared.
+_RULED_OUT = 1e4
 
 
 class Hazards(Link):
@@ -136,7 +138,13 @@ class DrawnHazards:
         for steps in tied:
             # The chance of ending somewhere in the step, over the density at its start.
             logs += np.log(exprel(-steps * risks))
+        if self.link.survival.entered:
+            logs[0] -= _RULED_OUT * cases.computed(self._left_first, self.link.place)
         return logs.sum(axis=0)
+
+    def _left_first(self, carried: Singles) -> Floats:
+        spells = self.link.survival.spells(carried)
+        return (spells.exits.imag <= spells.entries.imag).astype(float)
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""

@@ -126,6 +126,9 @@ class Logic:
             lambda j: self.identities[j].expression.columns if j in self.identities else ()
         )
 
+    def with_followers(self, columns: Collection[int]) -> set[int]:
+        return {*columns}.union(*(self.followers.get(j, ()) for j in columns))
+
     def parts_of(self, columns: Collection[int]) -> list[int]:
         """Those columns, with a derived one's parts in its place."""
         parts = [j for j, results in self.results.items() if set(results) & set(columns)]

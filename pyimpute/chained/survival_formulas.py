@@ -13,10 +13,11 @@ from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.survival import ROUNDING, Clock, Spells, Survival, first_marks
+from pyimpute.data.table import Table
 from pyimpute.formulas import parse_expression, quote_name
-from pyimpute.formulas.formula import Variable
+from pyimpute.formulas.formula import Formula, Variable
 
-_MOST_CAUSES = 6
+_MOST_CAUSES, _OFTEN_TOGETHER = 6, 0.2
 # A smaller stratum has too few times to draw from.
 _ROWS_A_STRATUM = 20
 # If other columns explain more of a time's variance, a regression follows them more closely.
@@ -52,7 +53,20 @@ def read_survival(
         return survival
     alone = len(causes) == 1 and causes[0] not in times
     alone &= fixed.keys().isdisjoint(name for each in events for name in each.columns)
-    return replace(survival, clock=clock, endings=trial.endings(causes[0]) if alone else {})
+    drawn = alone and _event_needs_hazards(formulas, logic.table, time, causes[0])
+    return replace(survival, clock=clock, endings=trial.endings(causes[0]) if drawn else {})
+
+
+def _event_needs_hazards(formulas: list[Formula], table: Table, time: int, event: int) -> bool:
+    """Given the time, the event is logistic in the hazards' terms, as its own regression is.
+
+    That assumes less of the censoring. But it has no strata and no varying slopes, and it can
+    misread a time that was drawn.
+    """
+    lacking = np.isnan(table.values[table.gap_rows[event], time])
+    if lacking.sum() > _OFTEN_TOGETHER * len(lacking):
+        return True
+    return any(each.strata or any(part.terms for part in each.random) for each in formulas)
 
 
 def _levels_as_causes(analysis: Analysis, events: Sequence[Variable]) -> list[Variable]:
@@ -109,8 +123,7 @@ class _Trial:
 def _nearly_known(survival: Survival, logic: Logic, layout: Layout, view: View) -> bool:
     """From the other columns together, or from one of them in the rows that have it."""
     table, time = logic.table, survival.time
-    own = survival.columns.union(*(logic.followers.get(j, ()) for j in survival.columns))
-    others = np.setdiff1d(np.arange(len(table.columns)), list(own))
+    others = np.setdiff1d(np.arange(len(table.columns)), [*logic.with_followers(survival.columns)])
     rows = np.flatnonzero(~np.isnan(table.values[:, time]))
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     y = pd.Series(table.values[rows, time])

@@ -21,6 +21,7 @@ from pyimpute.data.columns import Column
 _TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
 _PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
 _EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
+_CAUSE, _MOST_CAUSES = re.compile(r"^((fu)?stat(us)?|event|cause)$", re.IGNORECASE), 4
 # Where one sex's values all lie below the other's, they look like events before a study's end.
 _SEX = re.compile(r"^(sex|gender|(fe)?male)$", re.IGNORECASE)
 _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
@@ -45,8 +46,9 @@ def survival_pair(
         [j for j in some if pattern.search(str(columns[j].name))]
         for some, pattern in ((times, _TIME), (events, _EVENT))
     ]
-    if len(named[0]) == len(named[1]) == 1:
-        return named[0][0], named[1][0]
+    causes = [j for j in free if _names_causes(columns[j])]
+    if len(named[0]) == len(named[1] or causes) == 1:
+        return named[0][0], (named[1] or causes)[0]
     if len(named[1]) == 1 and periods:
         gains = {(j, named[1][0]): _gain_in_periods(screen, j, named[1][0]) for j in periods}
         if gains[pair := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
@@ -59,6 +61,23 @@ def survival_pair(
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+
+
+def fits_hazards(screen: Screen, time: int, event: int) -> bool:
+    """Whether they describe a pair about as well as regressions, whatever censors it."""
+    if (
+        screen.levels[time]
+        or screen.levels[event] > 2
+        or not (judged := _judged(screen, time, event))
+    ):
+        return True
+    hazards, time_first, _ = _likelihoods(*judged)
+    return bool(hazards.sum() - time_first > _ABOUT_AS_WELL)
+
+
+def _names_causes(column: Column) -> bool:
+    few = 2 < len(column.levels) <= _MOST_CAUSES and column.levels.dtype.kind in "iuf"
+    return few and bool(_CAUSE.search(str(column.name)))
 
 
 def _counts_periods(column: Column) -> bool:
@@ -94,7 +113,7 @@ def others_than(screen: Screen, *columns: int) -> Bools:
     return ~np.isin(np.arange(len(screen.seen)), columns)
 
 
-def martingale_residuals(screen: Screen, time: int, event: int) -> Floats:
+def _martingale_residuals(screen: Screen, time: int, event: int) -> Floats:
     """(causes, rows), and NaN where either column is missing."""
     seen = screen.seen[time] & screen.seen[event]
     ended, sets = _ended(screen, event)[seen], RiskSets.plain(screen.values[seen, time])
@@ -134,7 +153,7 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
 
 def _judged(screen: Screen, time: int, event: int) -> tuple[Floats, Floats, Floats] | None:
     """The strongest predictors, the times and the events, in enough rows that have them."""
-    residuals = martingale_residuals(screen, time, event)
+    residuals = _martingale_residuals(screen, time, event)
     fits = [screen.main_effects(each, others_than(screen, time, event)) for each in residuals]
     mains, strengths = max(fits, key=lambda fit: fit[1].max())
     mains = mains[1 : 1 + _MOST_PREDICTORS]
@@ -171,14 +190,21 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     """The log-likelihood that predictors add to two hazards, less what they add to regressions."""
     if (judged := _judged(screen, time, event)) is None:
         return -np.inf
-    x, times, ended = judged
+    (x, _, ended), (hazards, time_first, groups_first) = judged, _likelihoods(*judged)
+    each_event = (hazards - len(x)) / [ended.sum(), (1 - ended).sum()]
+    if each_event.min() > _CENSORING_SHARE * each_event.max():
+        return -np.inf
+    if groups_first > _CLEARLY_BETTER * hazards.sum():
+        return -np.inf
+    return float((1 - _MISFIT) * hazards.sum() - time_first)
+
+
+def _likelihoods(x: Floats, times: Floats, ended: Floats) -> tuple[Floats, float, float]:
+    """What `x` adds to each hazard; and to two regressions, with the time first or the event."""
     sets, ridge = RiskSets.plain(times), np.full(len(x), RIDGE)
     causes = np.array([ended, 1 - ended])
     hazards = np.array([sets.fit(x.T, each, ridge, 0 * ridge)[2] for each in causes])
     hazards -= [sets.fit(0 * x.T, each, ridge, 0 * ridge)[2] for each in causes]
-    each_event = (hazards - len(x)) / causes.sum(axis=1)
-    if each_event.min() > _CENSORING_SHARE * each_event.max():
-        return -np.inf
     ranks = sets.exposures(sets.counts(np.ones(len(ended))))
     score = ndtri((ranks - 0.5) / len(ended))
     score -= score.mean()
@@ -186,10 +212,7 @@ def _gain(screen: Screen, time: int, event: int) -> float:
     time_first = _normal_gain(score, x) + _logistic_gain(ended, curve, x)
     # A measurement may follow the predictors in one group alone, as testosterone does in men.
     groups_first = sum(_normal_gain(score[each], x[:, each]) for each in causes > 0) - len(x)
-    groups_first += _logistic_gain(ended, curve[:1], x)
-    if groups_first > _CLEARLY_BETTER * hazards.sum():
-        return -np.inf
-    return float((1 - _MISFIT) * hazards.sum() - time_first)
+    return hazards, time_first, groups_first + _logistic_gain(ended, curve[:1], x)
 
 
 def _normal_gain(y: Floats, x: Floats) -> float:

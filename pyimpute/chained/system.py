@@ -88,11 +88,12 @@ def make_link(
         return _hazards(problem, layout, cases, visit)
     if not visit.outcome and (time := problem.timed.get(visit.target)) is not None:
         survival, structure = problem.structure.hazards[time], problem.structure
-        # Without its stratum, its entry or a rival's event, a row's spell is not known.
-        if (survival.carried.sources - {*survival.drawn}).isdisjoint(visit.without):
+        # The hazards can do without the time or the cause, but not a part of one, or the stratum.
+        own = survival.columns - {visit.target, *problem.logic.identities}
+        if own.union(survival.carried.sources).intersection(visit.without) in (set(), own):
             later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
-            own = Visit(time, (*visit.without, *later), outcome=True)
-            return Timed(problem, layout, visit, _hazards(problem, layout, cases, own))
+            fitted = Visit(time, (*visit.without, *later), outcome=True)
+            return Timed(problem, layout, visit, _hazards(problem, layout, cases, fitted))
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
     return _row_link(problem, layout, cases, visit, part)
@@ -124,14 +125,11 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
         problem, layout, features, clusters, ties, rng, every_column=every_column
     )
     cases = Cases(features, clusters)
-    for column, time in problem.timed.items():
+    for time, survival in problem.structure.hazards.items():
         # A study's last day and its censoring would hold each other in place.
-        if (
-            column != time
-            and time in problem.timed
-            and lacks.gaps[[column, time]].all(axis=0).any()
-        ):
-            direct[column, time] = direct[time, column] = True
+        for event in survival.columns - {time} if time in problem.timed else ():
+            direct[event, time] |= lacks.gaps[[event, time]].all(axis=0).any()
+            direct[time, event] = direct[event, time]
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     # So does a gate: a column drawn without it would be held in place by its follow-ups.

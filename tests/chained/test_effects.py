@@ -117,6 +117,7 @@ def kept_share(imps, complete):
         ("nominal", "y"),
         ("counts", "x"),
         ("survival", "x"),
+        ("survival", "y"),
     ],
 )
 def test_a_told_slope_keeps_its_variance_in_every_family(kind, column):
@@ -132,7 +133,7 @@ def test_a_told_slope_keeps_its_variance_in_every_family(kind, column):
     assert abs(varying - 1) < 0.2 and pooled < 0.6
 
 
-@pytest.mark.parametrize("kind", ["binary", "ordered"])
+@pytest.mark.parametrize("kind", ["binary", "ordered", "nominal"])
 def test_a_varying_slope_is_found_beside_levels(kind):
     rng, complete = schools(kind)
     data = complete.assign(y=complete.y.mask(rng.random(len(complete)) < 0.4))
@@ -173,6 +174,23 @@ def test_a_column_that_also_groups_keeps_its_fixed_terms(kind):
     imps = pyimpute.impute(data, m=5, seed=1, formula="y ~ x * arm + (1 | school / arm)")
     ours, wanted = (pyimpute.analyze(d, "y ~ x * arm").table["estimate"] for d in (imps, complete))
     assert abs(ours["x:arm"] - wanted["x:arm"]) < 0.2
+
+
+def test_a_response_of_many_levels_has_intercepts_beside_the_clusters():
+    rng, rows = np.random.default_rng(1), 4000
+    doctor = rng.integers(200, size=rows)
+    drug = (1.2 * rng.standard_normal((200, 15))[doctor] + rng.gumbel(size=(rows, 15))).argmax(1)
+    complete = pd.DataFrame({"doctor": doctor, "town": np.arange(rows) // 40})
+    complete = complete.assign(x=rng.standard_normal(rows), drug=pd.Categorical(drug))
+    data = complete.assign(drug=complete.drug.mask(rng.random(rows) < 0.4))
+
+    def agreement(frame):
+        counts = pd.crosstab(frame.doctor, frame.drug).to_numpy()
+        return (counts * (counts - 1)).sum() / (counts.sum(1) * (counts.sum(1) - 1)).sum() - 1 / 15
+
+    options = {"formula": "drug ~ x + (1 | doctor)", "cluster": "town", "ignore": ["doctor"]}
+    imps = pyimpute.impute(data, m=2, seed=1, **options)
+    assert abs(np.mean([agreement(each) for each in imps]) / agreement(complete) - 1) < 0.12
 
 
 @pytest.mark.parametrize("context", [0, 0.7])

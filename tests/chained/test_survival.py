@@ -1,0 +1,205 @@
+"""Survival outcomes: the hazards' draws against theory, and what their imputations keep."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit
+
+import pyimpute
+from pyimpute.chained.stretches import Stretches
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::pyimpute.ConvergenceWarning", "ignore::pyimpute.ImputationWarning"
+)
+COX = "Surv(time, died) ~ x * z"
+
+
+def constant_hazards(rates, count=4000, end=20.0):
+    """The causes take turns along a fine grid of times, as Breslow's steps do."""
+    times, turns = np.linspace(0, end, count + 1)[1:], np.arange(count) % len(rates)
+    steps = (turns == np.arange(len(rates))[:, None]) * np.c_[rates] * end / count * len(rates)
+    return Stretches(1j * times, np.ones(count), steps, np.zeros(steps.shape, bool))
+
+
+@pytest.mark.parametrize("causes", [[1, 0], [0, 1], [1, 1]])
+@pytest.mark.parametrize("entry", [0, 2.0])
+def test_with_constant_hazards_an_exit_is_exponential_whatever_its_cause(causes, entry):
+    stretches, risks = constant_hazards([0.3, 0.1]), np.tile([[2.0], [3.0]], 4000)
+    span = stretches.between(np.zeros(4000), entry, np.inf)
+    exits = stretches.draw(span, risks, np.tile(np.c_[causes], 4000), np.random.default_rng(1))
+    assert stats.kstest(exits - entry, "expon", (0, 1 / 0.9)).pvalue > 0.001
+    assert len(np.unique(exits)) == len(exits)
+
+
+def test_a_cause_s_odds_at_any_time_are_its_share_of_the_hazard():
+    stretches, risks = constant_hazards([0.3, 0.1]), np.tile([[2.0], [3.0]], 3)
+    edges = stretches.edges(stretches.around(1j * np.array([0.1, 7, 15])))
+    chances = stretches.chances(edges, risks).sum(axis=1)
+    assert_allclose(chances[0] / chances.sum(axis=0), 2 / 3, atol=0.01)
+
+
+def test_at_a_shared_time_the_event_comes_first_and_the_last_leaves_no_one():
+    steps, certain = np.array([[0.5, 0.5], [0.2, 0]]), np.array([[0, 0], [0, 1]], bool)
+    stretches = Stretches(np.array([1j, 2j]), np.full(2, 50.0), steps, certain)
+    chances = stretches.chances(np.c_[[0, 1, 2]], np.ones((2, 1)))[..., 0]
+    lives, stays = np.exp([-0.5, -0.2])
+    first = np.array([1 - lives, lives * (1 - stays)])
+    assert_allclose(chances.T, [first, lives * stays * np.array([1 - lives, lives])])
+
+
+def cohort(rows=6000):
+    """The generator, the predictors, and latent times to the event and to censoring."""
+    rng = np.random.default_rng(1)
+    x, z = rng.standard_normal((2, rows))
+    deaths = rng.exponential(size=rows) / np.exp(0.7 * x + 0.5 * z + 0.4 * x * z)
+    return rng, pd.DataFrame({"x": x, "z": z}), deaths, rng.uniform(0, 4, rows)
+
+
+def followed(data, deaths, ends):
+    return data.assign(time=np.minimum(deaths, ends), died=1.0 * (deaths <= ends))
+
+
+def hidden(complete, columns, rng):
+    gone = rng.random(len(complete)) < expit(complete.z - 0.5)
+    return complete.assign(**{name: complete[name].mask(gone) for name in columns})
+
+
+def impute(data, **options):
+    return pyimpute.impute(data, **{"m": 4, "seed": 1, "iterations": 4} | options)
+
+
+def error(imps, complete, formula=COX):
+    ours, wanted = (pyimpute.analyze(each, formula).table["estimate"] for each in (imps, complete))
+    return (ours - wanted).abs().max()
+
+
+def drawn_by_hazards(imps):
+    return set(imps.diagnostics["models"].table.query("model == 'cox'").index)
+
+
+@pytest.mark.parametrize("columns", [["time"], ["time", "died"]])
+def test_gaps_in_a_stratified_time_keep_its_slopes(columns):
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths, ends).assign(site=rng.integers(3, size=len(data)))
+    complete["time"] = complete.time ** (1 + complete.site) * (1 + 2 * complete.site)
+    data, formula = hidden(complete, columns, rng), f"{COX} + strata(site)"
+    imps = impute(data, formula=formula)
+    assert drawn_by_hazards(imps) == set(columns)
+    plain = impute(data, formula=formula, models={"time": "pmm"})
+    assert error(imps, complete, formula) < 0.06 < error(plain, complete, formula)
+
+
+@pytest.mark.parametrize("step", [0.01, 0.25])
+def test_times_keep_their_step_and_a_trial_s_last_day(step):
+    rng, data, deaths, ends = cohort()
+    days = (np.ceil(np.array([deaths, ends.clip(max=2)]) / step) * step).round(2)
+    complete = followed(data, *days)
+    imps = impute(hidden(complete, ["time", "died"], rng), formula=COX)
+    assert error(imps, complete) < 0.06
+    for each in imps:
+        assert each.time.isin((step * np.arange(1, 2 / step + 1)).round(2)).all()
+        last = [((x.time == 2) & (x.died == 0)).mean() for x in (each, complete)]
+        assert abs(last[0] - last[1]) < 0.015
+
+
+def aged():
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths, ends)
+    entered = (50 + 6 * data.x + 8 * rng.standard_normal(len(data))).round(1)
+    left = (entered + np.ceil(50 * complete.pop("time")) / 10).round(1)
+    return rng, complete.assign(entered=entered, left=left)
+
+
+def test_a_time_that_is_a_difference_is_drawn_through_its_end():
+    (rng, complete), formula = aged(), "Surv(left - entered, died) ~ x * z"
+    imps = impute(hidden(complete, ["left"], rng), formula=formula)
+    assert error(imps, complete, formula) < 0.05
+    assert (imps[0].left > imps[0].entered).all() and (imps[0].left == imps[0].left.round(1)).all()
+
+
+def test_a_time_that_a_rule_derives_still_weighs_its_predictors():
+    rng, complete = aged()
+    complete["time"] = (complete.left - complete.entered).round(1)
+    imps = impute(hidden(complete, ["x"], rng), formula=COX, derived={"time": "left - entered"})
+    assert error(imps, complete) < 0.05
+
+
+@pytest.mark.parametrize("column", ["x", "time", "entry"])
+def test_a_late_entry_precedes_its_exit_and_keeps_its_correlations(column):
+    rng, data, deaths, ends = cohort(10_000)
+    entry = np.exp(0.4 * data.x + 0.5 * rng.standard_normal(len(data)) - 1.5)
+    complete = followed(data, deaths, ends).assign(entry=entry).query("entry < time")
+    formula = "Surv(entry, time, died) ~ x * z"
+    imps = impute(hidden(complete, [column], rng), formula=formula, find_rules=False)
+    assert all((each.entry < each.time).all() for each in imps)
+    assert error(imps, complete, formula) < 0.05
+    assert_allclose(imps[0].corr(), complete.corr(), atol=0.04)
+
+
+@pytest.mark.parametrize("told", ["one", "both", "flags", "nothing"])
+def test_competing_causes_each_keep_their_slopes(told):
+    rng, data, deaths, ends = cohort()
+    times = np.array([ends, deaths, rng.exponential(size=len(data)) * np.exp(0.8 * data.x + 0.5)])
+    complete, events = data.assign(time=times.min(axis=0)), ["status == 1", "status == 2"]
+    if told == "flags":
+        events = ["died", "cured"]
+        complete[events] = 1.0 * (times.argmin(axis=0)[:, None] == [1, 2])
+    else:
+        complete["status"] = times.argmin(axis=0)
+    formulas = [f"Surv(time, {each}) ~ x * z" for each in events]
+    given = {"one": formulas[0], "nothing": None}.get(told, formulas)
+    imps = impute(hidden(complete, ["x"], rng), formula=given)
+    assert max(error(imps, complete, each) for each in formulas) < 0.06
+
+
+def test_an_event_s_follow_up_tells_of_its_time():
+    rng, data, deaths, ends = cohort(3000)
+    complete = followed(data, deaths, ends)
+    complete["cost"] = (complete.time + 0.3 * rng.standard_normal(3000)).where(complete.died == 1)
+    imps = impute(hidden(complete, ["time"], rng), formula=COX)
+    assert abs(imps[0].time.corr(imps[0].cost) - complete.time.corr(complete.cost)) < 0.03
+
+
+def test_a_time_that_another_column_nearly_gives_follows_that_closely():
+    rng, data, deaths, ends = cohort(1000)
+    complete = followed(data, deaths, ends)
+    complete["recalled"] = complete.time + 0.05 * rng.standard_normal(1000)
+    imps = impute(hidden(complete, ["time"], rng), formula=COX)
+    assert (imps[0].time - complete.time).std() < 0.07
+
+
+def test_a_measurement_is_not_drawn_by_hazards_for_its_name_alone():
+    rng, data, deaths, ends = cohort(3000)
+    real = followed(data, deaths, ends)
+    measured = real.assign(time=30 + 4 * data.x + 3 * data.z + 4 * rng.standard_normal(3000))
+    found = [
+        drawn_by_hazards(impute(hidden(each, ["time"], rng), m=1)) for each in (real, measured)
+    ]
+    assert found == [{"time"}, set()]
+
+
+def test_a_few_periods_are_a_survival_time_but_a_panel_s_waves_are_not():
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, np.ceil(4 * deaths), np.ceil(4 * ends).clip(max=6))
+    complete = complete.rename(columns={"time": "year"})
+    imps = impute(hidden(complete, ["x"], rng))
+    assert imps.settings["outcomes"] == {"x": ["year", "died"]}
+    assert error(imps, complete, COX.replace("time", "year")) < 0.04
+    panel = complete.assign(year=rng.integers(1, 7, len(data)))
+    assert not any("Cox" in note for note in impute(hidden(panel, ["x"], rng), m=1).notes)
+
+
+def test_many_idle_columns_barely_weaken_a_hazard_s_slope():
+    ratios = []
+    for rng in map(np.random.default_rng, range(8)):
+        data = pd.DataFrame(
+            rng.standard_normal((300, 42)), columns=["x", "z", *map(str, range(40))]
+        )
+        complete = followed(data, rng.exponential(size=300) / np.exp(data.x), np.full(300, 3.0))
+        formula = "Surv(time, died) ~ x"
+        imps = impute(hidden(complete, ["time", "died"], rng), formula=formula, find_rules=False)
+        ours, wanted = (pyimpute.analyze(each, formula).table for each in (imps, complete))
+        ratios.append(ours["estimate"]["x"] / wanted["estimate"]["x"])
+    assert np.mean(ratios) > 0.9
