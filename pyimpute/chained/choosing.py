@@ -9,7 +9,8 @@ import numpy as np
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
-from pyimpute.chained.declaring import Draft, declare, declare_pair, declare_slope
+from pyimpute.chained.declaring import declare, declare_pair, declare_slope
+from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import View
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes

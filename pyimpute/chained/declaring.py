@@ -1,20 +1,20 @@
-"""A structure in the making, and the part of it that formulas declare."""
+"""The part of a structure that formulas declare."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Ints
 from pyimpute.chained.analyses import Analysis, Carried, FormulaTerms
-from pyimpute.chained.coding import MOST_SHAPES, OPTIONAL, Layout
+from pyimpute.chained.coding import MOST_SHAPES, OPTIONAL
 from pyimpute.chained.curves import Curves
-from pyimpute.chained.extras import Bends, Extra, View
+from pyimpute.chained.draft import Draft
+from pyimpute.chained.extras import Bends, View
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
-from pyimpute.chained.structure import Structure
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.survival_formulas import read_survival
 from pyimpute.formulas import parse_expression, quote_name
@@ -24,100 +24,7 @@ from pyimpute.formulas.nodes import Call, Name
 _POWERS = {"log": 0.0, "log2": 0.0, "log10": 0.0, "np.log": 0.0, "sqrt": 0.5, "np.sqrt": 0.5}
 # A label that no column has.
 _CLUSTER = ("the cluster",)
-_HAZARD_KNOTS, _MOST_COMPARED = 40, 2000
-
-
-class Draft:
-    """The parts of a `Structure`. `along` lists the outcomes in the order of their choosing."""
-
-    def __init__(self, problem: ChainedProblem, layout: Layout) -> None:
-        self.problem, self.layout = problem, layout
-        self.extras: dict[Extra, int] = {}
-        self.terms: dict[int, dict[int, float]] = defaultdict(dict)
-        self.firm: dict[int, set[int]] = defaultdict(set)
-        self.firm_extras: dict[int, set[Extra]] = defaultdict(set)
-        self.scales: dict[int, Scale] = {}
-        self.spreads: dict[int, list[int]] = {}
-        self.curved: set[int] = set()
-        self.outcomes: dict[int, list[int]] = {}
-        self.along: dict[int, set[int]] = {}
-        self.hazards: dict[int, Survival] = {}
-        self.random: dict[int, list[int]] = {}
-        self.grouped: dict[int, set[int]] = {}
-        self.told: set[int] = set()
-        self._formulas: dict[int, list[Floats]] = defaultdict(list)
-        self._view: View | None = None
-
-    def add_formula(self, outcome: int, view: View, features: Floats) -> None:
-        self.told.add(outcome)
-        self._formulas[outcome].append(features)
-        self._view = view
-
-    def has_already(self, column: int, extra: Extra) -> bool:
-        """Whether the column's formulas span that term."""
-        if column not in self.told or self._view is None:
-            return False
-        x, term = np.vstack(self._formulas[column]).T, _compared(extra.at(self._view)).T
-        return bool((term - x @ np.linalg.lstsq(x, term, rcond=1e-6)[0]).var() < 1e-6 * term.var())
-
-    def add_term(self, extra: Extra, columns: Iterable[int] = ()) -> int:
-        source = self.extras.setdefault(extra, len(self.layout.codings) + len(self.extras))
-        for column in columns:
-            self.terms[column][source] = 0.0
-        return source
-
-    def has_slopes(self, column: int) -> bool:
-        """Whether more than its intercept varies between groups."""
-        own = self.random.get(column, ())
-        return any(extra.size > 1 for extra, source in self.extras.items() if source in own)
-
-    def add_outcome(self, outcome: int, beside: Iterable[int], weighed: Iterable[int]) -> None:
-        """It weighs no earlier outcome, whose model holds it, and nothing that rests on it.
-
-        Its follow-ups leave the weighed columns' models with it, so they are outcomes before it.
-        They weigh a survival time too, whose hazards do without them.
-        """
-        logic, own = self.problem.logic, {outcome, *beside}
-        resting = logic.with_followers(own) - own
-        timed = self.drawn_for([outcome] if outcome in self.hazards else [])
-        weighed = set(weighed) - own - resting
-        for j in reversed(logic.order) if weighed or timed else ():
-            drawn = j not in logic.identities and j not in logic.per_cluster
-            if j in resting and drawn and isinstance(self.problem.models[j], str):
-                self.add_outcome(j, [], weighed | timed)
-        earlier = list(self.along)[: [*self.along, outcome].index(outcome)]
-        along = self.along.setdefault(outcome, set())
-        along |= own | resting
-        for column in sorted(weighed):
-            mine = self.outcomes.get(column, [])
-            if column not in along.union(*(self.along[k] for k in earlier)) and outcome not in mine:
-                self.outcomes[column] = sorted([*mine, outcome], key=list(self.along).index)
-
-    def drawn_for(self, columns: Collection[int]) -> set[int]:
-        """The columns whose draws, row by row, decide the gaps in those."""
-        logic = self.problem.logic
-        return (
-            set(logic.parts_of(columns)).intersection(self.problem.incomplete) - logic.per_cluster
-        )
-
-    def completed(self, rng: np.random.Generator) -> View:
-        """Every row, with each gap given some answer: enough to learn levels, knots and sizes."""
-        columns = []
-        for values in self.problem.table.values.T:
-            gaps = np.isnan(values)
-            columns.append(np.where(gaps, rng.choice(values[~gaps], len(values)), values))
-        every = slice(None)
-        return View(self.layout.features(columns), every, every, columns.__getitem__)
-
-    def finished(self) -> tuple[Structure, Layout]:
-        for column, extras in self.firm_extras.items():
-            self.firm[column] |= {self.extras[each] for each in extras if each in self.extras}
-        parts = {name: getattr(self, name) for name in Structure.__dataclass_fields__}
-        return Structure(**parts), self.layout.with_extras(list(self.extras))
-
-
-def _compared(features: Floats) -> Floats:
-    return features[:, :: features.shape[1] // _MOST_COMPARED + 1]
+_HAZARD_KNOTS = 40
 
 
 def declare(draft: Draft, rng: np.random.Generator) -> None:
@@ -146,7 +53,7 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
             outcomes = sorted({*parts_of(analysis.responses)} - {*parts_of(predictors)})
         for outcome in outcomes:
             held = [view.features[mains], *([terms.at(view)] if terms.size else [])]
-            draft.add_formula(outcome, view, _compared(np.vstack(held)))
+            draft.add_formula(outcome, view, np.vstack(held))
             draft.firm[outcome] |= firm
             draft.curved |= {outcome} if terms.size else set()
             if isinstance(problem.models[outcome], str) or outcome in draft.hazards:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from pyimpute._support.arrays import Bools
-from pyimpute.chained.declaring import Draft
+from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import Bends, Codes, Extra, Product
 from pyimpute.chained.factors import broken_line
 from pyimpute.chained.screening import FIRM_MAIN, MOST_UNTESTED, Needs, Screen

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute.chained.declaring import Draft
+from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import Extra, Product
 from pyimpute.chained.screening import FIRM_MAIN, Needs
 

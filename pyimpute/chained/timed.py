@@ -42,9 +42,8 @@ class Timed(Link):
         table = problem.table
         self._timeless = np.zeros(len(self.known), dtype=bool)
         self._timeless[table.gap_rows[survival.time]] = True
-        if survival.columns.issuperset(visit.without) and not problem.weighing(
-            Visit(survival.time)
-        ):
+        weighed = survival.time in problem.structure.outcomes
+        if survival.columns.issuperset(visit.without) and not weighed:
             # A spell of which nothing was seen would only echo the last fit, and slow the chain.
             seen = ~np.isnan(table.values[:, list(problem.structure.along[survival.time])])
             self._timeless &= seen.any(axis=1)
