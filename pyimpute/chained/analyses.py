@@ -171,7 +171,9 @@ class FormulaTerms(_FromFormula):
         directions, roots, _ = np.linalg.svd(left, full_matrices=False)
         turn = (directions / roots.clip(1e-300))[:, roots**2 > _NEGLIGIBLE].T
         turn *= np.sign(turn @ left[:, :1]) + (turn @ left[:, :1] == 0)
-        sources = frozenset(analysis.positions(each for term in terms for each in term))
+        # A stratum is among the mains, so these features would give it away to its own model.
+        named = analysis.positions(each for term in terms for each in term)
+        sources = frozenset([*named, *analysis.predictors])
         parts = list(compress(terms, adding)), mains, turn / sizes.T, turn @ slopes
         return cls(formula.text, sources, reader, *parts)
 
