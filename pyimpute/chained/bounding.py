@@ -72,6 +72,14 @@ class Bounding:
             end = _TIGHTER[side](end, found)
         return end
 
+    def limiting(self, position: int) -> set[str]:
+        """The columns that limit it, but for those derived from it."""
+        names, results = self.logic.table.names, self.logic.results.get(position, ())
+        limits = (x for side in (LOW, HIGH) for x in self.of.get((str(names[position]), side), ()))
+        return {str(x) for x in limits if not isinstance(x, Real)} - {
+            str(names[j]) for j in results
+        }
+
     def scores(self, values: Mapping[int, Floats], limit: Limit, rows: Ints) -> Floats:
         if isinstance(limit, Real):
             return np.full(len(rows), float(limit))

@@ -103,10 +103,9 @@ def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: set[
     timed = (each for each in problem.analyses if each.formula.event)
     rivals = [each for each in timed if each.formula.response == formula.response]
     survival = _add_survival(draft, rivals, view)
-    # An entry only shortens the exposure, so it is weighed as a predictor is.
-    counted = problem.logic.parts_of(analysis.positions([formula.response]))
-    entries = draft.drawn_for(analysis.positions([formula.entry])).difference(counted)
-    draft.add_outcome(survival.time, survival.columns, weighed | entries)
+    # An entry, and what the time is counted from, are weighed as predictors are.
+    weighed |= draft.drawn_for(survival.carried.sources)
+    draft.add_outcome(survival.time, survival.columns, weighed)
     return survival
 
 

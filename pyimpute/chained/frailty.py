@@ -17,6 +17,7 @@ from pyimpute.chained.hazards import DrawnHazards, Hazards
 from pyimpute.chained.posterior import Likelihood
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import log_risks
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.terms import Terms
 from pyimpute.chained.ties import Visit
 
@@ -26,8 +27,15 @@ _LEAST_EXPOSURE = 1e-30
 
 
 class Frailties(Hazards):
-    def __init__(self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> None:
-        super().__init__(problem, layout, visit)
+    def __init__(
+        self,
+        problem: ChainedProblem,
+        layout: Layout,
+        cases: Cases,
+        visit: Visit,
+        survival: Survival,
+    ) -> None:
+        super().__init__(problem, layout, visit, survival)
         terms = Terms.where(np.isin(np.arange(len(layout.sources)), [0, *self.features])[None])
         family = Poisson(np.array([MAIN]), np.zeros(1), np.empty((0, 1)))
         likelihood = Likelihood(family, terms, cases.clusters, (0, 0))
@@ -38,8 +46,9 @@ class Frailties(Hazards):
         ]
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int, *, last: bool = False) -> float:
+        self._tunings += 1
         if len(self.doubtful):
-            super().tune(cases, learn, rounds)
+            self._tune(cases, learn)
         rows, self._spells = self._fitted(cases, learn)
         for effects, cause, own in zip(
             self._effects, self._spells.causes, self.precisions, strict=True

@@ -5,6 +5,7 @@ censoring may depend on the predictors too.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import exprel
@@ -18,6 +19,7 @@ from pyimpute.chained.links import Link, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets, log_risks
 from pyimpute.chained.stretches import Stretches
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.terms import doubtful_variance, plain_prior
 from pyimpute.chained.ties import Visit
 
@@ -27,14 +29,29 @@ _RULED_OUT = 1e4
 
 
 class Hazards(Link):
-    def __init__(self, problem: ChainedProblem, layout: Layout, visit: Visit) -> None:
+    def __init__(
+        self, problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival
+    ) -> None:
         super().__init__(problem, layout, visit)
-        self.survival = problem.structure.hazards[self.target]
-        self.place = layout.places[layout.first_extra + layout.extras.index(self.survival.carried)]
+        self.survival, carried = survival, survival.carried
+        strata = carried.reader.analysis.positions(carried.grouping)
+        if survival.pooled is not None:
+            self.firm[strata] = False
+        # Whether a column that it weighs can change a spell.
+        self.moves = any(
+            self.target in problem.structure.outcomes.get(j, ())
+            for j in problem.logic.parts_of(carried.sources)
+        )
+        # Without what it is counted from, a time is all but unknown.
+        self._counted = ~np.isnan(problem.table.values[:, survival.origins]).any(axis=1)
+        # A baseline that had learned a stratum's random starts would hold them there.
+        self._placed = ~np.isnan(problem.table.values[:, strata]).any(axis=1)
+        self._tunings = 0
+        self.place = layout.places[layout.first_extra + layout.extras.index(carried)]
         rows = int(np.count_nonzero(~np.isnan(self.known)))
         features, precisions = plain_prior(layout, self.predictors, self.firm, rows)
         self.features, self._weak = features[1:], precisions[1:]
-        self.precisions = np.tile(self._weak, (len(self.survival.marks), 1))
+        self.precisions = np.tile(self._weak, (len(survival.marks), 1))
         self._modes = np.zeros(self.precisions.shape)
         # Each needless slope adds noise to the hazards, which weakens the real ones.
         doubtful = np.flatnonzero(~self.firm[layout.sources[self.features]])
@@ -42,6 +59,10 @@ class Hazards(Link):
         self._spells: _Spells | None = None
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
+        self._tunings += 1
+        return self._tune(cases, learn)
+
+    def _tune(self, cases: Cases, learn: Floats | None) -> float:
         rows, self._spells = self._fitted(cases, learn)
         x = self._predictors(cases, rows)
         self._informations = []
@@ -101,7 +122,8 @@ class Hazards(Link):
 
     def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Ints, "_Spells"]:
         """The fitted rows and their spells. Complete spells never change."""
-        rows = np.flatnonzero(~np.isnan(self.with_learned(learn)))
+        usable = self._counted & (self._placed | (self._tunings > 1))
+        rows = np.flatnonzero(~np.isnan(self.with_learned(learn)) & usable)
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
             entries, exits, ended = self.survival.spells(carried)
@@ -138,13 +160,15 @@ class DrawnHazards:
         for steps in tied:
             # The chance of ending somewhere in the step, over the density at its start.
             logs += np.log(exprel(-steps * risks))
-        if self.link.survival.entered:
-            logs[0] -= _RULED_OUT * cases.computed(self._left_first, self.link.place)
+        if self.link.moves:
+            logs[0] += cases.computed(self._log_baseline, self.link.place)
         return logs.sum(axis=0)
 
-    def _left_first(self, carried: Singles) -> Floats:
-        spells = self.link.survival.spells(carried)
-        return (spells.exits.imag <= spells.entries.imag).astype(float)
+    def _log_baseline(self, carried: Singles) -> Floats:
+        survival = self.link.survival
+        entries, exits, ended = survival.spells(carried)
+        logs = self.stretches.log_rates(exits, ended.argmax(axis=0), survival.rounding)
+        return np.where(exits.imag > entries.imag, logs.clip(-_RULED_OUT), -_RULED_OUT)
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""
@@ -161,6 +185,7 @@ class DrawnHazards:
         own = (self.steps * tied).take(stop - 1, axis=1) * known
         return np.array([ended * ~certain, exposures - own * ended.cumsum(axis=0), own * ended])
 
+    @cached_property
     def stretches(self) -> Stretches:
         certain = np.array([each.certain for each in self.spells.causes])
         return Stretches(self.spells.times, self.spells.counts, self.steps, certain)

@@ -9,6 +9,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.progress import SILENT, Progress, track
 from pyimpute._support.workers import run_each
 from pyimpute.chained.chain import Chain
+from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.links import Link
 from pyimpute.chained.system import System
 from pyimpute.chained.ties import Visit
@@ -50,7 +51,7 @@ class Pilot:
             self._each(finish, list(links), progress=bar)
         sheet = self.system.sheet
         slow = list(sheet.tries)
-        if _timed(used):
+        if _moving_hazards(used):
             slow = [visit for visit in used if used[visit].learns_from_all and not visit.outcome]
         sheet.settled.update({visit: self.chain.cells[sheet.places[visit]] for visit in slow})
 
@@ -87,7 +88,7 @@ class Pilot:
             self._each(self._refit, list(links))
             self._each(self._learn_shape, shaped)
             watched = [self.chain.cells[each] for each in places]
-            watched += [each.hazards.tuned_risks(self.chain.cases) for each in _timed(links)]
+            watched += [each.tuned_risks(self.chain.cases) for each in _moving_hazards(links)]
             history.append(np.array([_moments(each) for each in watched]))
             moved = np.abs(history[-1] - history[done // 2])[:, :2] / history[-1][:, 2:]
             if done >= fewest and moved.max() < _SETTLED + np.log(len(places)):
@@ -109,8 +110,10 @@ class Pilot:
         return link.refit(self.chain.cases, self.chain.learned(visit, link))
 
 
-def _timed(links: Mapping[Visit, Link]) -> list[Timed]:
-    return [link for link in links.values() if isinstance(link, Timed)]
+def _moving_hazards(links: Mapping[Visit, Link]) -> list[Hazards]:
+    """Those whose spells are drawn. They settle slowly, and no column's moments show it."""
+    timed = [link.hazards for link in links.values() if isinstance(link, Timed)]
+    return timed + [link for link in links.values() if isinstance(link, Hazards) and link.moves]
 
 
 def _moments(cells: Floats) -> tuple[float, float, float]:

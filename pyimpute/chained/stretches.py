@@ -15,6 +15,8 @@ from pyimpute.conditionals.kernels import pick_levels
 
 _MOST_STRETCHES, _FEWEST_PILED = 32, 5
 _CERTAIN = 50.0
+# The share of a cause's hazard where it never struck, and the fall in each width past an end.
+_RAREST, _FADING = 1e-4, 3.0
 # What the hazards rule out may yet be all that the rules allow.
 LEAST_CHANCE = 1e-100
 
@@ -91,22 +93,38 @@ class Stretches:
         before, after = self._baselines[:, first], self._baselines[:, stop]
         total, uniforms = ((after - before) * risks).sum(axis=0).clip(1e-12), rng.random(len(own))
         lived = -np.log1p(uniforms * np.where(self._closes[stop], -1, np.expm1(-total))) / total
-        lived = np.where(self._closes[stop], lived / (1 + lived), lived)
+        # Those who outlive the last time keep their order, within as long again.
+        lived = np.minimum(lived, 2 - 1 / lived.clip(1))
         heights = before[cause, own] + lived * (after - before)[cause, own]
         at = np.array([each.searchsorted(heights) - 1 for each in self._baselines])[cause, own]
         at = at.clip(first, stop - 1)
         below, above = self._baselines[cause, at], self._baselines[cause, at + 1]
-        low, high = self._cells[:, at]
-        return low + (high - low) * ((heights - below) / (above - below).clip(1e-300)).clip(0, 1)
+        part = ((heights - below) / (above - below).clip(1e-300)).clip(0, 2)
+        # Draws that all fell on the few times near an end would lose their order, and the slopes.
+        return self.times.imag[at] + (part - 1) * self._gaps[at] * ~self._shared[at]
+
+    def log_rates(self, exits: np.ndarray, causes: Ints, rounding: float) -> Floats:
+        """Of each exit's own cause, by the baseline of its stretch. It dies away past the ends."""
+        exits, times, gaps = exits - 1j * rounding, self.times.imag, self._gaps
+        first, stop = self.around(exits)
+        piled = self._shared[first] & (stop - first == 1)
+        missed = piled & (exits.imag < times[first] - 2 * rounding) & ~self._closes[first]
+        earlier = self._bounds[self._bounds.searchsorted(first) - 1]
+        first, stop = np.where(missed, [earlier, first], [first, stop])
+        own, whole = (
+            self._baselines[causes, span[1]] - self._baselines[causes, span[0]]
+            for span in ((first, stop), self.between(exits.real, -np.inf, np.inf))
+        )
+        step = np.where(own > 0, own, _RAREST * whole) + self._certain[causes, stop]
+        start, end = times[first] - gaps[first], times[stop - 1]
+        # A pile is as narrow as the times are fine.
+        widths = np.where(piled & ~missed, gaps[gaps > 0].min(initial=np.inf), end - start)
+        widths = widths.clip(rounding)
+        beyond = np.maximum(exits.imag - end, start + 2 * rounding - exits.imag).clip(0) / widths
+        return np.log(step.clip(LEAST_CHANCE) / widths) - np.where(beyond, 1 + beyond, 0) * _FADING
 
     @cached_property
-    def _cells(self) -> Floats:
-        """(2, times): each step is spread half-way to the next, unless spells share its time.
-
-        Draws that all fell on the few times near an end would lose their order, and the slopes.
-        """
+    def _gaps(self) -> Floats:
+        """The time over which each step is spread. The first reaches half-way to 0."""
         times = self.times.imag
-        gaps = np.where(self._closes, 0, np.diff(times, prepend=0, append=0)) / 2
-        down = np.where(self._closes[:-1], np.minimum(gaps[1:], np.abs(times) / 2), gaps[:-1])
-        up = np.where(self._closes[1:], gaps[:-1], gaps[1:])
-        return times + np.array([-down, up]) * ~self._shared
+        return np.where(self._closes[:-1], times.clip(0) / 2, np.diff(times, prepend=0))

@@ -1,7 +1,7 @@
 """What a survival outcome's columns say of each spell: its entry, its exit and its cause."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from pyimpute.chained.analyses import Carried
 
 # In the times' standard deviations. Single precision must not part two times that are equal.
 ROUNDING = 1e-6
+# A baseline that rests on fewer is too rough to draw from.
+FEWEST_TIMES = 50
 
 
 class Spells(NamedTuple):
@@ -38,7 +40,10 @@ class Survival:
         marks: Each cause is the first of the marks that holds, or the lack of any. Events lead.
         time: The column that stands for it. With a `clock`, the hazards can draw its gaps.
         columns: Those that the spell decides, as it does not its entry or its stratum.
+        known: The number of known times in each stratum.
+        origins: The columns that the time is counted from.
         endings: The cause of each level, if one column's levels are the causes.
+        pooled: The stratum whose baseline each stratum has, if some share one.
     """
 
     carried: Carried
@@ -46,8 +51,11 @@ class Survival:
     marks: Ints
     time: int
     columns: set[int]
+    known: Ints
+    origins: list[int] = field(default_factory=list)
     clock: Clock | None = None
     endings: Mapping[int, Ints] = field(default_factory=dict)
+    pooled: Ints | None = None
 
     @property
     def drawn(self) -> list[int]:
@@ -65,7 +73,15 @@ class Survival:
         times = own[1 : 1 + count] * sizes + centres
         entries = times[0] + ROUNDING * sizes[0] if self.entered else -1e300
         ended = first_marks(own[1 + count :]) == self.marks[:, None]
-        return Spells(own[0] + 1j * entries, own[0] + 1j * times[-1], 1.0 * ended)
+        strata = own[0] if self.pooled is None else self.pooled[own[0].astype(np.int64)]
+        return Spells(strata + 1j * entries, strata + 1j * times[-1], 1.0 * ended)
+
+    def with_thin_strata_pooled(self) -> "Survival":
+        """If they are too thin even together, they join the largest."""
+        if len(counts := self.known) == 1 or not (thin := counts < FEWEST_TIMES).any():
+            return self
+        joined = (thin if counts[thin].sum() >= FEWEST_TIMES else counts).argmax()
+        return replace(self, pooled=np.where(thin, joined, np.arange(len(counts))))
 
 
 def first_marks(centred: Floats) -> Ints:

@@ -12,14 +12,12 @@ from pyimpute.chained.coding import Layout
 from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.reach import Reach
-from pyimpute.chained.survival import ROUNDING, Clock, Spells, Survival, first_marks
+from pyimpute.chained.survival import FEWEST_TIMES, ROUNDING, Clock, Spells, Survival, first_marks
 from pyimpute.data.table import Table
 from pyimpute.formulas import parse_expression, quote_name
 from pyimpute.formulas.formula import Formula, Variable
 
 _MOST_CAUSES, _OFTEN_TOGETHER = 6, 0.2
-# A smaller stratum has too few times to draw from.
-_ROWS_A_STRATUM = 20
 # If other columns explain more of a time's variance, a regression follows them more closely.
 _NEARLY_KNOWN, _MOST_ROWS, _FEWEST_ROWS = 0.8, 2000, 20
 
@@ -33,23 +31,25 @@ def read_survival(
     analysis = replace(analyses[0], fixed=fixed)
     events = list(dict.fromkeys(each.event for each in formulas if each.event))
     strata = list(dict.fromkeys(variable for each in formulas for variable in each.strata))
-    variables = formula.entry, formula.response, *_levels_as_causes(analysis, events), *events
+    entry = next((each.entry for each in formulas if each.entry), None)
+    variables = entry, formula.response, *_levels_as_causes(analysis, events), *events
     carried = Carried.learned(analysis, view, strata, [(each,) for each in variables if each])
-    centred = carried.at(view)[2 + bool(formula.entry) :]
+    centred = (features := carried.at(view))[2 + bool(entry) :]
     firsts, failed = first_marks(centred), (centred[-len(events) :] > 0).any(axis=0)
     marks = np.concatenate([np.unique(firsts[failed]), np.setdiff1d(firsts, firsts[failed])])
 
     named, marking = analysis.positions([formula.response]), analysis.positions(events)
     times, causes = logic.parts_of(named), logic.parts_of(marking)
-    survival = Survival(carried, bool(formula.entry), marks, times[0], {*named, *marking, *causes})
+    seen = ~np.isnan(logic.table.values[:, times]).any(axis=1)
+    known = np.bincount(features[0, seen].astype(np.int64), minlength=len(carried.groups))
+    survival = Survival(carried, bool(entry), marks, times[0], {*named, *marking, *causes}, known)
     trial = _Trial(survival, logic, view)
     clocks = (trial.clock(column, times, causes) for column in times)
     time, clock = next(((j, x) for j, x in zip(times, clocks, strict=True) if x), (times[0], None))
     # What a time is counted from may predict its hazards, as any other column may.
     columns = survival.columns - {*times} | ({time} if clock else {*times})
-    survival = replace(survival, time=time, columns=columns)
-    few = len(centred[0]) < _ROWS_A_STRATUM * len(carried.groups)
-    if few or (clock and not clock.shifted and _nearly_known(survival, logic, layout, view)):
+    survival = replace(survival, time=time, columns=columns, origins=[*{*times} - columns])
+    if not _suits_hazards(replace(survival, clock=clock), logic, layout, view):
         return survival
     alone = len(causes) == 1 and causes[0] not in times
     alone &= fixed.keys().isdisjoint(name for each in events for name in each.columns)
@@ -120,17 +120,30 @@ class _Trial:
         return {column: self.spells(column, levels.astype(float), 0 * levels).ended.argmax(axis=0)}
 
 
-def _nearly_known(survival: Survival, logic: Logic, layout: Layout, view: View) -> bool:
-    """From the other columns together, or from one of them in the rows that have it."""
-    table, time = logic.table, survival.time
-    others = np.setdiff1d(np.arange(len(table.columns)), [*logic.with_followers(survival.columns)])
-    rows = np.flatnonzero(~np.isnan(table.values[:, time]))
+def _suits_hazards(survival: Survival, logic: Logic, layout: Layout, view: View) -> bool:
+    """Hazards would count another column's limit twice: as their predictor, and as a limit."""
+    table, sources = logic.table, survival.carried.sources
+    rows = np.flatnonzero(~np.isnan(table.values[:, survival.time]))
+    own = {str(table.names[j]) for j in logic.parts_of(sources)}
+    if len(rows) < FEWEST_TIMES or logic.limits.limiting(survival.time) - own:
+        return False
+    if survival.clock and survival.clock.shifted:
+        # What it is counted from explains the column, but not the time.
+        return True
+    others = set(range(len(table.columns))) - logic.with_followers(survival.columns)
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
-    y = pd.Series(table.values[rows, time])
-    with np.errstate(all="ignore"):
-        alone = [y.corr(pd.Series(table.values[rows, j]), min_periods=_FEWEST_ROWS) for j in others]
+    answers = pd.DataFrame(table.values[rows])
     x = view.features[np.isin(layout.sources, [-1, *others])][:, rows].T.astype(float)
-    left = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]
-    spare = len(y) - x.shape[1]
+    return not any(
+        _nearly_known(each[survival.time], each[list(others)], x)
+        for each in (answers, answers.rank())
+    )
+
+
+def _nearly_known(y: pd.Series, others: pd.DataFrame, x: Floats) -> bool:
+    """From the features `x` together, or from one of the `others` in the rows that have it."""
+    with np.errstate(all="ignore"):
+        alone = [y.corr(each, min_periods=_FEWEST_ROWS) for _, each in others.items()]
+    left, spare = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0], len(y) - x.shape[1]
     together = spare > _FEWEST_ROWS and left @ left / spare < (1 - _NEARLY_KNOWN) * y.var()
     return bool(together or (np.square(alone) > _NEARLY_KNOWN).any())

@@ -21,6 +21,7 @@ from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.per_cluster import PerCluster
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.sheet import Sheet
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Block, Lacks, Visit, choose_blocks, connected_sets, schedule
 from pyimpute.chained.tightness import find_ties
 from pyimpute.chained.timed import Timed
@@ -84,25 +85,35 @@ def make_link(
     problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
 ) -> Link:
     """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
-    if visit.outcome and visit.target in problem.structure.hazards:
-        return _hazards(problem, layout, cases, visit)
-    if not visit.outcome and (time := problem.timed.get(visit.target)) is not None:
-        survival, structure = problem.structure.hazards[time], problem.structure
-        # The hazards can do without the time or the cause, but not a part of one, or the stratum.
-        own = survival.columns - {visit.target, *problem.logic.identities}
-        if own.union(survival.carried.sources).intersection(visit.without) in (set(), own):
-            later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
-            fitted = Visit(time, (*visit.without, *later), outcome=True)
-            return Timed(problem, layout, visit, _hazards(problem, layout, cases, fitted))
+    if visit.outcome and (survival := problem.structure.hazards.get(visit.target)):
+        return _hazards(problem, layout, cases, visit, survival)
+    if not visit.outcome and (timed := _timed(problem, layout, cases, visit)):
+        return timed
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
     return _row_link(problem, layout, cases, visit, part)
 
 
-def _hazards(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Hazards:
+def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Timed | None:
+    """The hazards can do without the time or the cause, but not a part of one, or the stratum."""
+    if (time := problem.timed.get(visit.target)) is None:
+        return None
+    structure, survival = problem.structure, problem.structure.hazards[time]
+    other = survival.columns - {visit.target, *problem.logic.identities}
+    if other.union(survival.carried.sources).intersection(visit.without) not in (set(), other):
+        return None
+    later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
+    fitted = Visit(time, (*visit.without, *later), outcome=True)
+    hazards = _hazards(problem, layout, cases, fitted, survival.with_thin_strata_pooled())
+    return Timed(problem, layout, visit, hazards)
+
+
+def _hazards(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, survival: Survival
+) -> Hazards:
     if len(cases.clusters) or visit.target in problem.structure.random:
-        return Frailties(problem, layout, cases, visit)
-    return Hazards(problem, layout, visit)
+        return Frailties(problem, layout, cases, visit, survival)
+    return Hazards(problem, layout, visit, survival)
 
 
 def _row_link(

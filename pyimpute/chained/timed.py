@@ -16,7 +16,7 @@ from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import common_step
 from pyimpute.chained.risk_sets import log_risks
-from pyimpute.chained.stretches import LEAST_CHANCE, Stretches
+from pyimpute.chained.stretches import LEAST_CHANCE
 from pyimpute.chained.survival import ROUNDING, Clock, Spells
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.kernels import pick_levels
@@ -114,10 +114,6 @@ class _DrawnTimed:
         limits = np.array(limits_of(restriction.interval, cases.count))
         return np.hstack([self._times(cases.between(x), limits[:, x], rng) for x in _parts(cases)])
 
-    @cached_property
-    def _stretches(self) -> Stretches:
-        return self.hazards.stretches()
-
     def _read(self, cases: Cases) -> tuple[Spells, Floats]:
         """Their spells, with every cause that is open to them, and their relative risks."""
         hazards = self.link.hazards
@@ -137,7 +133,7 @@ class _DrawnTimed:
         return spells.exits.imag - np.interp(scores, known[order], clock.times[order])
 
     def _odds(self, cases: Cases) -> Floats:
-        link, stretches, (spells, risks) = self.link, self._stretches, self._read(cases)
+        link, stretches, (spells, risks) = self.link, self.hazards.stretches, self._read(cases)
         span = stretches.between(spells.exits.real, spells.entries.imag, np.inf)
         if clock := link.clock:
             times = np.pad(clock.times, 1, "reflect", reflect_type="odd")[:, None]
@@ -151,11 +147,12 @@ class _DrawnTimed:
     def _times(self, cases: Cases, limits: Floats, rng: np.random.Generator) -> Floats:
         link, clock, (spells, risks) = self.link, self.link.clock, self._read(cases)
         assert clock is not None
+        stretches = self.hazards.stretches
         shifts, margin = self._shifts(clock, cases, spells), link.hazards.survival.rounding
         low, high = np.interp(limits, clock.values, clock.times) + shifts
         entries = spells.entries.imag + margin
         open_times = spells.exits.real, np.maximum(low - margin, entries), high + margin
-        exits = self._stretches.draw(self._stretches.between(*open_times), risks, spells.ended, rng)
+        exits = stretches.draw(stretches.between(*open_times), risks, spells.ended, rng)
         values, entered = np.interp([exits, entries] - shifts, clock.times, clock.values, -np.inf)
         low = np.maximum(entered, limits[0]).clip(clock.values[0])
         return link.rounded(values, low, np.minimum(limits[1], clock.values[-1])).clip(*limits)

@@ -91,6 +91,34 @@ def test_gaps_in_a_stratified_time_keep_its_slopes(columns):
     assert error(imps, complete, formula) < 0.06 < error(plain, complete, formula)
 
 
+def test_gaps_in_the_stratum_follow_its_baseline():
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths, ends).assign(site=rng.choice(list("abc"), len(data)))
+    complete["time"] *= complete.site.map({"a": 1, "b": 4, "c": 16})
+    formula = f"{COX} + strata(site)"
+    imps = impute(hidden(complete, ["site"], rng), formula=formula)
+    assert error(imps, complete, formula) < 0.03
+
+
+def test_a_stratum_with_one_known_time_borrows_a_baseline():
+    _, data, deaths, ends = cohort(1500)
+    complete = followed(data, deaths, ends).assign(site=np.tile(list("abc"), 500))
+    gone = (complete.site == "c") & (complete.index > 2)
+    data, formula = complete.assign(time=complete.time.mask(gone)), f"{COX} + strata(site)"
+    imps = impute(data, formula=formula, find_rules=False, find_terms=False)
+    assert all(
+        abs(each.time[gone].corr(each.x) - complete.time.corr(complete.x)) < 0.15 for each in imps
+    )
+
+
+def test_a_time_that_another_column_limits_keeps_its_mean():
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths, ends).assign(end=ends)
+    imps = impute(hidden(complete, ["time"], rng), formula=COX)
+    assert "time" in imps.rules.bounds
+    assert abs(np.mean([each.time.mean() for each in imps]) / complete.time.mean() - 1) < 0.04
+
+
 @pytest.mark.parametrize("step", [0.01, 0.25])
 def test_times_keep_their_step_and_a_trial_s_last_day(step):
     rng, data, deaths, ends = cohort()
@@ -119,6 +147,12 @@ def test_a_time_that_is_a_difference_is_drawn_through_its_end():
     assert (imps[0].left > imps[0].entered).all() and (imps[0].left == imps[0].left.round(1)).all()
 
 
+def test_what_a_time_is_counted_from_is_weighed_by_the_hazards():
+    (rng, complete), formula = aged(), "Surv(left - entered, died) ~ x * z"
+    imps = impute(hidden(complete, ["entered"], rng), m=2, formula=formula)
+    assert (imps[0].left >= imps[0].entered).all() and error(imps, complete, formula) < 0.06
+
+
 def test_a_time_that_a_rule_derives_still_weighs_its_predictors():
     rng, complete = aged()
     complete["time"] = (complete.left - complete.entered).round(1)
@@ -131,8 +165,9 @@ def test_a_late_entry_precedes_its_exit_and_keeps_its_correlations(column):
     rng, data, deaths, ends = cohort(10_000)
     entry = np.exp(0.4 * data.x + 0.5 * rng.standard_normal(len(data)) - 1.5)
     complete = followed(data, deaths, ends).assign(entry=entry).query("entry < time")
-    formula = "Surv(entry, time, died) ~ x * z"
-    imps = impute(hidden(complete, [column], rng), formula=formula, find_rules=False)
+    # A time needs no rule. An entry's few proposals may all be too late without one.
+    formula, rules = "Surv(entry, time, died) ~ x * z", column == "entry"
+    imps = impute(hidden(complete, [column], rng), formula=[COX, formula], find_rules=rules)
     assert all((each.entry < each.time).all() for each in imps)
     assert error(imps, complete, formula) < 0.05
     assert_allclose(imps[0].corr(), complete.corr(), atol=0.04)
@@ -162,12 +197,13 @@ def test_an_event_s_follow_up_tells_of_its_time():
     assert abs(imps[0].time.corr(imps[0].cost) - complete.time.corr(complete.cost)) < 0.03
 
 
-def test_a_time_that_another_column_nearly_gives_follows_that_closely():
+@pytest.mark.parametrize("scale", [np.positive, np.log])
+def test_a_time_that_another_column_nearly_gives_follows_that_closely(scale):
     rng, data, deaths, ends = cohort(1000)
     complete = followed(data, deaths, ends)
-    complete["recalled"] = complete.time + 0.05 * rng.standard_normal(1000)
+    complete["recalled"] = scale(complete.time) + 0.05 * rng.standard_normal(1000)
     imps = impute(hidden(complete, ["time"], rng), formula=COX)
-    assert (imps[0].time - complete.time).std() < 0.07
+    assert imps[0].time.corr(complete.time, "spearman") > 0.98
 
 
 def test_a_measurement_is_not_drawn_by_hazards_for_its_name_alone():

@@ -71,6 +71,15 @@ def _hazard_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({**survival(rng, 0.7 * x - 0.5 * z), "x": np.exp(x / 2), "z": z})
 
 
+def _trial(rng: Generator, rows: int) -> pd.DataFrame:
+    """Three years in whole weeks, with some who drop out."""
+    x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
+    weeks = np.ceil(150 * rng.weibull(0.8, rows) / np.exp(0.5 * x - 0.4 * z + 0.3 * x * z) ** 1.25)
+    ends = np.ceil(rng.exponential(400, rows)).clip(max=156)
+    spells = {"time": np.minimum(weeks, ends), "relapse": 1.0 * (weeks <= ends)}
+    return pd.DataFrame({**spells, "x": x, "z": z})
+
+
 def _counts_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
     return pd.DataFrame({"y": rng.poisson(np.exp(2 + 0.1 * x + 0.2 * x * z)), "x": x, "z": z})
@@ -159,5 +168,11 @@ HELD_OUT = {
     ),
     "NHANES systolic by pulse and age": Scenario(
         _systolic, "BPSysAve ~ Pulse * age", ["Pulse", "Pulse:age"], {"Pulse": Gaps("BPSysAve")}
+    ),
+    "trial in weeks; gaps in time and event": Scenario(
+        _trial,
+        "Surv(time, relapse) ~ x * z",
+        {"x": 0.5, "x:z": 0.3},
+        {"time": Gaps("x", 0.25), "relapse": Gaps("z", 0.2)},
     ),
 }
