@@ -190,13 +190,13 @@ class _Search:
         survival = declare_pair(self.draft, time, event, rng)
         if not fits_hazards(self.screen, time, event):
             # Names alone are too little to draw a column by.
-            self.draft.hazards[time] = replace(survival, clock=None, endings={})
+            self.draft.hazards[survival.time] = replace(survival, clock=None, endings={})
         found = self._hazards_needs(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
-        self.draft.add_outcome(time, survival.columns, drawn)
-        self._keep_for_hazards(time, found)
+        self.draft.add_outcome(survival.time, survival.columns, drawn)
+        self._keep_for_hazards(survival.time, found)
 
     def _hazards_needs(self, survival: Survival) -> Needs:
         screen = self.screen

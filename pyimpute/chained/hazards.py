@@ -123,7 +123,8 @@ class Hazards(Link):
     def _fitted(self, cases: Cases, learn: Floats | None) -> tuple[Ints, "_Spells"]:
         """The fitted rows and their spells. Complete spells never change."""
         usable = self._counted & (self._placed | (self._tunings > 1))
-        rows = np.flatnonzero(~np.isnan(self.with_learned(learn)) & usable)
+        timed = ~np.isnan(self.with_learned(learn))
+        rows = np.flatnonzero(timed & usable if (timed & usable).any() else timed)
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
             entries, exits, ended = self.survival.spells(carried)

@@ -65,7 +65,8 @@ class ChainedProblem:
         Outcomes among `counted` have their own likelihoods, so their means would count them twice.
         """
         chosen, first = np.ones(len(layout.codings), dtype=bool), layout.first_extra
-        chosen[: len(self.models)] = self.predicts[column]
+        # A derived column has no model of its own, but it may have hazards.
+        chosen[: len(self.models)] = self.predicts[column] | (column in self.logic.identities)
         chosen[without := list(without)] = chosen[first:] = False
         # Whether a follow-up applies would give its gate away.
         hidden = {column, *self.logic.followers.get(column, ())}

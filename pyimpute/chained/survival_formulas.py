@@ -39,7 +39,7 @@ def read_survival(
     marks = np.concatenate([np.unique(firsts[failed]), np.setdiff1d(firsts, firsts[failed])])
 
     named, marking = analysis.positions([formula.response]), analysis.positions(events)
-    times, causes = logic.parts_of(named), logic.parts_of(marking)
+    times, causes = logic.parts_of(named) or named, logic.parts_of(marking)
     seen = ~np.isnan(logic.table.values[:, times]).any(axis=1)
     known = np.bincount(features[0, seen].astype(np.int64), minlength=len(carried.groups))
     survival = Survival(carried, bool(entry), marks, times[0], {*named, *marking, *causes}, known)
@@ -125,7 +125,7 @@ def _suits_hazards(survival: Survival, logic: Logic, layout: Layout, view: View)
     table, sources = logic.table, survival.carried.sources
     rows = np.flatnonzero(~np.isnan(table.values[:, survival.time]))
     own = {str(table.names[j]) for j in logic.parts_of(sources)}
-    if len(rows) < FEWEST_TIMES or logic.limits.limiting(survival.time) - own:
+    if survival.known.sum() < FEWEST_TIMES or logic.limits.limiting(survival.time) - own:
         return False
     if survival.clock and survival.clock.shifted:
         # What it is counted from explains the column, but not the time.
@@ -144,6 +144,8 @@ def _nearly_known(y: pd.Series, others: pd.DataFrame, x: Floats) -> bool:
     """From the features `x` together, or from one of the `others` in the rows that have it."""
     with np.errstate(all="ignore"):
         alone = [y.corr(each, min_periods=_FEWEST_ROWS) for _, each in others.items()]
-    left, spare = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0], len(y) - x.shape[1]
-    together = spare > _FEWEST_ROWS and left @ left / spare < (1 - _NEARLY_KNOWN) * y.var()
-    return bool(together or (np.square(alone) > _NEARLY_KNOWN).any())
+    if (spare := len(y) - x.shape[1]) > _FEWEST_ROWS:
+        left = y - x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]
+        if left @ left / spare < (1 - _NEARLY_KNOWN) * y.var():
+            return True
+    return bool((np.square(alone) > _NEARLY_KNOWN).any())

@@ -46,6 +46,8 @@ def survival_pair(
         [j for j in some if pattern.search(str(columns[j].name))]
         for some, pattern in ((times, _TIME), (events, _EVENT))
     ]
+    derived = [j for j in problem.logic.identities if not screen.levels[j]]
+    named[0] = named[0] or [j for j in derived if _TIME.search(str(columns[j].name))]
     causes = [j for j in free if _names_causes(columns[j])]
     if len(named[0]) == len(named[1] or causes) == 1:
         return named[0][0], (named[1] or causes)[0]

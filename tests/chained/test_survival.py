@@ -153,10 +153,13 @@ def test_what_a_time_is_counted_from_is_weighed_by_the_hazards():
     assert (imps[0].left >= imps[0].entered).all() and error(imps, complete, formula) < 0.06
 
 
-def test_a_time_that_a_rule_derives_still_weighs_its_predictors():
+@pytest.mark.parametrize("ignored", [[], ["left", "entered"]])
+@pytest.mark.parametrize("formula", [COX, None])
+def test_a_time_that_a_rule_derives_still_weighs_its_predictors(formula, ignored):
     rng, complete = aged()
     complete["time"] = (complete.left - complete.entered).round(1)
-    imps = impute(hidden(complete, ["x"], rng), formula=COX, derived={"time": "left - entered"})
+    options = {"formula": formula, "derived": {"time": "left - entered"}, "ignore": ignored}
+    imps = impute(hidden(complete, ["x"], rng), **options)
     assert error(imps, complete) < 0.05
 
 
