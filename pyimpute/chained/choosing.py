@@ -34,6 +34,8 @@ _MOST_WEIGHED = 2 / 3
 _WORTH_A_SLOPE = 0.1
 # Or else the standard errors by which that must bias its variance.
 _WORTH_A_VARIANCE = 1.0
+# Each makes a mixed model, which costs several ordinary ones.
+_MOST_SLOPES = 4
 # The log-likelihood that each row must gain, if a formula's response is to leave its own scale.
 _WORTH_LEAVING_A_SCALE = 0.1
 
@@ -224,7 +226,10 @@ class _Search:
             if problem.models[j] != "pmm"
             for found in ([needs[j]] if j in ordered else needs[j].merged)
         ]
+        kept: set[tuple[int, int]] = set()
         for size, outcome, predictor in varying_slopes(self.screen, clusters, responses, ordered):
+            if (outcome, predictor) in kept or any(outcome == x or predictor == y for y, x in kept):
+                continue  # It may only reflect a clearer one.
             if outcome in draft.firm.get(predictor, ()) or predictor in draft.outcomes.get(
                 outcome, ()
             ):
@@ -236,6 +241,8 @@ class _Search:
                 weighed = draft.drawn_for([predictor]) & self.weighable
                 declare_slope(draft, outcome, predictor, clusters, weighed, rng)
                 self._keep_for(outcome, needs[outcome], untested=True)
+                kept.add((outcome, predictor))
+            if len(kept) == _MOST_SLOPES:
                 return
 
     def _keep_for(self, outcome: int, found: Needs, *, untested: bool) -> None:

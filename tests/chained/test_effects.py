@@ -142,6 +142,19 @@ def test_a_varying_slope_is_found_beside_levels(kind):
     assert abs(kept_share(imps, complete) - 1) < 0.2
 
 
+def test_slopes_that_vary_are_found_for_two_outcomes_and_two_predictors():
+    rng, school = np.random.default_rng(1), np.arange(4000) // 25
+    x, z, *noise = rng.standard_normal((4, 4000))
+    slopes = 0.5 + 0.6 * rng.standard_normal((3, 160))[:, school]
+    outcomes = {"y": slopes[0] * x + slopes[1] * z + noise[0], "v": slopes[2] * x + noise[1]}
+    complete = pd.DataFrame({"school": school, "x": x, "z": z, **outcomes})
+    data = complete.assign(**{j: complete[j].mask(rng.random(4000) < 0.35) for j in outcomes})
+    imps = pyimpute.impute(data, m=3, seed=1, cluster="school")
+    for pair in ({}, {"x": "z", "z": "x"}, {"y": "v", "v": "y"}):
+        renamed = [each.rename(columns=pair) for each in imps]
+        assert abs(kept_share(renamed, complete.rename(columns=pair)) - 1) < 0.2
+
+
 @pytest.mark.parametrize(
     "formula",
     [
