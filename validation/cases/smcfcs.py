@@ -31,19 +31,20 @@ def _data(outcome: Outcome) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _estimates(
-    outcome: Outcome, formula: str, kind: str, model: str, pi: ModuleType, seed: int
+    outcome: Outcome, told: str, kind: str, model: str, pi: ModuleType, seed: int
 ) -> Values:
-    complete, data = _data(outcome)
+    """Of the first of the formulas that are `told`, which semicolons part."""
+    (complete, data), formulas = _data(outcome), told.split("; ")
     if is_native(pi):
         models = {"x": "norm"} | ({"y": "poisson"} if kind == "poisson" else {})
         options = {"models": models, "find_terms": False, "find_rules": False, "iterations": 12}
-        frames = list(pi.impute(data, m=_M, seed=seed, formula=formula, **options))
+        frames = list(pi.impute(data, m=_M, seed=seed, formula=formulas, **options))
     else:
         completed = session.call(
             "smcfcs_direct",
             columns={name: values.to_numpy(float) for name, values in data.items()},
             kind=kind,
-            formula=formula,
+            formula=np.array(formulas),
             methods=np.array([{"x": "norm", "b": "logreg"}.get(name, "") for name in data]),
             m=_M_IN_R,
             iterations=_ITERATIONS,
@@ -51,7 +52,7 @@ def _estimates(
         )
         frames = [pd.DataFrame(each, columns=data.columns) for each in completed]
     tables = [
-        pyimpute.analyze(pd.DataFrame(dict(each)), formula, model).table
+        pyimpute.analyze(pd.DataFrame(dict(each)), formulas[0], model).table
         for each in (complete, *frames)
     ]
     estimates = np.array([table["estimate"] for table in tables[1:]])
@@ -74,6 +75,14 @@ def _times(rng: np.random.Generator, d: pd.DataFrame) -> dict[str, np.ndarray]:
     return survival(rng, (d.x + 0.5 * d.b + 0.5 * d.x * d.z).to_numpy())
 
 
+def _competing(rng: np.random.Generator, d: pd.DataFrame) -> dict[str, np.ndarray]:
+    risks = np.exp([d.x + 0.5 * d.b + 0.5 * d.x * d.z, -d.x])
+    times = np.vstack([rng.uniform(0, 3, _ROWS), rng.exponential(size=risks.shape) / risks])
+    return {"t": times.min(axis=0), "d": times.argmin(axis=0)}
+
+
+_CAUSES = "Surv(t, d == 1) ~ b + x * z; Surv(t, d == 2) ~ b + x * z"
+
 CASES = [
     Case(f"smcfcs: {name}", "smcfcs", partial(_estimates, *how), {"estimates": _ESTIMATES})
     for name, how in {
@@ -81,5 +90,6 @@ CASES = [
         "logistic, with a product": (_binary, "y ~ b + x * z", "logistic", "logistic"),
         "Poisson, with a product of two gaps": (_counts, "y ~ z + x * b", "poisson", "poisson"),
         "Cox, with a product": (_times, "Surv(t, d) ~ b + x * z", "coxph", "cox"),
+        "competing risks": (_competing, _CAUSES, "compet", "cox"),
     }.items()
 ]
