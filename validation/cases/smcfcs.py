@@ -76,8 +76,9 @@ def _times(rng: np.random.Generator, d: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def _competing(rng: np.random.Generator, d: pd.DataFrame) -> dict[str, np.ndarray]:
+    """So many are censored that a hazard shared with the first cause would weaken its slopes."""
     risks = np.exp([d.x + 0.5 * d.b + 0.5 * d.x * d.z, -d.x])
-    times = np.vstack([rng.uniform(0, 3, _ROWS), rng.exponential(size=risks.shape) / risks])
+    times = np.vstack([rng.uniform(0, 1.5, _ROWS), rng.exponential(size=risks.shape) / risks])
     return {"t": times.min(axis=0), "d": times.argmin(axis=0)}
 
 
