@@ -31,10 +31,10 @@ def _data(outcome: Outcome) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _estimates(
-    outcome: Outcome, told: str, kind: str, model: str, pi: ModuleType, seed: int
+    outcome: Outcome, formulas: list[str], kind: str, model: str, pi: ModuleType, seed: int
 ) -> Values:
-    """Of the first of the formulas that are `told`, which semicolons part."""
-    (complete, data), formulas = _data(outcome), told.split("; ")
+    """Of the first of the `formulas`."""
+    complete, data = _data(outcome)
     if is_native(pi):
         models = {"x": "norm"} | ({"y": "poisson"} if kind == "poisson" else {})
         options = {"models": models, "find_terms": False, "find_rules": False, "iterations": 12}
@@ -82,15 +82,20 @@ def _competing(rng: np.random.Generator, d: pd.DataFrame) -> dict[str, np.ndarra
     return {"t": times.min(axis=0), "d": times.argmin(axis=0)}
 
 
-_CAUSES = "Surv(t, d == 1) ~ b + x * z; Surv(t, d == 2) ~ b + x * z"
+_CAUSES = ["Surv(t, d == 1) ~ b + x * z", "Surv(t, d == 2) ~ b + x * z"]
 
 CASES = [
     Case(f"smcfcs: {name}", "smcfcs", partial(_estimates, *how), {"estimates": _ESTIMATES})
     for name, how in {
-        "linear, with a square and a product": (_curved, "y ~ b + I(x^2) + x * z", "lm", "linear"),
-        "logistic, with a product": (_binary, "y ~ b + x * z", "logistic", "logistic"),
-        "Poisson, with a product of two gaps": (_counts, "y ~ z + x * b", "poisson", "poisson"),
-        "Cox, with a product": (_times, "Surv(t, d) ~ b + x * z", "coxph", "cox"),
+        "linear, with a square and a product": (
+            _curved,
+            ["y ~ b + I(x^2) + x * z"],
+            "lm",
+            "linear",
+        ),
+        "logistic, with a product": (_binary, ["y ~ b + x * z"], "logistic", "logistic"),
+        "Poisson, with a product of two gaps": (_counts, ["y ~ z + x * b"], "poisson", "poisson"),
+        "Cox, with a product": (_times, ["Surv(t, d) ~ b + x * z"], "coxph", "cox"),
         "competing risks": (_competing, _CAUSES, "compet", "cox"),
     }.items()
 ]
