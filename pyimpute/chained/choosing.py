@@ -20,10 +20,15 @@ from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival import Survival
-from pyimpute.chained.survival_pairs import fits_hazards, others_than, survival_pair
+from pyimpute.chained.survival_pairs import (
+    fits_hazards,
+    martingale_residuals,
+    others_than,
+    survival_pair,
+)
 from pyimpute.chained.varying_slopes import varying_slopes
 
-# A hazard learns no variances, so it affords few terms without evidence.
+# A hazard with few features does not shrink them, so it affords few terms without evidence.
 _UNTESTED_HAZARDS = 3
 _NOMINAL_LEVELS_TRIED = 4
 # The share of gaps that other rows are taken to have, and one that calls for more untested terms.
@@ -73,13 +78,12 @@ class _Search:
             if isinstance(model, str) and j not in logic.identities
         ]
         ruled = {*logic.per_cluster, *logic.censored, *self.problem.rules.state_counts}
-        paired = {j for each in logic.balances for pair in each.pairs for j in pair}
         ruled |= {j for j, each in enumerate(table.columns) if len(each.levels) > MOST_SHAPES + 1}
-        self.free = [j for j in self.modelled if j not in ruled | paired]
+        self.free = [j for j in self.modelled if j not in ruled | logic.paired]
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
-        self.weighable = set(self.modelled) - paired - {*logic.censored, *sparse}
+        self.weighable = set(self.modelled) - logic.paired - {*logic.censored, *sparse}
         self._on_their_scale = {*draft.scales, *draft.hazards, *draft.random}
-        self.offers = Offers(draft, screen, paired)
+        self.offers = Offers(draft, screen)
 
     def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
         draft, screen = self.draft, self.screen
@@ -206,8 +210,7 @@ class _Search:
         rows, values = screen.rows[seen], screen.values[seen].T
         view = View(screen.x[:1, seen], slice(None), rows, values.__getitem__)
         entries, exits, ended = survival.spells(survival.carried.at(view))
-        residuals = np.full((len(ended), len(seen)), np.nan)
-        residuals[:, seen] = RiskSets(entries, exits).martingales(ended)
+        residuals = martingale_residuals(RiskSets(entries, exits), ended, seen)
         others = others_than(screen, *self.problem.logic.with_followers(survival.columns))
         return _merged([screen.needs(each, others, False) for each in residuals])
 

@@ -227,6 +227,11 @@ class Logic:
         return [each for demand in solvable if len((each := Balance(self, demand)).rows)]
 
     @cached_property
+    def paired(self) -> set[int]:
+        """The parts that a balance moves together."""
+        return {j for each in self.balances for pair in each.pairs for j in pair}
+
+    @cached_property
     def digits(self) -> dict[int, int | None]:
         """How each tracked column's numbers are rounded."""
         numbers = {j: as_operand(self.observed[j], self.table.columns[j]) for j in self.tracked}

@@ -5,7 +5,7 @@ standard errors, while a needless one costs a little width. So some enter withou
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -33,8 +33,8 @@ _MOST_SIZES, _UNTESTED_SIZES, _FEW_FEATURES = 6, 3, 5
 class Offers:
     """`growth` turns a size in the screen's sample into one in the table."""
 
-    def __init__(self, draft: Draft, screen: Screen, paired: Collection[int]) -> None:
-        self.draft, self.screen, self.paired = draft, screen, set(paired)
+    def __init__(self, draft: Draft, screen: Screen) -> None:
+        self.draft, self.screen, self.paired = draft, screen, draft.problem.logic.paired
         self.growth = np.sqrt(len(draft.problem.table.values) / len(screen.rows))
         self._worth: dict[Extra, dict[int, float]] = defaultdict(dict)
         self._lines: dict[int, Bends | None] = {}

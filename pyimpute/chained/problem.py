@@ -115,8 +115,7 @@ class ChainedProblem:
     def drawn_by(self, survival: Survival) -> list[int]:
         """A model that was asked for comes first, and so does a rule that needs a regression."""
         logic, columns = self.logic, self.table.columns
-        ruled = {*logic.per_cluster, *logic.censored}
-        ruled |= {j for each in logic.balances for pair in each.pairs for j in pair}
+        ruled = {*logic.per_cluster, *logic.censored, *logic.paired}
         ruled |= {j for j in self.rules.state_counts if not columns[j].categorical}
         usual = (j for j in survival.drawn if self.models[j] == _suitable_models(columns[j])[0])
         return [j for j in usual if j not in ruled]

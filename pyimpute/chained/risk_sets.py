@@ -61,10 +61,6 @@ class RiskSets:
     def nelson_aalen(self, events: Floats) -> Floats:
         return self.exposures(self.counts(events) / self.totals(np.ones(len(events))))
 
-    def martingales(self, ended: Floats) -> Floats:
-        """The residuals of (causes, rows) events, with no predictors."""
-        return ended - [self.nelson_aalen(each) for each in ended]
-
     def fit(
         self,
         x: Floats,

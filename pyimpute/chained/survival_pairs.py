@@ -6,7 +6,7 @@ hazard depends on the rest.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,7 +21,7 @@ from pyimpute.data.columns import Column
 _TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
 _PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
 _EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
-_CAUSE, _MOST_CAUSES = re.compile(r"^((fu)?stat(us)?|event|cause)$", re.IGNORECASE), 4
+_CAUSE, _MOST_NAMED_CAUSES = re.compile(r"^((fu)?stat(us)?|event|cause)$", re.IGNORECASE), 4
 # Where one sex's values all lie below the other's, they look like events before a study's end.
 _SEX = re.compile(r"^(sex|gender|(fe)?male)$", re.IGNORECASE)
 _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
@@ -42,19 +42,8 @@ def survival_pair(
     ends = {j: time for time in [*times, *periods] for j in _end_flags(problem, screen, time)}
     events = [*(j for j in free if screen.levels[j] == 2), *ends]
     events = [j for j in events if not _SEX.search(str(columns[j].name))]
-    named = [
-        [j for j in some if pattern.search(str(columns[j].name))]
-        for some, pattern in ((times, _TIME), (events, _EVENT))
-    ]
-    derived = [j for j in problem.logic.identities if not screen.levels[j]]
-    named[0] = named[0] or [j for j in derived if _TIME.search(str(columns[j].name))]
-    causes = [j for j in free if _names_causes(columns[j])]
-    if len(named[0]) == len(named[1] or causes) == 1:
-        return named[0][0], (named[1] or causes)[0]
-    if len(named[1]) == 1 and periods:
-        gains = {(j, named[1][0]): _gain_in_periods(screen, j, named[1][0]) for j in periods}
-        if gains[pair := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
-            return pair
+    if named := _named_pair(problem, screen, free, events, periods):
+        return named
     if len(screen.x) > _MOST_FEATURES:
         return None
     times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
@@ -63,6 +52,32 @@ def survival_pair(
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
     return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+
+
+def _named_pair(
+    problem: ChainedProblem,
+    screen: Screen,
+    free: Collection[int],
+    events: list[int],
+    periods: list[int],
+) -> tuple[int, int] | None:
+    """The only time and event that are named so. A count of `periods` must fit hazards too."""
+    columns = problem.table.columns
+
+    def called(pattern: re.Pattern[str], some: Iterable[int]) -> list[int]:
+        return [j for j in some if pattern.search(str(columns[j].name))]
+
+    times = called(_TIME, (j for j in free if not columns[j].categorical))
+    times = times or called(_TIME, (j for j in problem.logic.identities if not screen.levels[j]))
+    events = called(_EVENT, events)
+    endings = events or [j for j in free if _names_causes(columns[j])]
+    if len(times) == len(endings) == 1:
+        return times[0], endings[0]
+    if len(events) == 1 and periods:
+        gains = {j: _gain_in_periods(screen, j, events[0]) for j in periods}
+        if gains[best := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
+            return best, events[0]
+    return None
 
 
 def fits_hazards(screen: Screen, time: int, event: int) -> bool:
@@ -78,7 +93,7 @@ def fits_hazards(screen: Screen, time: int, event: int) -> bool:
 
 
 def _names_causes(column: Column) -> bool:
-    few = 2 < len(column.levels) <= _MOST_CAUSES and column.levels.dtype.kind in "iuf"
+    few = 2 < len(column.levels) <= _MOST_NAMED_CAUSES and column.levels.dtype.kind in "iuf"
     return few and bool(_CAUSE.search(str(column.name)))
 
 
@@ -115,12 +130,10 @@ def others_than(screen: Screen, *columns: int) -> Bools:
     return ~np.isin(np.arange(len(screen.seen)), columns)
 
 
-def _martingale_residuals(screen: Screen, time: int, event: int) -> Floats:
-    """(causes, rows), and NaN where either column is missing."""
-    seen = screen.seen[time] & screen.seen[event]
-    ended, sets = _ended(screen, event)[seen], RiskSets.plain(screen.values[seen, time])
-    residuals = np.full((2, len(seen)), np.nan)
-    residuals[:, seen] = sets.martingales(np.array([ended, 1 - ended]))
+def martingale_residuals(sets: RiskSets, ended: Floats, seen: Bools) -> Floats:
+    """(causes, rows) with no predictors, from the rows `seen`, and NaN in the others."""
+    residuals = np.full((len(ended), len(seen)), np.nan)
+    residuals[:, seen] = [each - sets.nelson_aalen(each) for each in ended]
     return residuals
 
 
@@ -155,13 +168,15 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
 
 def _judged(screen: Screen, time: int, event: int) -> tuple[Floats, Floats, Floats] | None:
     """The strongest predictors, the times and the events, in enough rows that have them."""
-    residuals = _martingale_residuals(screen, time, event)
+    seen, ended = screen.seen[time] & screen.seen[event], _ended(screen, event)
+    sets = RiskSets.plain(screen.values[seen, time])
+    residuals = martingale_residuals(sets, np.array([ended, 1 - ended])[:, seen], seen)
     fits = [screen.main_effects(each, others_than(screen, time, event)) for each in residuals]
     mains, strengths = max(fits, key=lambda fit: fit[1].max())
     mains = mains[1 : 1 + _MOST_PREDICTORS]
     mains = mains[strengths[screen.sources[mains]] > 2]
-    rows = ~np.isnan(residuals[0]) & screen.seen[screen.sources[mains[:2]]].all(axis=0)
-    x, ended = screen.x[mains][:, rows].astype(float), _ended(screen, event)[rows]
+    rows = seen & screen.seen[screen.sources[mains[:2]]].all(axis=0)
+    x, ended = screen.x[mains][:, rows].astype(float), ended[rows]
     if not len(mains) or min(ended.sum(), (1 - ended).sum()) < _FEWEST_EVENTS:
         return None
     return x - x.mean(axis=1, keepdims=True), screen.values[rows, time], ended
