@@ -1,6 +1,6 @@
 """The limits on a draw: numbers, other columns, and the limits of those."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -72,10 +72,10 @@ class Bounding:
             end = _TIGHTER[side](end, found)
         return end
 
-    def limiting(self, position: int) -> set[str]:
+    def limiting(self, position: int, sides: Iterable[int] = (LOW, HIGH)) -> set[str]:
         """The columns that limit it, but for those derived from it."""
         names, results = self.logic.table.names, self.logic.results.get(position, ())
-        limits = (x for side in (LOW, HIGH) for x in self.of.get((str(names[position]), side), ()))
+        limits = (x for side in sides for x in self.of.get((str(names[position]), side), ()))
         return {str(x) for x in limits if not isinstance(x, Real)} - {
             str(names[j]) for j in results
         }

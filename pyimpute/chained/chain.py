@@ -9,6 +9,7 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import Balance
+from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.links import Link, Predictive, Restriction
@@ -16,6 +17,7 @@ from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
+from pyimpute.chained.timed import DrawnTimed
 from pyimpute.chained.weighing import Outcomes, Weigher, turns
 
 _WARM_UP_SWEEPS = 2
@@ -149,6 +151,8 @@ class Chain(ChainState):
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.logic.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
+            if isinstance(drawn, DrawnTimed) and free.any():
+                free[free] = ~self._meet_limits(target, drawn, rows[free])
             if not free.any():
                 return drawn.deviance
         deviances = [
@@ -156,6 +160,19 @@ class Chain(ChainState):
             for each in turns(sheet, visit, outcomes, free)
         ]
         return sum(deviances) if kept else drawn.deviance
+
+    def _meet_limits(self, time: int, drawn: DrawnTimed, rows: Ints) -> Bools:
+        """Give some rows their limit, and say which. A row that leaves it has no value to keep."""
+        if not (drawn.gate and drawn.link.meeting):
+            return np.zeros(len(rows), dtype=bool)
+        interval = limits_of(self.sheet.logic.limits.interval(self.values, time, rows), len(rows))
+        ends, table = interval[drawn.link.meeting.side], self.sheet.table
+        met = drawn.gate.values(self.cases.take(rows), Restriction(), self.rng) > 0
+        met &= np.isfinite(ends)
+        leaving = rows[~met & (self.values[time][rows] == ends)]
+        self.cells[table.gap_slices[time]][table.gap_rows[time].searchsorted(leaving)] = np.nan
+        self.write(time, rows[met], ends[met])
+        return met
 
     def _fill_rows(
         self, visit: Visit, drawn: Predictive, outcomes: Outcomes, kept: bool, free: Bools | slice

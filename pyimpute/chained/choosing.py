@@ -9,7 +9,7 @@ import numpy as np
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
-from pyimpute.chained.declaring import declare, declare_pair, declare_slope
+from pyimpute.chained.declaring import declare, declare_pair, declare_slope, weigh_by_hazards
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import View
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
@@ -82,7 +82,7 @@ class _Search:
         self.free = [j for j in self.modelled if j not in ruled | logic.paired]
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
         self.weighable = set(self.modelled) - logic.paired - {*logic.censored, *sparse}
-        self._on_their_scale = {*draft.scales, *draft.hazards, *draft.random}
+        self._on_their_scale = {*draft.scales, *draft.hazards, *draft.random, *draft.distances}
         self.offers = Offers(draft, screen)
 
     def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
@@ -194,14 +194,14 @@ class _Search:
 
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
         survival = declare_pair(self.draft, time, event, rng)
-        if not fits_hazards(self.screen, time, event):
+        if not fits_hazards(self.screen, time, event, survival.own):
             # Names alone are too little to draw a column by.
             self.draft.hazards[survival.time] = replace(survival, clock=None, endings={})
         found = self._hazards_needs(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
-        self.draft.add_outcome(survival.time, survival.columns, drawn)
+        weigh_by_hazards(self.draft, survival, drawn)
         self._keep_for_hazards(survival.time, found)
 
     def _hazards_needs(self, survival: Survival) -> Needs:
@@ -211,7 +211,7 @@ class _Search:
         view = View(screen.x[:1, seen], slice(None), rows, values.__getitem__)
         entries, exits, ended = survival.spells(survival.carried.at(view))
         residuals = martingale_residuals(RiskSets(entries, exits), ended, seen)
-        others = others_than(screen, *self.problem.logic.with_followers(survival.columns))
+        others = others_than(screen, *self.problem.logic.with_followers(survival.own))
         return _merged([screen.needs(each, others, False) for each in residuals])
 
     def _keep_for_hazards(self, time: int, found: Needs) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 
 from pyimpute._support.arrays import Ints
 from pyimpute.chained.analyses import Analysis, Carried, FormulaTerms
+from pyimpute.chained.bounding import HIGH
 from pyimpute.chained.coding import MOST_SHAPES, OPTIONAL
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.draft import Draft
-from pyimpute.chained.extras import Bends, View
+from pyimpute.chained.extras import Bends, Distance, View
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
@@ -46,7 +47,7 @@ def declare(draft: Draft, rng: np.random.Generator) -> None:
         if formula.event:
             survival = _declare_hazards(draft, analysis, view, weighed)
             outcomes = [survival.time]
-            for column in survival.columns:
+            for column in survival.own:
                 draft.firm[column] |= firm
         else:
             parts_of = problem.logic.parts_of
@@ -105,17 +106,60 @@ def _declare_hazards(draft: Draft, analysis: Analysis, view: View, weighed: set[
     survival = _add_survival(draft, rivals, view)
     # An entry, and what the time is counted from, are weighed as predictors are.
     weighed |= draft.drawn_for(survival.carried.sources)
-    draft.add_outcome(survival.time, survival.columns, weighed)
+    weigh_by_hazards(draft, survival, weighed)
     return survival
 
 
+def weigh_by_hazards(draft: Draft, survival: Survival, weighed: set[int]) -> None:
+    """Its echoes are outcomes before it, since their models hold the time."""
+    timed, echoes = draft.drawn_for(survival.columns), survival.echoes
+    flags = draft.drawn_for([each.column for each in echoes if each.flag])
+    for echo in (each for each in echoes if not each.copy):
+        # Few proposals would come near a close one.
+        own = timed - {survival.time} if echo.close else timed
+        own |= flags if echo.column in draft.distances else set()
+        draft.add_outcome(echo.column, [], weighed | own)
+        draft.firm[echo.column] |= survival.columns | {each.column for each in echoes}
+    copies = {each.column for each in echoes if each.copy}
+    draft.add_outcome(survival.time, survival.columns | copies, weighed)
+
+
 def _add_survival(draft: Draft, analyses: Sequence[Analysis], view: View) -> Survival:
-    survival = read_survival(analyses, draft.problem.logic, draft.layout, view)
+    problem = draft.problem
+    survival = read_survival(analyses, _may_echo(draft), problem.logic, draft.layout, view)
     if survival.time not in draft.hazards:
         draft.hazards[survival.time] = survival
         draft.add_term(survival.carried)
         _add_cumulative_hazards(draft, survival, analyses[0].responses[0], view)
-    return survival
+        _add_order(draft, survival)
+    return draft.hazards[survival.time]
+
+
+def _may_echo(draft: Draft) -> set[int]:
+    """The columns with models of their own that no formula names, and no rule holds in place."""
+    problem, logic = draft.problem, draft.problem.logic
+    taken = {j for each in problem.analyses for j in (*each.responses, *each.predictors)}
+    taken |= {*logic.parts_of(taken), *logic.identities, *logic.per_cluster, *logic.censored}
+    taken |= {*logic.paired, *(j for along in draft.along.values() for j in along)}
+    return {j for j, model in enumerate(problem.models) if isinstance(model, str)} - taken
+
+
+def _add_order(draft: Draft, survival: Survival) -> None:
+    """A row that lacks several draws the entry, the time, the event and the echoes in turn."""
+    problem, time, table = draft.problem, survival.time, draft.problem.table
+    draft.after[time] |= {*survival.origins}
+    for column in survival.columns - {time} if survival.echoes else ():
+        draft.after[column].add(time)
+    plain = {j for j, model in enumerate(problem.models) if model == "matching"}
+    plain -= {*problem.logic.conditions, *problem.rules.state_counts}
+    flags = {each.column for each in survival.echoes if each.flag}
+    for column, side, *_ in survival.echoes:
+        draft.after[column] |= survival.columns | (set() if side is None else flags)
+        if side is not None and {time, column} <= plain:
+            distances = table.values[:, column] - table.values[:, time]
+            if len(np.unique(distances := distances[~np.isnan(distances)])) > 2:
+                extra = Distance(column, time, 1 if side == HIGH else -1, float(distances.std()))
+                draft.distances[column] = draft.add_term(extra)
 
 
 def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:

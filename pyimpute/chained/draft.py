@@ -33,6 +33,8 @@ class Draft:
         self.hazards: dict[int, Survival] = {}
         self.random: dict[int, list[int]] = {}
         self.grouped: dict[int, set[int]] = {}
+        self.distances: dict[int, int] = {}
+        self.after: dict[int, set[int]] = defaultdict(set)
         self.told: set[int] = set()
         self._formulas: dict[int, list[Floats]] = defaultdict(list)
         self._view: View | None = None

@@ -23,7 +23,8 @@ from pyimpute.sampling.discriminant import discriminant_slopes
 class Logic:
     """Columns outside the table never change, and are read from `fixed`.
 
-    The table and `known` hold the frame's rows in the order `rows`.
+    The table and `known` hold the frame's rows in the order `rows`. Some columns are to be drawn
+    `after` others, even those that they limit.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Logic:
         table: Table,
         frame: pd.DataFrame | None,
         rows: Ints | slice = slice(None),
+        after: Mapping[int, set[int]] | None = None,
     ) -> None:
+        self.after = after or {}
         self.known, self.table, rules = known, table, known.rules
         self.place = {str(name): position for position, name in enumerate(table.names)}
         frame = pd.DataFrame(columns=table.names) if frame is None else frame
@@ -57,9 +60,12 @@ class Logic:
 
     def for_rows(self, table: Table, frame: pd.DataFrame) -> "Logic":
         """The same rules on other rows, with what was learned of the columns here."""
-        logic = Logic(self.known, table, frame)
+        logic = Logic(self.known, table, frame, after=self.after)
         vars(logic).update({name: getattr(self, name) for name in ("digits", "floors", "answers")})
         return logic
+
+    def in_order(self, after: Mapping[int, set[int]]) -> "Logic":
+        return Logic(self.known, self.table, self.frame, self.rows, after) if after else self
 
     @cached_property
     def answers(self) -> dict[int, Floats]:
@@ -210,9 +216,10 @@ class Logic:
         """The order of visits: a column after its gates and parts and, if it can, its limits."""
         depths = np.zeros(len(self.table.columns), dtype=np.int64)
         bounds = self.known.rules.bounds
-        for j in self.order:
-            name = self.table.names[j]
-            limiting = set(self.positions(bounds.get(name, ()))) - set(self.followers[j])
+        for j in [*self.order, *self.after] * len(self.after) + self.order:
+            name, later = self.table.names[j], {*self.followers.get(j, ())}
+            later |= {k for k, first in self.after.items() if j in first}
+            limiting = {*self.positions(bounds.get(name, ())), *self.after.get(j, ())} - later
             before = [*self.positions(self.known.rules.needs(name)), *limiting]
             depths[j] = 1 + depths[before].max(initial=-1)
         return depths

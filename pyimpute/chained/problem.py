@@ -10,8 +10,10 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, cols, option, require_choice
 from pyimpute.chained.analyses import Analysis, read_analyses
+from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.curves import find_spike
+from pyimpute.chained.extras import Distance
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
 from pyimpute.chained.skips import SkipRules, read_skips
@@ -96,6 +98,12 @@ class ChainedProblem:
             if x is not None
         )
         return rows[np.any([np.zeros(len(rows), bool), *map(np.isfinite, given)], axis=0)]
+
+    def is_ruled(self, distance: Distance) -> bool:
+        """Whether the time is its column's limit on that side, the only one, and is drawn first."""
+        logic, column, time = self.logic, distance.column, distance.time
+        limits = logic.limits.limiting(column, [LOW if distance.sign > 0 else HIGH])
+        return limits == {str(self.table.names[time])} and logic.depths[time] < logic.depths[column]
 
     @cached_property
     def spikes(self) -> dict[int, float]:

@@ -24,6 +24,8 @@ class Structure:
         hazards: For the column that stands for a survival time, its spells.
         random: For an outcome, the sources that each carry a group and then its varying terms.
         grouped: For an outcome, the grouping columns that its effects stand in for.
+        distances: For a column that limits a survival time, the source of its distance from it.
+        after: The columns that a row draws before it, and without it, if it lacks both.
     """
 
     terms: Mapping[int, Mapping[int, float]] = field(default_factory=dict)
@@ -36,6 +38,8 @@ class Structure:
     hazards: Mapping[int, Survival] = field(default_factory=dict)
     random: Mapping[int, list[int]] = field(default_factory=dict)
     grouped: Mapping[int, set[int]] = field(default_factory=dict)
+    distances: Mapping[int, int] = field(default_factory=dict)
+    after: Mapping[int, set[int]] = field(default_factory=dict)
 
     def weighing(self, visit: Visit, hidden: Iterable[int] = ()) -> list[Visit]:
         """The outcomes' models for a visit. They too leave out the columns `hidden` from it."""

@@ -1,6 +1,6 @@
 """What a survival outcome's columns say of each spell: its entry, its exit and its cause."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Carried
+from pyimpute.chained.echoes import Echo
 
 # In the times' standard deviations. Single precision must not part two times that are equal.
 ROUNDING = 1e-6
@@ -44,6 +45,7 @@ class Survival:
         origins: The columns that the time is counted from.
         endings: The cause of each level, if one column's levels are the causes.
         pooled: The stratum whose baseline each stratum has, if some share one.
+        echoes: The columns that are modelled given the time, each without those before it.
     """
 
     carried: Carried
@@ -56,11 +58,17 @@ class Survival:
     clock: Clock | None = None
     endings: Mapping[int, Ints] = field(default_factory=dict)
     pooled: Ints | None = None
+    echoes: Sequence[Echo] = ()
 
     @property
     def drawn(self) -> list[int]:
         """The columns whose gaps the hazards can draw."""
         return [*[self.time] * bool(self.clock), *self.endings]
+
+    @property
+    def own(self) -> set[int]:
+        """The columns that are no predictors of its hazards."""
+        return self.columns | {each.column for each in self.echoes}
 
     @property
     def rounding(self) -> float:

@@ -1,6 +1,6 @@
 """From `Surv()` formulas to a survival outcome, and to the columns that its hazards can draw."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Analysis, Carried
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.echoes import find_echoes
 from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.reach import Reach
@@ -23,9 +24,12 @@ _NEARLY_KNOWN, _MOST_ROWS, _FEWEST_ROWS = 0.8, 2000, 20
 
 
 def read_survival(
-    analyses: Sequence[Analysis], logic: Logic, layout: Layout, view: View
+    analyses: Sequence[Analysis], free: Collection[int], logic: Logic, layout: Layout, view: View
 ) -> Survival:
-    """The `analyses` share a time, and their events compete. `view` has no gaps."""
+    """The `analyses` share a time, and their events compete. `view` has no gaps.
+
+    The `free` columns may be found to echo the time.
+    """
     formulas, formula = [each.formula for each in analyses], analyses[0].formula
     fixed = {name: values for each in analyses for name, values in each.fixed.items()}
     analysis = replace(analyses[0], fixed=fixed)
@@ -49,6 +53,10 @@ def read_survival(
     # What a time is counted from may predict its hazards, as any other column may.
     columns = survival.columns - {*times} | ({time} if clock else {*times})
     survival = replace(survival, time=time, columns=columns, origins=[*{*times} - columns])
+    kept = {*carried.sources, *(j for each in analyses for j in each.predictors)} - {time}
+    kept = {*logic.parts_of(kept), *kept} - logic.with_followers([time])
+    free = set(free) - kept - logic.with_followers(columns)
+    survival = replace(survival, echoes=find_echoes(time, kept, sorted(free), logic, layout, view))
     if not _suits_hazards(replace(survival, clock=clock), logic, layout, view):
         return survival
     alone = len(causes) == 1 and causes[0] not in times
@@ -124,13 +132,13 @@ def _suits_hazards(survival: Survival, logic: Logic, layout: Layout, view: View)
     """Hazards would count another column's limit twice: as their predictor, and as a limit."""
     table, sources = logic.table, survival.carried.sources
     rows = np.flatnonzero(~np.isnan(table.values[:, survival.time]))
-    own = {str(table.names[j]) for j in logic.parts_of(sources)}
+    own = {str(table.names[j]) for j in [*logic.parts_of(sources), *survival.own]}
     if survival.known.sum() < FEWEST_TIMES or logic.limits.limiting(survival.time) - own:
         return False
     if survival.clock and survival.clock.shifted:
         # What it is counted from explains the column, but not the time.
         return True
-    others = set(range(len(table.columns))) - logic.with_followers(survival.columns)
+    others = set(range(len(table.columns))) - logic.with_followers(survival.own)
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     answers = pd.DataFrame(table.values[rows])
     x = view.features[np.isin(layout.sources, [-1, *others])][:, rows].T.astype(float)

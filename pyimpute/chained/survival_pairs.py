@@ -80,12 +80,12 @@ def _named_pair(
     return None
 
 
-def fits_hazards(screen: Screen, time: int, event: int) -> bool:
+def fits_hazards(screen: Screen, time: int, event: int, without: Collection[int]) -> bool:
     """Whether they describe a pair about as well as regressions, whatever censors it."""
     if (
         screen.levels[time]
         or screen.levels[event] > 2
-        or not (judged := _judged(screen, time, event))
+        or not (judged := _judged(screen, time, event, without))
     ):
         return True
     hazards, time_first, _ = _likelihoods(*judged)
@@ -166,12 +166,15 @@ def _hints(screen: Screen, time: int, events: list[int]) -> list[tuple[float, tu
     return [(float(ratios[i]), (time, events[i])) for i in np.flatnonzero(likely)]
 
 
-def _judged(screen: Screen, time: int, event: int) -> tuple[Floats, Floats, Floats] | None:
+def _judged(
+    screen: Screen, time: int, event: int, without: Collection[int] = ()
+) -> tuple[Floats, Floats, Floats] | None:
     """The strongest predictors, the times and the events, in enough rows that have them."""
     seen, ended = screen.seen[time] & screen.seen[event], _ended(screen, event)
     sets = RiskSets.plain(screen.values[seen, time])
     residuals = martingale_residuals(sets, np.array([ended, 1 - ended])[:, seen], seen)
-    fits = [screen.main_effects(each, others_than(screen, time, event)) for each in residuals]
+    others = others_than(screen, time, event, *without)
+    fits = [screen.main_effects(each, others) for each in residuals]
     mains, strengths = max(fits, key=lambda fit: fit[1].max())
     mains = mains[1 : 1 + _MOST_PREDICTORS]
     mains = mains[strengths[screen.sources[mains]] > 2]

@@ -1,7 +1,7 @@
 """A problem's links, in the order of their visits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,9 @@ from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.distances import Beyond, Meeting
 from pyimpute.chained.equation import Equation
+from pyimpute.chained.extras import Distance
 from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
@@ -102,10 +104,14 @@ def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) 
     other = survival.columns - {visit.target, *problem.logic.identities}
     if other.union(survival.carried.sources).intersection(visit.without) not in (set(), other):
         return None
+    close = {each.column for each in survival.echoes if each.close}
+    if visit.target == time and not close.issubset(visit.without):
+        return None
     later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
     fitted = Visit(time, (*visit.without, *later), outcome=True)
     hazards = _hazards(problem, layout, cases, fitted, survival.with_thin_strata_pooled())
-    return Timed(problem, layout, visit, hazards)
+    meeting = Meeting.of(problem, layout, cases, visit) if visit.target == time else None
+    return Timed(problem, layout, visit, hazards, meeting)
 
 
 def _hazards(
@@ -121,6 +127,11 @@ def _row_link(
 ) -> Link:
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
+    if (source := problem.structure.distances.get(visit.target)) is not None:
+        distance = layout.extra(source)
+        assert isinstance(distance, Distance)
+        if distance.time not in visit.without and (visit.outcome or problem.is_ruled(distance)):
+            return Beyond(problem, layout, cases, visit, part)
     kind = Mixed if visit.target in problem.structure.random else Equation
     return kind(problem, layout, cases, visit, part)
 
@@ -135,7 +146,12 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     problem, layout = choose_structure(
         problem, layout, features, clusters, ties, rng, every_column=every_column
     )
-    cases = Cases(features, clusters)
+    cases, after = Cases(features, clusters), _drawn_in_turn(problem, lacks, every_column)
+    problem = replace(problem, logic=(logic := logic.in_order(after)))
+    for later, firsts in after.items():
+        for first in firsts:
+            direct[first, later] |= lacks.gaps[[first, later]].all(axis=0).any()
+            direct[later, first] = direct[first, later]
     for time, survival in problem.structure.hazards.items():
         # A study's last day and its censoring would hold each other in place.
         for event in survival.columns - {time} if time in problem.timed else ():
@@ -160,6 +176,10 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     require_storage(size, "the models", f"Give shorter lists in {option('predictors')}.")
     sheet = Sheet(table, layout, problem.rules, cases, visits, logic, weighing)
     return System(problem, sheet, blocks, links, every_column)
+
+
+def _drawn_in_turn(problem: ChainedProblem, lacks: Lacks, every: bool) -> dict[int, set[int]]:
+    return {j: firsts for j, firsts in problem.structure.after.items() if firsts}
 
 
 def lacks_of(problem: ChainedProblem) -> Lacks:

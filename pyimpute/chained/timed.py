@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pyimpute._support.arrays import Floats
-from pyimpute.chained.bounding import limits_of
+from pyimpute.chained.bounding import LOW, limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.distances import Meeting
 from pyimpute.chained.hazards import DrawnHazards, Hazards
 from pyimpute.chained.kernels.donors import closest
 from pyimpute.chained.links import Link, Predictive, Restriction
@@ -31,10 +32,16 @@ class Timed(Link):
     """Its target is the time if it has a `clock`. It comes `first` if the other is yet to come."""
 
     def __init__(
-        self, problem: ChainedProblem, layout: Layout, visit: Visit, hazards: Hazards
+        self,
+        problem: ChainedProblem,
+        layout: Layout,
+        visit: Visit,
+        hazards: Hazards,
+        meeting: Meeting | None,
     ) -> None:
         super().__init__(problem, layout, visit)
         self.hazards, self.learns_from_all, survival = hazards, True, hazards.survival
+        self.meeting, self._gates = meeting, [meeting.gate] if meeting else []
         self.clock = survival.clock if self.target == survival.time else None
         self.first = not survival.columns.isdisjoint(visit.without)
         self.first |= bool(self.clock and self.clock.decides_cause)
@@ -49,27 +56,33 @@ class Timed(Link):
             self._timeless &= seen.any(axis=1)
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
-        return self.hazards.tune(cases, self._rows(learn), rounds)
+        loss = sum(each.tune(cases, None, rounds) for each in self._gates)
+        return loss + self.hazards.tune(cases, self._rows(learn), rounds)
 
     def refit(self, cases: Cases, learn: Floats | None) -> float:
-        return self.hazards.refit(cases, self._rows(learn))
+        loss = sum(each.refit(cases, None) for each in self._gates)
+        return loss + self.hazards.refit(cases, self._rows(learn))
 
     def settle(
         self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
     ) -> None:
         self.hazards.settle(cases, self._rows(learn), rounds, rng)
+        for each in self._gates:
+            each.settle(cases, None, rounds, rng)
 
     def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        return self._drawn(cases, self.hazards.estimate(cases, self._rows(learn), rng))
+        gate = self.meeting.gate.estimate(cases, None, rng) if self.meeting else None
+        return self._drawn(cases, self.hazards.estimate(cases, self._rows(learn), rng), gate)
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        return self._drawn(cases, self.hazards.draw(cases, self._rows(learn), rng))
+        gate = self.meeting.gate.draw(cases, None, rng) if self.meeting else None
+        return self._drawn(cases, self.hazards.draw(cases, self._rows(learn), rng), gate)
 
-    def _drawn(self, cases: Cases, drawn: DrawnHazards) -> Predictive:
+    def _drawn(self, cases: Cases, drawn: DrawnHazards, gate: Predictive | None) -> Predictive:
         """Weak slopes leave no sign in the draws' moments, so a rough deviance shows them."""
         variances = self.hazards.predict(cases, drawn.coefficients).var(axis=1)
         events = [each.events.sum() for each in drawn.spells.causes]
-        return _DrawnTimed(self, drawn, -float(variances @ events))
+        return DrawnTimed(self, drawn, gate, -float(variances @ events))
 
     def _rows(self, learn: Floats | None) -> Floats | None:
         """The hazards read their spells from the features, so this only marks the rows."""
@@ -77,7 +90,12 @@ class Timed(Link):
 
     def rounded(self, values: Floats, low: Floats, high: Floats) -> Floats:
         """Within those limits, on the answers' step. One that is all but an answer becomes that."""
-        answers, (step, digits), values = self.answers, self._rounding, values.clip(low, high)
+        answers, step, digits, values = (
+            self.answers,
+            self.step,
+            self._digits,
+            values.clip(low, high),
+        )
         if step:
             first, last = (np.array([low, high]) - answers[0]) / step
             steps = ((values - answers[0]) / step).round()
@@ -88,14 +106,21 @@ class Timed(Link):
         return np.where(same, nearest, values if digits is None else values.round(digits))
 
     @cached_property
-    def _rounding(self) -> tuple[float, int | None]:
-        return common_step(self.answers), digits_of(self.answers)
+    def step(self) -> float:
+        return common_step(self.answers)
+
+    @cached_property
+    def _digits(self) -> int | None:
+        return digits_of(self.answers)
 
 
 @dataclass(frozen=True, eq=False)
-class _DrawnTimed:
+class DrawnTimed:
+    """With a `gate`, its values are those of the rows that do not meet their limit."""
+
     link: Timed
     hazards: DrawnHazards
+    gate: Predictive | None
     deviance: float
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
@@ -112,6 +137,11 @@ class _DrawnTimed:
             odds *= 1 if restriction.allowed is None else restriction.allowed
             return pick_levels(odds, rng.random(cases.count)).astype(float)
         limits = np.array(limits_of(restriction.interval, cases.count))
+        if meeting := self.link.meeting:
+            limits[meeting.side] += self.link.step * (1 if meeting.side == LOW else -1)
+            limits[meeting.side] = limits[meeting.side].clip(
+                *limits_of(restriction.interval, cases.count)
+            )
         return np.hstack([self._times(cases.between(x), limits[:, x], rng) for x in _parts(cases)])
 
     def _read(self, cases: Cases) -> tuple[Spells, Floats]:
