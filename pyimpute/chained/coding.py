@@ -127,6 +127,9 @@ class Layout:
     def extra(self, source: int) -> Extra:
         return self.extras[source - self.first_extra]
 
+    def place_of(self, extra: Extra) -> slice:
+        return self.places[self.first_extra + self.extras.index(extra)]
+
     @cached_property
     def resting_on(self) -> dict[int, list[int]]:
         """For each source, the extras that are computed from it."""

@@ -8,11 +8,11 @@ import numpy as np
 
 from pyimpute._support.arrays import Ints
 from pyimpute.chained.analyses import Analysis, Carried, FormulaTerms
-from pyimpute.chained.bounding import HIGH
 from pyimpute.chained.coding import MOST_SHAPES, OPTIONAL
 from pyimpute.chained.curves import Curves
+from pyimpute.chained.distance import Distance
 from pyimpute.chained.draft import Draft
-from pyimpute.chained.extras import Bends, Distance, View
+from pyimpute.chained.extras import Bends, View
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.scales import Scale
@@ -131,7 +131,7 @@ def _add_survival(draft: Draft, analyses: Sequence[Analysis], view: View) -> Sur
         draft.hazards[survival.time] = survival
         draft.add_term(survival.carried)
         _add_cumulative_hazards(draft, survival, analyses[0].responses[0], view)
-        _add_order(draft, survival)
+        _add_order(draft, survival, view)
     return draft.hazards[survival.time]
 
 
@@ -144,9 +144,9 @@ def _may_echo(draft: Draft) -> set[int]:
     return {j for j, model in enumerate(problem.models) if isinstance(model, str)} - taken
 
 
-def _add_order(draft: Draft, survival: Survival) -> None:
+def _add_order(draft: Draft, survival: Survival, view: View) -> None:
     """A row that lacks several draws the entry, the time, the event and the echoes in turn."""
-    problem, time, table = draft.problem, survival.time, draft.problem.table
+    problem, time = draft.problem, survival.time
     draft.after[time] |= {*survival.origins}
     for column in survival.columns - {time} if survival.echoes else ():
         draft.after[column].add(time)
@@ -155,11 +155,13 @@ def _add_order(draft: Draft, survival: Survival) -> None:
     flags = {each.column for each in survival.echoes if each.flag}
     for column, side, *_ in survival.echoes:
         draft.after[column] |= survival.columns | (set() if side is None else flags)
-        if side is not None and {time, column} <= plain:
-            distances = table.values[:, column] - table.values[:, time]
-            if len(np.unique(distances := distances[~np.isnan(distances)])) > 2:
-                extra = Distance(column, time, 1 if side == HIGH else -1, float(distances.std()))
-                draft.distances[column] = draft.add_term(extra)
+        if side is None or not {time, column} <= plain:
+            continue
+        markers = sorted(survival.columns - {time} | flags)
+        if distance := Distance(column, time, side, markers).measured(problem.table, view):
+            draft.distances[column] = distance
+            for extra in (distance, *([distance.spells.carried] if distance.spells else [])):
+                draft.add_term(extra)
 
 
 def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.coding import Layout
+from pyimpute.chained.distance import Distance
 from pyimpute.chained.extras import Extra, View
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.scales import Scale
@@ -33,7 +34,7 @@ class Draft:
         self.hazards: dict[int, Survival] = {}
         self.random: dict[int, list[int]] = {}
         self.grouped: dict[int, set[int]] = {}
-        self.distances: dict[int, int] = {}
+        self.distances: dict[int, Distance] = {}
         self.after: dict[int, set[int]] = defaultdict(set)
         self.told: set[int] = set()
         self._formulas: dict[int, list[Floats]] = defaultdict(list)

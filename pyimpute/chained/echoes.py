@@ -4,7 +4,7 @@ A hazard that held one would be far from proportional, and the slopes beside it 
 echo leaves the hazards, and is modelled given the time.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.coding import MAIN, Layout
 from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
+from pyimpute.chained.survival_names import EVENT, called
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_ECHOES, _SHORTLIST = 2000, 30, 6, 3
 # Squared partial correlations with the time: of one that is straight in it, as a risk factor is
@@ -30,8 +31,8 @@ _MARKS_A_MEETING = 0.5
 class Echo(NamedTuple):
     """It may limit the time on one `side`, or be so `close` to it that the time is all but known.
 
-    A `copy` is that close by itself, and so says nothing more of any other column. A `flag` tells
-    whether the time equals a limit.
+    A `copy` is that close by itself, and so says nothing more of any other column. A `flag` is
+    another event, as a death is beside a relapse.
     """
 
     column: int
@@ -43,13 +44,14 @@ class Echo(NamedTuple):
 
 def find_echoes(
     time: int,
+    ended: Floats,
     kept: Collection[int],
     free: Collection[int],
     logic: Logic,
     layout: Layout,
     view: View,
 ) -> list[Echo]:
-    """Among the `free` columns. The hazards hold those `kept`. `view` has no gaps."""
+    """Among the `free` columns. The hazards hold those `kept`. `view` has no gaps, nor has `ended`."""
     table = logic.table
     rows = np.flatnonzero(~np.isnan(table.values[:, time]))
     if len(rows := rows[:: len(rows) // _MOST_ROWS + 1]) < _FEWEST_ROWS:
@@ -60,8 +62,18 @@ def find_echoes(
     found = [judge.taken(j)._replace(side=side) for j, side in sides.items()]
     while len(found) < _MOST_ECHOES and (best := judge.strongest(ordered)) is not None:
         found.append(judge.taken(best))
-    marks = (mark for j in sides for mark in _marks(judge.values, time, j, free, logic))
-    return [*found, *(Echo(j, flag=True) for j in dict.fromkeys(marks))]
+    flags = [j for j in free if len(table.columns[j].levels) == 2]
+    least = dict.fromkeys(flags if sides else (), _STRAIGHT)
+    least |= dict.fromkeys(called(EVENT, flags, table.columns), 0)
+    meetings = [
+        (distance == 0) + 0 * distance for distance in judge.values[[*sides]] - judge.values[time]
+    ]
+    return found + [
+        Echo(j, flag=True)
+        for j in least
+        if judge.goes_with(j, ended[rows], least[j])
+        or any(judge.goes_with(j, met, _MARKS_A_MEETING) for met in meetings)
+    ]
 
 
 def _side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
@@ -78,17 +90,6 @@ def _side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
             passing = np.sort(high[rows]).searchsorted(low[rows]).mean()
             return side if passing > _PASSING_BY_CHANCE else None
     return None
-
-
-def _marks(
-    values: Floats, time: int, limit: int, free: Collection[int], logic: Logic
-) -> Iterator[int]:
-    """Flags that tell whether the two are equal, as that of a relapse does for two times."""
-    for j in (j for j in free if len(logic.table.columns[j].levels) == 2):
-        own = values[:, ~np.isnan(values[[limit, j]]).any(axis=0)]
-        met, given = 1.0 * (own[time] == own[limit]), np.ones((1, own.shape[1]))
-        if _share(met, own[j], given) ** 2 > _MARKS_A_MEETING:
-            yield j
 
 
 class _Judge:
@@ -117,6 +118,12 @@ class _Judge:
             if self._strength(j, given)
         }
         return max(strengths, key=strengths.__getitem__, default=None)
+
+    def goes_with(self, flag: int, mark: Floats, least: float) -> bool:
+        seen = ~np.isnan(self.values[flag] + mark)
+        given = self.x[self.sources < 0][:, seen]
+        share = _share(self.values[flag, seen], mark[seen], given) ** 2
+        return bool(share > least and share * seen.sum() > _LEAST_CHI_SQUARE)
 
     def _givens(self) -> list[Bools]:
         """Two echoes hide each other, but an age at exit shows only beside that at entry."""

@@ -164,25 +164,3 @@ class Bends(OfLine):
 
     def at(self, view: View) -> Floats:
         return self.curves.at(view.features[self.feature, view.at].astype(float))
-
-
-@dataclass(frozen=True, eq=False)
-class Distance:
-    """How far a `column` lies beyond a `time`, or before it if `sign` is -1, in `unit`s."""
-
-    column: int
-    time: int
-    sign: int
-    unit: float
-    name: str = ""
-    size: int = 1
-
-    @property
-    def sources(self) -> frozenset[int]:
-        return frozenset([self.column, self.time])
-
-    def between(self, values: Callable[[int], Floats]) -> Floats:
-        return self.sign * (values(self.column) - values(self.time))
-
-    def at(self, view: View) -> Floats:
-        return self.between(view.values)[None] / self.unit

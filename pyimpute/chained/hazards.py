@@ -25,7 +25,7 @@ from pyimpute.chained.ties import Visit
 
 _EVENTS_A_SLOPE, _FEW_DOUBTFUL, _SHRINKING_STEPS = 20, 8, 5
 # A log-likelihood that is finite, so that a row's other draws can still be compared.
-_RULED_OUT = 1e4
+RULED_OUT = 1e4
 
 
 class Hazards(Link):
@@ -47,7 +47,7 @@ class Hazards(Link):
         # A baseline that had learned a stratum's random starts would hold them there.
         self._placed = ~np.isnan(problem.table.values[:, strata]).any(axis=1)
         self._tunings = 0
-        self.place = layout.places[layout.first_extra + layout.extras.index(carried)]
+        self.place = layout.place_of(carried)
         rows = int(np.count_nonzero(~np.isnan(self.known)))
         features, precisions = plain_prior(layout, self.predictors, self.firm, rows)
         self.features, self._weak = features[1:], precisions[1:]
@@ -169,7 +169,7 @@ class DrawnHazards:
         survival = self.link.survival
         entries, exits, ended = survival.spells(carried)
         logs = self.stretches.log_rates(exits, ended.argmax(axis=0), survival.rounding)
-        return np.where(exits.imag > entries.imag, logs.clip(-_RULED_OUT), -_RULED_OUT)
+        return np.where(exits.imag > entries.imag, logs.clip(-RULED_OUT), -RULED_OUT)
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""

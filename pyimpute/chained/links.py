@@ -160,6 +160,40 @@ class Link(ABC):
         return rows[skipped]
 
 
+class Composite(Link):
+    """A link whose parts are links."""
+
+    @abstractmethod
+    def parts(self, cases: Cases, learn: Floats | None) -> list[tuple[Link, Floats | None]]:
+        """Each with the values that it learns from."""
+
+    @abstractmethod
+    def joined(self, cases: Cases, drawn: Sequence[Predictive]) -> Predictive: ...
+
+    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
+        return sum(part.tune(cases, own, rounds) for part, own in self.parts(cases, learn))
+
+    def settle(
+        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
+    ) -> None:
+        for part, own in self.parts(cases, learn):
+            part.settle(cases, own, rounds, rng)
+
+    def learn_shape(self, cases: Cases, learn: Floats | None) -> bool:
+        return sum(part.learn_shape(cases, own) for part, own in self.parts(cases, learn)) > 0
+
+    def refit(self, cases: Cases, learn: Floats | None) -> float:
+        return sum(part.refit(cases, own) for part, own in self.parts(cases, learn))
+
+    def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
+        parts = self.parts(cases, learn)
+        return self.joined(cases, [part.estimate(cases, own, rng) for part, own in parts])
+
+    def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
+        parts = self.parts(cases, learn)
+        return self.joined(cases, [part.draw(cases, own, rng) for part, own in parts])
+
+
 class Hosted(Link):
     """A `Conditional`, refitted at every visit."""
 

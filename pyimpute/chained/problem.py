@@ -10,10 +10,9 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, cols, option, require_choice
 from pyimpute.chained.analyses import Analysis, read_analyses
-from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.curves import find_spike
-from pyimpute.chained.extras import Distance
+from pyimpute.chained.distance import Distance
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
 from pyimpute.chained.skips import SkipRules, read_skips
@@ -99,10 +98,19 @@ class ChainedProblem:
         )
         return rows[np.any([np.zeros(len(rows), bool), *map(np.isfinite, given)], axis=0)]
 
+    def standing_in(self, at: int, column: Column, known: Floats) -> "ChainedProblem":
+        """With another response in one column's place."""
+        columns, values = self.table.columns, self.table.values.copy(order="F")
+        values[:, at] = known
+        return replace(self, table=Table((*columns[:at], column, *columns[at + 1 :]), values))
+
+    def unweighed(self) -> "ChainedProblem":
+        return replace(self, structure=replace(self.structure, outcomes={}))
+
     def is_ruled(self, distance: Distance) -> bool:
         """Whether the time is its column's limit on that side, the only one, and is drawn first."""
         logic, column, time = self.logic, distance.column, distance.time
-        limits = logic.limits.limiting(column, [LOW if distance.sign > 0 else HIGH])
+        limits = logic.limits.limiting(column, [1 - distance.side])
         return limits == {str(self.table.names[time])} and logic.depths[time] < logic.depths[column]
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from pyimpute.chained.distance import Distance
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
@@ -24,7 +25,7 @@ class Structure:
         hazards: For the column that stands for a survival time, its spells.
         random: For an outcome, the sources that each carry a group and then its varying terms.
         grouped: For an outcome, the grouping columns that its effects stand in for.
-        distances: For a column that limits a survival time, the source of its distance from it.
+        distances: For a column that limits a survival time, its distance from it.
         after: The columns that a row draws before it, and without it, if it lacks both.
     """
 
@@ -38,7 +39,7 @@ class Structure:
     hazards: Mapping[int, Survival] = field(default_factory=dict)
     random: Mapping[int, list[int]] = field(default_factory=dict)
     grouped: Mapping[int, set[int]] = field(default_factory=dict)
-    distances: Mapping[int, int] = field(default_factory=dict)
+    distances: Mapping[int, Distance] = field(default_factory=dict)
     after: Mapping[int, set[int]] = field(default_factory=dict)
 
     def weighing(self, visit: Visit, hidden: Iterable[int] = ()) -> list[Visit]:

@@ -56,7 +56,8 @@ def read_survival(
     kept = {*carried.sources, *(j for each in analyses for j in each.predictors)} - {time}
     kept = {*logic.parts_of(kept), *kept} - logic.with_followers([time])
     free = set(free) - kept - logic.with_followers(columns)
-    survival = replace(survival, echoes=find_echoes(time, kept, sorted(free), logic, layout, view))
+    echoes = find_echoes(time, 1.0 * failed, kept, sorted(free), logic, layout, view)
+    survival = replace(survival, echoes=echoes)
     if not _suits_hazards(replace(survival, clock=clock), logic, layout, view):
         return survival
     alone = len(causes) == 1 and causes[0] not in times

@@ -5,8 +5,8 @@ taken for a survival pair if that fits clearly better than two ordinary regressi
 hazard depends on the rest.
 """
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,15 +15,11 @@ from pyimpute._support.arrays import Bools, Floats
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.screening import Screen
+from pyimpute.chained.survival_names import CAUSE, EVENT, PERIODS, SEX, TIME, called
 from pyimpute.chained.working import RIDGE, logistic_residuals
 from pyimpute.data.columns import Column
 
-_TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
-_PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
-_EVENT = re.compile(r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse", re.IGNORECASE)
-_CAUSE, _MOST_NAMED_CAUSES = re.compile(r"^((fu)?stat(us)?|event|cause)$", re.IGNORECASE), 4
-# Where one sex's values all lie below the other's, they look like events before a study's end.
-_SEX = re.compile(r"^(sex|gender|(fe)?male)$", re.IGNORECASE)
+_MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
 _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
@@ -41,7 +37,8 @@ def survival_pair(
     periods = [j for j in free if _counts_periods(columns[j])]
     ends = {j: time for time in [*times, *periods] for j in _end_flags(problem, screen, time)}
     events = [*(j for j in free if screen.levels[j] == 2), *ends]
-    events = [j for j in events if not _SEX.search(str(columns[j].name))]
+    # Where one sex's values all lie below the other's, they look like events before a study's end.
+    events = [j for j in events if j not in called(SEX, events, columns)]
     if named := _named_pair(problem, screen, free, events, periods):
         return named
     if len(screen.x) > _MOST_FEATURES:
@@ -64,15 +61,14 @@ def _named_pair(
     """The only time and event that are named so. A count of `periods` must fit hazards too."""
     columns = problem.table.columns
 
-    def called(pattern: re.Pattern[str], some: Iterable[int]) -> list[int]:
-        return [j for j in some if pattern.search(str(columns[j].name))]
-
-    times = called(_TIME, (j for j in free if not columns[j].categorical))
-    times = times or called(_TIME, (j for j in problem.logic.identities if not screen.levels[j]))
-    events = called(_EVENT, events)
-    endings = events or [j for j in free if _names_causes(columns[j])]
+    times = called(TIME, (j for j in free if not columns[j].categorical), columns)
+    derived = (j for j in problem.logic.identities if not screen.levels[j])
+    times, events = times or called(TIME, derived, columns), called(EVENT, events, columns)
+    endings = events or [j for j in called(CAUSE, free, columns) if _few_codes(columns[j])]
     if len(times) == len(endings) == 1:
         return times[0], endings[0]
+    if max(len(times), len(events)) <= _MOST_NAMED and (best := _best_pair(screen, times, events)):
+        return best
     if len(events) == 1 and periods:
         gains = {j: _gain_in_periods(screen, j, events[0]) for j in periods}
         if gains[best := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
@@ -92,15 +88,25 @@ def fits_hazards(screen: Screen, time: int, event: int, without: Collection[int]
     return bool(hazards.sum() - time_first > _ABOUT_AS_WELL)
 
 
-def _names_causes(column: Column) -> bool:
-    few = 2 < len(column.levels) <= _MOST_NAMED_CAUSES and column.levels.dtype.kind in "iuf"
-    return few and bool(_CAUSE.search(str(column.name)))
+def _best_pair(screen: Screen, times: list[int], events: list[int]) -> tuple[int, int] | None:
+    """Of those that fit hazards, the one whose event depends most on the other columns."""
+    gains = {}
+    for pair in product(times, events):
+        if judged := _judged(screen, *pair, [*times, *events]):
+            hazards, time_first, _ = _likelihoods(*judged)
+            if hazards.sum() - time_first > _ABOUT_AS_WELL:
+                gains[pair] = np.ptp(hazards)
+    return max(gains, key=gains.__getitem__, default=None)
+
+
+def _few_codes(column: Column) -> bool:
+    return 2 < len(column.levels) <= _MOST_NAMED_CAUSES and column.levels.dtype.kind in "iuf"
 
 
 def _counts_periods(column: Column) -> bool:
     """Without such a name, so few values are far more often a rating."""
     numbers = len(column.levels) > 2 and column.levels.dtype.kind in "iuf" and column.has_order
-    return numbers and any(each.search(str(column.name)) for each in (_TIME, _PERIODS))
+    return numbers and any(each.search(str(column.name)) for each in (TIME, PERIODS))
 
 
 def _end_flags(problem: ChainedProblem, screen: Screen, time: int) -> list[int]:

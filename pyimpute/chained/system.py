@@ -11,14 +11,14 @@ from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.distances import Beyond, Meeting
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.extras import Distance
 from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
+from pyimpute.chained.limits import Beyond, Outlasting
 from pyimpute.chained.links import Hosted, Link
+from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.per_cluster import PerCluster
 from pyimpute.chained.problem import ChainedProblem
@@ -110,8 +110,16 @@ def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) 
     later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
     fitted = Visit(time, (*visit.without, *later), outcome=True)
     hazards = _hazards(problem, layout, cases, fitted, survival.with_thin_strata_pooled())
-    meeting = Meeting.of(problem, layout, cases, visit) if visit.target == time else None
-    return Timed(problem, layout, visit, hazards, meeting)
+    return Timed(problem, layout, visit, hazards, _meeting(problem, layout, cases, visit))
+
+
+def _meeting(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Meeting | None:
+    """With the first limit that a time's visit sees, and that it often equals."""
+    for distance in problem.structure.distances.values():
+        seen = distance.time == visit.target and distance.column not in visit.without
+        if seen and Meeting.happens(problem, distance):
+            return Meeting(problem, layout, cases, visit, distance)
+    return None
 
 
 def _hazards(
@@ -127,10 +135,11 @@ def _row_link(
 ) -> Link:
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
-    if (source := problem.structure.distances.get(visit.target)) is not None:
-        distance = layout.extra(source)
-        assert isinstance(distance, Distance)
-        if distance.time not in visit.without and (visit.outcome or problem.is_ruled(distance)):
+    distance = problem.structure.distances.get(visit.target)
+    if distance and distance.time not in visit.without:
+        if visit.outcome and distance.spells:
+            return Outlasting(problem, layout, cases, visit)
+        if visit.outcome or problem.is_ruled(distance):
             return Beyond(problem, layout, cases, visit, part)
     kind = Mixed if visit.target in problem.structure.random else Equation
     return kind(problem, layout, cases, visit, part)
@@ -146,7 +155,8 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     problem, layout = choose_structure(
         problem, layout, features, clusters, ties, rng, every_column=every_column
     )
-    cases, after = Cases(features, clusters), _drawn_in_turn(problem, lacks, every_column)
+    cases = Cases(features, clusters)
+    after = {j: firsts for j, firsts in problem.structure.after.items() if firsts}
     problem = replace(problem, logic=(logic := logic.in_order(after)))
     for later, firsts in after.items():
         for first in firsts:
@@ -176,10 +186,6 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     require_storage(size, "the models", f"Give shorter lists in {option('predictors')}.")
     sheet = Sheet(table, layout, problem.rules, cases, visits, logic, weighing)
     return System(problem, sheet, blocks, links, every_column)
-
-
-def _drawn_in_turn(problem: ChainedProblem, lacks: Lacks, every: bool) -> dict[int, set[int]]:
-    return {j: firsts for j, firsts in problem.structure.after.items() if firsts}
 
 
 def lacks_of(problem: ChainedProblem) -> Lacks:

@@ -1,6 +1,6 @@
 """Gaps in a survival time or its event, drawn from the hazards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +10,10 @@ from pyimpute._support.arrays import Floats
 from pyimpute.chained.bounding import LOW, limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.distances import Meeting
 from pyimpute.chained.hazards import DrawnHazards, Hazards
 from pyimpute.chained.kernels.donors import closest
-from pyimpute.chained.links import Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import common_step
 from pyimpute.chained.risk_sets import log_risks
@@ -28,7 +28,7 @@ _MOST_CASES = 2000
 _SLACK = 1e-9
 
 
-class Timed(Link):
+class Timed(Composite):
     """Its target is the time if it has a `clock`. It comes `first` if the other is yet to come."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Timed(Link):
     ) -> None:
         super().__init__(problem, layout, visit)
         self.hazards, self.learns_from_all, survival = hazards, True, hazards.survival
-        self.meeting, self._gates = meeting, [meeting.gate] if meeting else []
+        self.meeting = meeting
         self.clock = survival.clock if self.target == survival.time else None
         self.first = not survival.columns.isdisjoint(visit.without)
         self.first |= bool(self.clock and self.clock.decides_cause)
@@ -55,38 +55,18 @@ class Timed(Link):
             seen = ~np.isnan(table.values[:, list(problem.structure.along[survival.time])])
             self._timeless &= seen.any(axis=1)
 
-    def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
-        loss = sum(each.tune(cases, None, rounds) for each in self._gates)
-        return loss + self.hazards.tune(cases, self._rows(learn), rounds)
+    def parts(self, cases: Cases, learn: Floats | None) -> list[tuple[Link, Floats | None]]:
+        """The hazards read their spells from the features, so their values only mark the rows."""
+        rows = None if learn is None else np.where(self._timeless, self.with_learned(learn), np.nan)
+        return [(self.hazards, rows), *([(self.meeting, None)] if self.meeting else [])]
 
-    def refit(self, cases: Cases, learn: Floats | None) -> float:
-        loss = sum(each.refit(cases, None) for each in self._gates)
-        return loss + self.hazards.refit(cases, self._rows(learn))
-
-    def settle(
-        self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator
-    ) -> None:
-        self.hazards.settle(cases, self._rows(learn), rounds, rng)
-        for each in self._gates:
-            each.settle(cases, None, rounds, rng)
-
-    def estimate(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        gate = self.meeting.gate.estimate(cases, None, rng) if self.meeting else None
-        return self._drawn(cases, self.hazards.estimate(cases, self._rows(learn), rng), gate)
-
-    def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
-        gate = self.meeting.gate.draw(cases, None, rng) if self.meeting else None
-        return self._drawn(cases, self.hazards.draw(cases, self._rows(learn), rng), gate)
-
-    def _drawn(self, cases: Cases, drawn: DrawnHazards, gate: Predictive | None) -> Predictive:
+    def joined(self, cases: Cases, drawn: Sequence[Predictive]) -> Predictive:
         """Weak slopes leave no sign in the draws' moments, so a rough deviance shows them."""
-        variances = self.hazards.predict(cases, drawn.coefficients).var(axis=1)
-        events = [each.events.sum() for each in drawn.spells.causes]
-        return DrawnTimed(self, drawn, gate, -float(variances @ events))
-
-    def _rows(self, learn: Floats | None) -> Floats | None:
-        """The hazards read their spells from the features, so this only marks the rows."""
-        return None if learn is None else np.where(self._timeless, self.with_learned(learn), np.nan)
+        hazards, gate = drawn[0], drawn[1] if self.meeting else None
+        assert isinstance(hazards, DrawnHazards)
+        variances = self.hazards.predict(cases, hazards.coefficients).var(axis=1)
+        events = [each.events.sum() for each in hazards.spells.causes]
+        return DrawnTimed(self, hazards, gate, -float(variances @ events))
 
     def rounded(self, values: Floats, low: Floats, high: Floats) -> Floats:
         """Within those limits, on the answers' step. One that is all but an answer becomes that."""

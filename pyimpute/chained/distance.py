@@ -1,0 +1,71 @@
+"""How far a column that limits a survival time lies from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyimpute._support.arrays import Floats
+from pyimpute.chained.analyses import Analysis, Carried
+from pyimpute.chained.bounding import HIGH, LOW
+from pyimpute.chained.extras import View
+from pyimpute.chained.survival import FEWEST_TIMES, Survival
+from pyimpute.data.table import Table
+from pyimpute.formulas import parse_expression, quote_name
+from pyimpute.formulas.formula import Formula, Variable
+
+# Of the time's standard deviation. Shorter distances would leave too few at risk at once.
+_WIDE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """A feature that predicts nothing. The `column` limits the `time` on that `side`.
+
+    Its `spells` run from the time to the limit: backwards, for a lower one. The `markers` may tell
+    whether the two are equal.
+    """
+
+    column: int
+    time: int
+    side: int
+    markers: Sequence[int]
+    unit: float = 1.0
+    spells: Survival | None = None
+    name: str = ""
+    size: int = 1
+
+    def measured(self, table: Table, view: View) -> "Distance | None":
+        """Unless it has too few values for a regression."""
+        known = self.known(table)
+        if len(np.unique(apart := known[known > 0])) < 3:
+            return None
+        wide = len(apart) >= FEWEST_TIMES and apart.std() > _WIDE * view.values(self.time).std()
+        spells = self._spells(table, view, len(apart)) if wide else None
+        return replace(self, unit=float(apart.std()), spells=spells)
+
+    def _spells(self, table: Table, view: View, count: int) -> Survival:
+        ends = [Variable.of(table.names[j]) for j in (self.time, self.column)]
+        if self.side == LOW:
+            ends = [replace(x, code=parse_expression(f"-{quote_name(x.name)}")) for x in ends]
+        analysis = Analysis(Formula.additive(table.names[self.column], []), table, {})
+        carried = Carried.learned(analysis, view, [], [(each,) for each in ends])
+        marks, known = np.zeros(1, np.int64), np.array([count])
+        return Survival(carried, True, marks, self.column, {self.column}, known)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.side == HIGH else -1
+
+    @property
+    def sources(self) -> frozenset[int]:
+        return frozenset([self.column, self.time])
+
+    def known(self, table: Table) -> Floats:
+        return self._between(table.values.T.__getitem__)
+
+    def at(self, view: View) -> Floats:
+        return self._between(view.values)[None] / self.unit
+
+    def _between(self, values: Callable[[int], Floats]) -> Floats:
+        return self.sign * (values(self.column) - values(self.time))
