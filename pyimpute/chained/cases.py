@@ -29,6 +29,10 @@ class Cases:
     def between(self, part: slice) -> "Cases":
         return self if part.stop - part.start == self.count else self.take(np.r_[part])
 
+    def distinct(self) -> tuple["Cases", Ints]:
+        """Cases that do not repeat, and each one's place among them."""
+        return self, np.arange(self.count)
+
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
         """(channels, cases) linear predictors."""
         return likelihood.predict(self.features, coefficients, self.clusters)
@@ -117,6 +121,9 @@ class Variants(Cases):
         if not len(self._changed):
             return self._base.take(self._at[rows])
         return Variants(self._base, self._at[rows], self._changed, self._values[:, rows])
+
+    def distinct(self) -> tuple[Cases, Ints]:
+        return super().distinct() if len(self._changed) else (self._base, self._at)
 
     def linear(self, likelihood: Likelihood, coefficients: Floats) -> Floats:
         linear, terms = self._base.linear(likelihood, coefficients), likelihood.terms

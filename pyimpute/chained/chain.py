@@ -163,12 +163,14 @@ class Chain(ChainState):
 
     def _meet_limits(self, time: int, drawn: DrawnTimed, rows: Ints) -> Bools:
         """Give some rows their limit, and say which. A row that leaves it has no value to keep."""
-        if not (drawn.gate and drawn.link.meeting):
+        if not drawn.link.meeting:
             return np.zeros(len(rows), dtype=bool)
+        limit, table = drawn.link.meeting.limit, self.sheet.table
         interval = limits_of(self.sheet.logic.limits.interval(self.values, time, rows), len(rows))
-        ends, table = interval[drawn.link.meeting.side], self.sheet.table
-        met = drawn.gate.values(self.cases.take(rows), Restriction(), self.rng) > 0
-        met &= np.isfinite(ends)
+        ends = interval[limit.side]
+        met = drawn.meets(self.cases.take(rows), ends, self.rng)
+        # Elsewhere the limit is yet to be drawn, or another is tighter.
+        met &= ends == self.values[limit.column][rows]
         leaving = rows[~met & (self.values[time][rows] == ends)]
         self.cells[table.gap_slices[time]][table.gap_rows[time].searchsorted(leaving)] = np.nan
         self.write(time, rows[met], ends[met])

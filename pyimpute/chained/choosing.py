@@ -9,7 +9,8 @@ import numpy as np
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
-from pyimpute.chained.declaring import declare, declare_pair, declare_slope, weigh_by_hazards
+from pyimpute.chained.declaring import declare, declare_slope
+from pyimpute.chained.declaring_survival import declare_pair, weigh_by_hazards
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import View
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
@@ -41,6 +42,8 @@ _WORTH_A_SLOPE = 0.1
 _WORTH_A_VARIANCE = 1.0
 # Each makes a mixed model, which costs several ordinary ones.
 _MOST_SLOPES = 4
+# A nominal predictor's slopes have a covariance of this size.
+_MOST_VARYING_LEVELS = 12
 # The log-likelihood that each row must gain, if a formula's response is to leave its own scale.
 _WORTH_LEAVING_A_SCALE = 0.1
 
@@ -218,9 +221,10 @@ class _Search:
         self._keep_for(time, replace(found, likely=found.likely[:_UNTESTED_HAZARDS]), untested=True)
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
-        problem, draft = self.problem, self.draft
+        problem, draft, screen = self.problem, self.draft, self.screen
         gone = {j for along in draft.along.values() for j in along} - set(draft.along)
         ordered = [j for j in self.modelled if problem.table.columns[j].has_order and j not in gone]
+        few = [j for j in self.free if screen.levels[j] <= _MOST_VARYING_LEVELS and j not in gone]
         free = [j for j in self.free if not (j in gone or draft.has_slopes(j))]
         # Each of a nominal column's commoner levels is tested against the rest.
         responses = [
@@ -229,8 +233,11 @@ class _Search:
             if problem.models[j] != "pmm"
             for found in ([needs[j]] if j in ordered else needs[j].merged)
         ]
+        nominal = [j for j in few if j not in ordered]
         kept: set[tuple[int, int]] = set()
-        for size, outcome, predictor in varying_slopes(self.screen, clusters, responses, ordered):
+        for size, outcome, predictor in varying_slopes(
+            screen, clusters, responses, ordered, nominal
+        ):
             if (outcome, predictor) in kept or any(outcome == x or predictor == y for y, x in kept):
                 continue  # It may only reflect a clearer one.
             if outcome in draft.firm.get(predictor, ()) or predictor in draft.outcomes.get(

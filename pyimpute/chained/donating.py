@@ -38,6 +38,8 @@ class Donating:
         varying[structure.spreads.get(link.target, [])] = True
         varying[:-1] &= link.predictors
         self._varying = (varying[layout.sources] & (layout.roles != OPTIONAL)).nonzero()[0]
+        # In its tails, the answers lie further apart than a short time counted from it.
+        self._origin = any(link.target in each.origins for each in structure.hazards.values())
         if weighs:
             weighed = [j for j, own in structure.outcomes.items() if link.target in own]
             self._whole = ~np.isnan(table.values[:, [link.target, *weighed]]).any(axis=1)
@@ -118,11 +120,12 @@ class Donating:
             return replace(reach, limits=(reach.answers[0], reach.answers[-1]))
         if link.spike is not None:
             return replace(reach, answers=np.setdiff1d(values, link.spike))
-        return reach
+        return replace(reach, between=self._origin)
 
     @cached_property
     def _ranks(self) -> Ranks | None:
-        return Ranks.of(self.link.known[self._donating(self.link.known)], self.link.scale)
+        known = self.link.known
+        return None if self._origin else Ranks.of(known[self._donating(known)], self.link.scale)
 
     def _donating(self, values: Floats) -> Bools:
         there, spike = ~np.isnan(values), self.link.spike

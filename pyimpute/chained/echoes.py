@@ -51,7 +51,7 @@ def find_echoes(
     layout: Layout,
     view: View,
 ) -> list[Echo]:
-    """Among the `free` columns. The hazards hold those `kept`. `view` has no gaps, nor has `ended`."""
+    """Among the `free` columns. The hazards hold those `kept`. `view` and `ended` have no gaps."""
     table = logic.table
     rows = np.flatnonzero(~np.isnan(table.values[:, time]))
     if len(rows := rows[:: len(rows) // _MOST_ROWS + 1]) < _FEWEST_ROWS:
@@ -154,7 +154,7 @@ class _Judge:
             return 0, 0, 0
         time, own = self.values[[self.time, column]][:, seen]
         scores = ndtri(pd.DataFrame({0: time, 1: own}).rank().to_numpy().T / (len(own) + 1))
-        pairs = (time, own), scores, (scores[0], own)
+        pairs = (time, own), (scores[0], scores[1]), (scores[0], own)
         straight, by_rank, in_log = (max(_share(*pair, x), 0) ** 2 for pair in pairs)
         return straight, by_rank, in_log
 

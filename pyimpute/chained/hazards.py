@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel
 
-from pyimpute._support.arrays import Floats, Ints, Singles
+from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import Layout
@@ -29,6 +29,10 @@ RULED_OUT = 1e4
 
 
 class Hazards(Link):
+    """The rows that are `cut_short`, if any, leave the risk sets by none of the causes."""
+
+    cut_short: Bools | None = None
+
     def __init__(
         self, problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival
     ) -> None:
@@ -129,10 +133,12 @@ class Hazards(Link):
         if spells is None or not np.array_equal(carried, spells.carried):
             entries, exits, ended = self.survival.spells(carried)
             sets = RiskSets(entries, exits)
+            cut = rows[:0] if self.cut_short is None else self.cut_short[rows].nonzero()[0]
+            shares, ended[:, cut] = ended[:, cut].sum(axis=1) / max(len(cut), 1), 0
             # At a shared time, the event comes before the censoring.
             earlier = ended.cumsum(axis=0) > ended
             causes = [Cause(sets, *each) for each in zip(ended, earlier, strict=True)]
-            spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes)
+            spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes, shares)
         return rows, spells
 
 
@@ -142,6 +148,8 @@ class _Spells:
     times: np.ndarray
     counts: Floats
     causes: list[Cause]
+    # The share of the spells cut short that each cause is named for.
+    cut_causes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +198,13 @@ class DrawnHazards:
     def stretches(self) -> Stretches:
         certain = np.array([each.certain for each in self.spells.causes])
         return Stretches(self.spells.times, self.spells.counts, self.steps, certain)
+
+    def exits(self, cases: Cases, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
+        """Within those limits, by any cause, if there are no strata."""
+        risks = np.exp(log_risks(self.link.predict(cases, self.coefficients)))
+        margin = self.link.survival.rounding
+        span = self.stretches.between(0 * low, low - margin, high + margin)
+        return self.stretches.draw(span, risks, np.ones(risks.shape), np.arange(len(low)), rng)
 
     def chances(self, cases: Cases) -> None:
         return None

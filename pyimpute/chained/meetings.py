@@ -11,9 +11,10 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.hazards import RULED_OUT
+from pyimpute.chained.hazards import RULED_OUT, Hazards
 from pyimpute.chained.links import Composite, Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
 from pyimpute.data.columns import Column
 
@@ -37,7 +38,7 @@ class Meeting(Composite):
         own = problem.standing_in(at, flag, (distances == 0) + 0 * distances).unweighed()
         own = replace(own, models=[*own.models[:at], "logistic", *own.models[at + 1 :]])
         super().__init__(own, layout, visit)
-        self.side, self._inner = limit.side, Equation(own, layout, cases, visit, np.inf)
+        self.limit, self._inner = limit, Equation(own, layout, cases, visit, np.inf)
         self._verdicts = [
             (layout.places[j], layout.codings[j].features(np.array([level])), met)
             for j in limit.markers
@@ -88,3 +89,14 @@ class _DrawnMeeting:
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
         decided = self.link.decided(cases)
         return np.where(np.isnan(decided), self.inner.values(cases, restriction, rng), decided)
+
+
+def capped_hazards(
+    problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival, limit: Distance
+) -> Hazards:
+    """Those of ending before an upper limit. Few rows at high risk last until then."""
+    time, distances = survival.time, limit.known(problem.table)
+    own = problem.standing_in(time, problem.table.columns[time], distances).unweighed()
+    hazards = Hazards(own, layout, visit._replace(outcome=True), survival)
+    hazards.cut_short = distances == 0
+    return hazards

@@ -11,6 +11,10 @@ from pyimpute.data.identities import digits_of
 
 # Of more distinct answers than this, an even spread is kept.
 MOST_ANSWERS = 50_000
+# In standard deviations. Single precision must not part two values that are equal.
+ROUNDING = 1e-6
+# In steps: the error of a limit that is itself on one.
+_SLACK = 1e-9
 _PILE = 3
 # How far values may pass an end, in ranges of the answers; on a log scale; and towards zero, in
 # that end's size. Further out, a wild value would predict the wild values that predict it.
@@ -31,10 +35,14 @@ def common_step(answers: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """Past the `answers`, values keep their step and digits, and stay within `limits`."""
+    """Past the `answers`, values keep their step and digits, and stay within `limits`.
+
+    So do those `between` the answers, if such may be given.
+    """
 
     answers: Floats
     limits: tuple[float, float]
+    between: bool = False
 
     @classmethod
     def of(cls, observed: Floats, *, sharp_ends: bool, skewed: bool = False) -> "Reach":
@@ -64,15 +72,30 @@ class Reach:
         return common_step(self.answers), digits_of(self.answers)
 
     @property
+    def step(self) -> float:
+        return self._rounding[0]
+
+    def rounded(self, values: Floats, low: Floats, high: Floats) -> Floats:
+        """Within those limits, on the answers' step. One that is all but an answer becomes that."""
+        answers, (step, digits), values = self.answers, self._rounding, values.clip(low, high)
+        if step:
+            first, last = (np.array([low, high]) - answers[0]) / step
+            steps = ((values - answers[0]) / step).round()
+            steps = steps.clip(np.ceil(first - _SLACK), np.floor(last + _SLACK))
+            values = answers[0] + step * steps
+        nearest = closest(answers, values)
+        same = np.abs(nearest - values) <= ROUNDING * answers.std()
+        return np.where(same, nearest, values if digits is None else values.round(digits))
+
+    @property
     def closed(self) -> bool:
         """Whether the answers end abruptly on both sides."""
         return self.limits == (self.answers[0], self.answers[-1])
 
     def nearest(self, wanted: Floats) -> Floats:
         values = closest(self.answers, wanted)
-        if not len(
-            beyond := ((wanted < self.answers[0]) | (wanted > self.answers[-1])).nonzero()[0]
-        ):
+        outside = (wanted < self.answers[0]) | (wanted > self.answers[-1])
+        if not len(beyond := (outside | self.between).nonzero()[0]):
             return values
         step, digits = self._rounding
         ends, limits = self.answers[[0, -1]], np.array(self.limits)

@@ -9,12 +9,14 @@ from pyimpute._support.errors import listed, option
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.extras import Codes, Product
+from pyimpute.chained.limits import Limit
 from pyimpute.chained.links import Link
 from pyimpute.chained.mixed import Mixed
 from pyimpute.chained.system import System
 from pyimpute.chained.terms import CLUSTERS
 from pyimpute.chained.timed import Timed
 
+_COMPOSITES: dict[type, str] = {Timed: "cox", Limit: "limit"}
 _RARE = 5
 # An empty cell is taken for separation when independence would put this much in it.
 _EXPECTED_ROWS, _EXPECTED_SHARE = 3, 0.02
@@ -114,7 +116,7 @@ def _outcome_notes(system: System) -> Iterator[str]:
 def _record(equation: Link, first_extra: int) -> dict[str, object]:
     answers = int((~np.isnan(equation.known)).sum())
     if not equation.regressions:
-        model = "cox" if isinstance(equation, Timed) else repr(equation.model)
+        model = _COMPOSITES.get(type(equation), repr(equation.model))
         return {"model": model, "rows": answers}
     regression, groups = equation.regressions[0], equation.regressions[0].groups
     sources = np.unique(groups.sources[groups.active])

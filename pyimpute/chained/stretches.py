@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import exprel
 
 from pyimpute._support.arrays import Bools, Floats, Ints
-from pyimpute.conditionals.kernels import pick_levels
 
 _MOST_STRETCHES, _FEWEST_PILED = 32, 5
 _CERTAIN = 50.0
@@ -82,14 +81,18 @@ class Stretches:
         chances[:, last] /= chances[:, last].sum(axis=0).clip(1e-300)
         return chances * np.exp(totals - totals.cumsum(axis=0))
 
-    def draw(self, span: Span, risks: Floats, causes: Floats, rng: np.random.Generator) -> Floats:
-        """An exit in each span, by one of its (causes, cases) open `causes`."""
-        edges, own = self.edges(span), np.arange(len(span.first))
+    def draw(
+        self, span: Span, risks: Floats, causes: Floats, cases: Ints, rng: np.random.Generator
+    ) -> Floats:
+        """An exit for each of the `cases`, which may repeat, by one of its open `causes`."""
+        edges, own = self.edges(span), np.arange(len(cases))
         odds = self.chances(edges, risks) * (causes[:, None] + LEAST_CHANCE)
         odds[0, 0] += LEAST_CHANCE**2
-        picked = pick_levels(odds.reshape(-1, len(own)), rng.random(len(own)))
-        cause, stretch = np.divmod(picked, len(edges) - 1)
-        first, stop = edges[stretch, own], edges[stretch + 1, own]
+        shares = odds.reshape(-1, len(span.first)).cumsum(axis=0)
+        ladder = (shares / shares[-1] + np.arange(len(span.first))).T.ravel()
+        picked = ladder.searchsorted(cases + rng.random(len(own)), "right") - cases * len(shares)
+        cause, stretch = np.divmod(picked.clip(max=len(shares) - 1), len(edges) - 1)
+        first, stop, risks = edges[stretch, cases], edges[stretch + 1, cases], risks[:, cases]
         before, after = self._baselines[:, first], self._baselines[:, stop]
         total, uniforms = ((after - before) * risks).sum(axis=0).clip(1e-12), rng.random(len(own))
         lived = -np.log1p(uniforms * np.where(self._closes[stop], -1, np.expm1(-total))) / total
@@ -118,7 +121,8 @@ class Stretches:
         step = np.where(own > 0, own, _RAREST * whole) + self._certain[causes, stop]
         start, end = times[first] - gaps[first], times[stop - 1]
         # A pile is as narrow as the times are fine.
-        widths = np.where(piled & ~missed, gaps[gaps > 0].min(initial=np.inf), end - start)
+        finest = gaps[(gaps > rounding) & ~self._closes[:-1]].min(initial=gaps.max())
+        widths = np.where(piled & ~missed, finest, end - start)
         widths = widths.clip(rounding)
         beyond = np.maximum(exits.imag - end, start + 2 * rounding - exits.imag).clip(0) / widths
         return np.log(step.clip(LEAST_CHANCE) / widths) - np.where(beyond, 1 + beyond, 0) * _FADING

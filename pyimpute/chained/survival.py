@@ -9,9 +9,8 @@ import numpy as np
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.echoes import Echo
+from pyimpute.chained.reach import ROUNDING
 
-# In the times' standard deviations. Single precision must not part two times that are equal.
-ROUNDING = 1e-6
 # A baseline that rests on fewer is too rough to draw from.
 FEWEST_TIMES = 50
 

@@ -12,8 +12,8 @@ from pyimpute.chained.coding import Layout
 from pyimpute.chained.echoes import find_echoes
 from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
-from pyimpute.chained.reach import Reach
-from pyimpute.chained.survival import FEWEST_TIMES, ROUNDING, Clock, Spells, Survival, first_marks
+from pyimpute.chained.reach import ROUNDING, Reach
+from pyimpute.chained.survival import FEWEST_TIMES, Clock, Spells, Survival, first_marks
 from pyimpute.data.table import Table
 from pyimpute.formulas import parse_expression, quote_name
 from pyimpute.formulas.formula import Formula, Variable
@@ -56,7 +56,7 @@ def read_survival(
     kept = {*carried.sources, *(j for each in analyses for j in each.predictors)} - {time}
     kept = {*logic.parts_of(kept), *kept} - logic.with_followers([time])
     free = set(free) - kept - logic.with_followers(columns)
-    echoes = find_echoes(time, 1.0 * failed, kept, sorted(free), logic, layout, view)
+    echoes = find_echoes(time, failed.astype(float), kept, sorted(free), logic, layout, view)
     survival = replace(survival, echoes=echoes)
     if not _suits_hazards(replace(survival, clock=clock), logic, layout, view):
         return survival

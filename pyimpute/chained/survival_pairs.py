@@ -24,7 +24,7 @@ _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
 _MISFIT, _CLEARLY_BETTER = 0.05, 1.15
-_ABOUT_AS_WELL = -3.0
+_ABOUT_AS_WELL, _NEARLY_AS_CLEAR = -3.0, 0.2
 _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
 
@@ -48,7 +48,10 @@ def survival_pair(
     hints = [hint for time, own in possible.items() if own for hint in _hints(screen, time, own)]
     gains = {pair: _gain(screen, *pair) for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]}
     best = max(gains, key=gains.__getitem__, default=None)
-    return best if best and gains[best] > 2 * np.log(len(times) * len(events)) else None
+    if best and gains[best] > 2 * np.log(len(times) * len(events)):
+        return best
+    # An echo of the time would hide it from that search.
+    return _best_pair(screen, called(PERIODS, times, columns), called(EVENT, events, columns))
 
 
 def _named_pair(
@@ -67,8 +70,8 @@ def _named_pair(
     endings = events or [j for j in called(CAUSE, free, columns) if _few_codes(columns[j])]
     if len(times) == len(endings) == 1:
         return times[0], endings[0]
-    if max(len(times), len(events)) <= _MOST_NAMED and (best := _best_pair(screen, times, events)):
-        return best
+    if pair := _best_pair(screen, times, events):
+        return pair
     if len(events) == 1 and periods:
         gains = {j: _gain_in_periods(screen, j, events[0]) for j in periods}
         if gains[best := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
@@ -91,12 +94,23 @@ def fits_hazards(screen: Screen, time: int, event: int, without: Collection[int]
 def _best_pair(screen: Screen, times: list[int], events: list[int]) -> tuple[int, int] | None:
     """Of those that fit hazards, the one whose event depends most on the other columns."""
     gains = {}
-    for pair in product(times, events):
+    for pair in product(times, events) if max(len(times), len(events)) <= _MOST_NAMED else ():
         if judged := _judged(screen, *pair, [*times, *events]):
             hazards, time_first, _ = _likelihoods(*judged)
             if hazards.sum() - time_first > _ABOUT_AS_WELL:
                 gains[pair] = np.ptp(hazards)
-    return max(gains, key=gains.__getitem__, default=None)
+    best = max(gains.values(), default=0)
+
+    def precedence(pair: tuple[int, int]) -> tuple[bool, bool, float]:
+        """A death is best modelled given a relapse. Otherwise a time with gaps has more need."""
+        time, others = screen.values[:, [pair[0]]], screen.values[:, times]
+        below, meets, above = (
+            x.any(axis=0) for x in (others < time, others == time, others > time)
+        )
+        return not (below & meets & ~above).any(), not screen.seen[pair[0]].all(), gains[pair]
+
+    clear = (pair for pair, gain in gains.items() if gain >= _NEARLY_AS_CLEAR * best)
+    return max(clear, key=precedence, default=None)
 
 
 def _few_codes(column: Column) -> bool:

@@ -16,7 +16,7 @@ from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
-from pyimpute.chained.limits import Beyond, Outlasting
+from pyimpute.chained.limits import Limit
 from pyimpute.chained.links import Hosted, Link
 from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.mixed import Mixed
@@ -136,11 +136,9 @@ def _row_link(
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
     distance = problem.structure.distances.get(visit.target)
-    if distance and distance.time not in visit.without:
-        if visit.outcome and distance.spells:
-            return Outlasting(problem, layout, cases, visit)
-        if visit.outcome or problem.is_ruled(distance):
-            return Beyond(problem, layout, cases, visit, part)
+    timed = distance and distance.time not in visit.without
+    if distance and timed and (visit.outcome or problem.is_ruled(distance)):
+        return Limit(problem, layout, cases, visit, part)
     kind = Mixed if visit.target in problem.structure.random else Equation
     return kind(problem, layout, cases, visit, part)
 

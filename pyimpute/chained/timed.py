@@ -2,30 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
-from pyimpute.chained.bounding import LOW, limits_of
+from pyimpute._support.arrays import Bools, Floats, Ints
+from pyimpute.chained.bounding import HIGH, limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.hazards import DrawnHazards, Hazards
-from pyimpute.chained.kernels.donors import closest
 from pyimpute.chained.links import Composite, Link, Predictive, Restriction
-from pyimpute.chained.meetings import Meeting
+from pyimpute.chained.meetings import Meeting, capped_hazards
 from pyimpute.chained.problem import ChainedProblem
-from pyimpute.chained.reach import common_step
+from pyimpute.chained.reach import Reach
 from pyimpute.chained.risk_sets import log_risks
 from pyimpute.chained.stretches import LEAST_CHANCE
-from pyimpute.chained.survival import ROUNDING, Clock, Spells
+from pyimpute.chained.survival import Clock, Spells
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.kernels import pick_levels
-from pyimpute.data.identities import digits_of
 
 _MOST_CASES = 2000
-# In steps: the error of a limit that is itself on one.
-_SLACK = 1e-9
 
 
 class Timed(Composite):
@@ -41,7 +36,10 @@ class Timed(Composite):
     ) -> None:
         super().__init__(problem, layout, visit)
         self.hazards, self.learns_from_all, survival = hazards, True, hazards.survival
-        self.meeting = meeting
+        self.meeting, self.reach = meeting, Reach(self.answers, (-np.inf, np.inf))
+        self._gate: Link | None = meeting
+        if meeting and meeting.limit.side == HIGH:
+            self._gate = capped_hazards(problem, layout, visit, survival, meeting.limit)
         self.clock = survival.clock if self.target == survival.time else None
         self.first = not survival.columns.isdisjoint(visit.without)
         self.first |= bool(self.clock and self.clock.decides_cause)
@@ -58,7 +56,7 @@ class Timed(Composite):
     def parts(self, cases: Cases, learn: Floats | None) -> list[tuple[Link, Floats | None]]:
         """The hazards read their spells from the features, so their values only mark the rows."""
         rows = None if learn is None else np.where(self._timeless, self.with_learned(learn), np.nan)
-        return [(self.hazards, rows), *([(self.meeting, None)] if self.meeting else [])]
+        return [(self.hazards, rows), *([(self._gate, None)] if self._gate else [])]
 
     def joined(self, cases: Cases, drawn: Sequence[Predictive]) -> Predictive:
         """Weak slopes leave no sign in the draws' moments, so a rough deviance shows them."""
@@ -67,31 +65,6 @@ class Timed(Composite):
         variances = self.hazards.predict(cases, hazards.coefficients).var(axis=1)
         events = [each.events.sum() for each in hazards.spells.causes]
         return DrawnTimed(self, hazards, gate, -float(variances @ events))
-
-    def rounded(self, values: Floats, low: Floats, high: Floats) -> Floats:
-        """Within those limits, on the answers' step. One that is all but an answer becomes that."""
-        answers, step, digits, values = (
-            self.answers,
-            self.step,
-            self._digits,
-            values.clip(low, high),
-        )
-        if step:
-            first, last = (np.array([low, high]) - answers[0]) / step
-            steps = ((values - answers[0]) / step).round()
-            steps = steps.clip(np.ceil(first - _SLACK), np.floor(last + _SLACK))
-            values = answers[0] + step * steps
-        nearest = closest(answers, values)
-        same = np.abs(nearest - values) <= ROUNDING * answers.std()
-        return np.where(same, nearest, values if digits is None else values.round(digits))
-
-    @cached_property
-    def step(self) -> float:
-        return common_step(self.answers)
-
-    @cached_property
-    def _digits(self) -> int | None:
-        return digits_of(self.answers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,21 +89,53 @@ class DrawnTimed:
         if (odds := self.chances(cases)) is not None:
             odds *= 1 if restriction.allowed is None else restriction.allowed
             return pick_levels(odds, rng.random(cases.count)).astype(float)
-        limits = np.array(limits_of(restriction.interval, cases.count))
-        if meeting := self.link.meeting:
-            limits[meeting.side] += self.link.step * (1 if meeting.side == LOW else -1)
-            limits[meeting.side] = limits[meeting.side].clip(
-                *limits_of(restriction.interval, cases.count)
-            )
-        return np.hstack([self._times(cases.between(x), limits[:, x], rng) for x in _parts(cases)])
+        rows, at = cases.distinct()
+        limits, times = np.zeros((2, rows.count)), np.empty(cases.count)
+        limits[:, at] = self._short_of_meeting(limits_of(restriction.interval, cases.count))
+        for part in _parts(rows):
+            tries = (at >= part.start) & (at < part.stop)
+            some = rows.between(part), limits[:, part], at[tries] - part.start
+            times[tries] = self._times(*some, rng)
+        return times
 
-    def _read(self, cases: Cases) -> tuple[Spells, Floats]:
+    def meets(self, cases: Cases, limits: Floats, rng: np.random.Generator) -> Bools:
+        """Which cases' times equal those limits."""
+        assert self.link.meeting is not None and self.gate is not None
+        if not isinstance(self.gate, DrawnHazards):
+            return self.gate.values(cases, Restriction(), rng) > 0
+        parts = [self._lasting(self.gate, cases.between(x), limits[x]) for x in _parts(cases)]
+        decided = self.link.meeting.decided(cases)
+        return rng.random(cases.count) < np.where(np.isnan(decided), np.hstack(parts), decided)
+
+    def _lasting(self, capped: DrawnHazards, cases: Cases, limits: Floats) -> Floats:
+        """The chance of having lasted until the limit, given the cause."""
+        clock, stretches, (spells, risks) = (
+            self.link.clock,
+            capped.stretches,
+            self._read(capped, cases),
+        )
+        assert clock is not None
+        ends = np.interp(limits, clock.values, clock.times) + self._shifts(clock, cases, spells)
+        before = ends - capped.link.survival.rounding
+        span = stretches.between(spells.exits.real, spells.entries.imag, before)
+        early = stretches.chances(stretches.edges(span), risks).sum(axis=1)
+        lasted = (1 - early.sum(axis=0)).clip(0) * (capped.spells.cut_causes @ spells.ended)
+        return lasted / (lasted + (early * spells.ended).sum(axis=0) + LEAST_CHANCE)
+
+    def _short_of_meeting(self, limits: Floats) -> Floats:
+        if not (meeting := self.link.meeting):
+            return limits
+        side, inner = meeting.limit.side, limits.copy()
+        inner[side] = (limits[side] - meeting.limit.sign * self.link.reach.step).clip(*limits)
+        return inner
+
+    def _read(self, drawn: DrawnHazards, cases: Cases) -> tuple[Spells, Floats]:
         """Their spells, with every cause that is open to them, and their relative risks."""
-        hazards = self.link.hazards
+        hazards = drawn.link
         spells = hazards.survival.spells(cases.read(hazards.place))
         if self.link.first:
             spells = spells._replace(ended=np.ones(spells.ended.shape))
-        return spells, np.exp(log_risks(hazards.predict(cases, self.hazards.coefficients)))
+        return spells, np.exp(log_risks(hazards.predict(cases, drawn.coefficients)))
 
     def _shifts(self, clock: Clock, cases: Cases, spells: Spells) -> Floats:
         """What the other columns add to each exit."""
@@ -143,7 +148,11 @@ class DrawnTimed:
         return spells.exits.imag - np.interp(scores, known[order], clock.times[order])
 
     def _odds(self, cases: Cases) -> Floats:
-        link, stretches, (spells, risks) = self.link, self.hazards.stretches, self._read(cases)
+        link, stretches, (spells, risks) = (
+            self.link,
+            self.hazards.stretches,
+            self._read(self.hazards, cases),
+        )
         span = stretches.between(spells.exits.real, spells.entries.imag, np.inf)
         if clock := link.clock:
             times = np.pad(clock.times, 1, "reflect", reflect_type="odd")[:, None]
@@ -154,18 +163,22 @@ class DrawnTimed:
         causes = link.hazards.survival.endings[link.target]
         return stretches.chances(edges, risks).sum(axis=1)[causes]
 
-    def _times(self, cases: Cases, limits: Floats, rng: np.random.Generator) -> Floats:
-        link, clock, (spells, risks) = self.link, self.link.clock, self._read(cases)
+    def _times(self, cases: Cases, limits: Floats, at: Ints, rng: np.random.Generator) -> Floats:
+        """One for each of the cases `at`, which may repeat."""
+        link, clock, (spells, risks) = self.link, self.link.clock, self._read(self.hazards, cases)
         assert clock is not None
         stretches = self.hazards.stretches
         shifts, margin = self._shifts(clock, cases, spells), link.hazards.survival.rounding
         low, high = np.interp(limits, clock.values, clock.times) + shifts
         entries = spells.entries.imag + margin
         open_times = spells.exits.real, np.maximum(low - margin, entries), high + margin
-        exits = stretches.draw(stretches.between(*open_times), risks, spells.ended, rng)
+        exits = stretches.draw(stretches.between(*open_times), risks, spells.ended, at, rng)
+        entries, shifts, limits = entries[at], shifts[at], limits[:, at]
         values, entered = np.interp([exits, entries] - shifts, clock.times, clock.values, -np.inf)
         low = np.maximum(entered, limits[0]).clip(clock.values[0])
-        return link.rounded(values, low, np.minimum(limits[1], clock.values[-1])).clip(*limits)
+        return link.reach.rounded(values, low, np.minimum(limits[1], clock.values[-1])).clip(
+            *limits
+        )
 
 
 def _parts(cases: Cases) -> Iterator[slice]:

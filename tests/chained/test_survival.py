@@ -28,7 +28,8 @@ def constant_hazards(rates, count=4000, end=20.0):
 def test_with_constant_hazards_an_exit_is_exponential_whatever_its_cause(causes, entry):
     stretches, risks = constant_hazards([0.3, 0.1]), np.tile([[2.0], [3.0]], 4000)
     span = stretches.between(np.zeros(4000), entry, np.inf)
-    exits = stretches.draw(span, risks, np.tile(np.c_[causes], 4000), np.random.default_rng(1))
+    rng, cases = np.random.default_rng(1), np.arange(2000).repeat(2)
+    exits = stretches.draw(span, risks, np.tile(np.c_[causes], 4000), cases, rng)
     assert stats.kstest(exits - entry, "expon", (0, 1 / 0.9)).pvalue > 0.001
     assert len(np.unique(exits)) == len(exits)
 
