@@ -149,6 +149,12 @@ def test_a_ratio_of_unrounded_parts(rng, dtype):
     assert values(found, "derived") == {"bmi": "kg / m^2"}
 
 
+def test_days_are_not_derived_from_rounded_years(rng):
+    days = pd.Series(rng.integers(30, 4000, N))
+    data = pd.DataFrame({"days": holes(days, rng), "years": (days / 365.25).round(1)})
+    assert "days" not in values(find(data), "derived")
+
+
 def test_close_relations_are_no_identities(rng):
     a = rng.integers(1, 8, N)
     data = pd.DataFrame({"a": a, "b": a + rng.integers(-1, 2, N), "x": rng.normal(50, 9, N)})

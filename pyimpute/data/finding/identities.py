@@ -8,8 +8,10 @@ from fractions import Fraction
 import numpy as np
 
 from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.errors import InputError
 from pyimpute.data.finding.items import Item, multiples, roundest, thinned
 from pyimpute.data.finding.relations import SPARE_ROWS, Relations
+from pyimpute.data.identities import learn_identity
 from pyimpute.formulas import quote_value
 
 _RESULT = re.compile(r"(?i)bmi|tot|sum|score|mean|ave|avg|index|ratio|rate|pct|percent|diff|change")
@@ -74,11 +76,22 @@ def _best(members: list[Item], settled: Collection[Hashable], logs: bool) -> Ide
             result, parts = members[place], members[:place] + members[place + 1 :]
             for slopes in _slopes(sample[place], np.delete(sample, place, axis=0), logs):
                 constant = _constant(result, parts, slopes, rows, logs=logs, exact=exact)
-                if constant is not None:
-                    text = (_product if logs else _sum)(parts, slopes, constant)
+                if constant is None:
+                    continue
+                text = (_product if logs else _sum)(parts, slopes, constant)
+                if exact or _can_be_kept(result, text, members, rows):
                     subtracts = not logs and bool(slopes.min() < 0)
                     return Identity(result, parts, text, len(rows), subtracts)
     return None
+
+
+def _can_be_kept(result: Item, text: str, members: list[Item], rows: Ints) -> bool:
+    """Parts may be too coarse to give their result, as rounded years are for days."""
+    try:
+        learn_identity(str(result.name), text, {str(x.name): x.numbers[rows] for x in members})
+    except InputError:
+        return False
+    return True
 
 
 def _slopes(result: Floats, parts: Floats, logs: bool) -> Iterator[Floats]:
