@@ -10,7 +10,7 @@ from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import declare, declare_slope
-from pyimpute.chained.declaring_survival import declare_pair, weigh_by_hazards
+from pyimpute.chained.declaring_survival import declare_pair, echoes_of, weigh_by_hazards
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import View
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
@@ -96,7 +96,8 @@ class _Search:
         for time, survival in draft.hazards.items():
             if self.own_shares[self.problem.drawn_by(survival)].any():
                 self._keep_for_hazards(time, self._hazards_needs(survival))
-        if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed)):
+        echoes = partial(echoes_of, draft)
+        if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed, echoes)):
             self._survival(*pair, rng)
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:

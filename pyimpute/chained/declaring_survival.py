@@ -9,7 +9,7 @@ from pyimpute.chained.analyses import Analysis, Reader
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.draft import Draft
-from pyimpute.chained.echoes import Echo
+from pyimpute.chained.echoes import Echo, find_echoes
 from pyimpute.chained.extras import Bends, View
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.survival import Survival
@@ -36,6 +36,16 @@ def declare_pair(draft: Draft, time: int, event: int, rng: np.random.Generator) 
     plain = Formula.additive(table.names[time], [])
     formula = replace(plain, event=Variable.of(table.names[event]))
     return _add_survival(draft, [Analysis(formula, table, {})], draft.completed(rng))
+
+
+def echoes_of(draft: Draft, time: int) -> list[int]:
+    """If it were a survival time, but for other events. Any fixed stream may fill the gaps."""
+    logic, view = draft.problem.logic, draft.completed(np.random.default_rng(0))
+    free = sorted(_may_echo(draft, set()) - {time})
+    found = find_echoes(
+        time, np.zeros(len(logic.table.values)), (), free, logic, draft.layout, view
+    )
+    return [*logic.with_followers([time, *(each.column for each in found)])]
 
 
 def weigh_by_hazards(draft: Draft, survival: Survival, weighed: set[int]) -> None:

@@ -204,7 +204,9 @@ class DrawnHazards:
         risks = np.exp(log_risks(self.link.predict(cases, self.coefficients)))
         margin = self.link.survival.rounding
         span = self.stretches.between(0 * low, low - margin, high + margin)
-        return self.stretches.draw(span, risks, np.ones(risks.shape), np.arange(len(low)), rng)
+        exits = self.stretches.draw(span, risks, np.ones(risks.shape), np.arange(len(low)), rng)
+        # The first step is spread back past the limit, where draws would pile up.
+        return low + np.abs(exits - low)
 
     def chances(self, cases: Cases) -> None:
         return None

@@ -5,7 +5,7 @@ taken for a survival pair if that fits clearly better than two ordinary regressi
 hazard depends on the rest.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import product
 
 import numpy as np
@@ -27,9 +27,12 @@ _MISFIT, _CLEARLY_BETTER = 0.05, 1.15
 _ABOUT_AS_WELL, _NEARLY_AS_CLEAR = -3.0, 0.2
 _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
+# The columns that would echo a time.
+Echoes = Callable[[int], list[int]]
+
 
 def survival_pair(
-    problem: ChainedProblem, screen: Screen, free: Collection[int]
+    problem: ChainedProblem, screen: Screen, free: Collection[int], echoes: Echoes
 ) -> tuple[int, int] | None:
     """The time and the event, among the `free` columns and any flags of their ends."""
     columns = problem.table.columns
@@ -39,7 +42,7 @@ def survival_pair(
     events = [*(j for j in free if screen.levels[j] == 2), *ends]
     # Where one sex's values all lie below the other's, they look like events before a study's end.
     events = [j for j in events if j not in called(SEX, events, columns)]
-    if named := _named_pair(problem, screen, free, events, periods):
+    if named := _named_pair(problem, screen, free, events, periods, echoes):
         return named
     if len(screen.x) > _MOST_FEATURES:
         return None
@@ -51,7 +54,8 @@ def survival_pair(
     if best and gains[best] > 2 * np.log(len(times) * len(events)):
         return best
     # An echo of the time would hide it from that search.
-    return _best_pair(screen, called(PERIODS, times, columns), called(EVENT, events, columns))
+    times, events = called(PERIODS, times, columns), called(EVENT, events, columns)
+    return _best_pair(screen, times, events, echoes)
 
 
 def _named_pair(
@@ -60,6 +64,7 @@ def _named_pair(
     free: Collection[int],
     events: list[int],
     periods: list[int],
+    echoes: Echoes,
 ) -> tuple[int, int] | None:
     """The only time and event that are named so. A count of `periods` must fit hazards too."""
     columns = problem.table.columns
@@ -70,7 +75,7 @@ def _named_pair(
     endings = events or [j for j in called(CAUSE, free, columns) if _few_codes(columns[j])]
     if len(times) == len(endings) == 1:
         return times[0], endings[0]
-    if pair := _best_pair(screen, times, events):
+    if pair := _best_pair(screen, times, events, echoes):
         return pair
     if len(events) == 1 and periods:
         gains = {j: _gain_in_periods(screen, j, events[0]) for j in periods}
@@ -91,11 +96,15 @@ def fits_hazards(screen: Screen, time: int, event: int, without: Collection[int]
     return bool(hazards.sum() - time_first > _ABOUT_AS_WELL)
 
 
-def _best_pair(screen: Screen, times: list[int], events: list[int]) -> tuple[int, int] | None:
+def _best_pair(
+    screen: Screen, times: list[int], events: list[int], echoes: Echoes
+) -> tuple[int, int] | None:
     """Of those that fit hazards, the one whose event depends most on the other columns."""
     gains = {}
-    for pair in product(times, events) if max(len(times), len(events)) <= _MOST_NAMED else ():
-        if judged := _judged(screen, *pair, [*times, *events]):
+    # As many events as times are taken to stand in the same order.
+    pairs = zip(times, events, strict=True) if len(times) == len(events) else product(times, events)
+    for pair in pairs if max(len(times), len(events)) <= _MOST_NAMED else ():
+        if judged := _judged(screen, *pair, [*times, *events, *echoes(pair[0])]):
             hazards, time_first, _ = _likelihoods(*judged)
             if hazards.sum() - time_first > _ABOUT_AS_WELL:
                 gains[pair] = np.ptp(hazards)

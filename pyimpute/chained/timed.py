@@ -173,6 +173,8 @@ class DrawnTimed:
         entries = spells.entries.imag + margin
         open_times = spells.exits.real, np.maximum(low - margin, entries), high + margin
         exits = stretches.draw(stretches.between(*open_times), risks, spells.ended, at, rng)
+        if link.meeting:
+            exits = low[at] + np.abs(exits - low[at])
         entries, shifts, limits = entries[at], shifts[at], limits[:, at]
         values, entered = np.interp([exits, entries] - shifts, clock.times, clock.values, -np.inf)
         low = np.maximum(entered, limits[0]).clip(clock.values[0])

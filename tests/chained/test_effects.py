@@ -155,6 +155,24 @@ def test_slopes_that_vary_are_found_for_two_outcomes_and_two_predictors():
         assert abs(kept_share(renamed, complete.rename(columns=pair)) - 1) < 0.2
 
 
+@pytest.mark.parametrize("column", ["y", "group"])
+def test_a_nominal_predictor_s_effects_are_found_to_vary(column, recwarn):
+    rng, school = np.random.default_rng(1), np.arange(6000) // 40
+    group, effects = rng.integers(3, size=6000), 0.7 * rng.standard_normal((150, 3))
+    y = 0.5 * group + effects[school, group] + rng.standard_normal(6000)
+    complete = pd.DataFrame({"school": school, "group": np.array([*"abc"])[group], "y": y})
+    data = complete.assign(**{column: complete[column].mask(rng.random(6000) < 0.4)})
+
+    def spread(frame):
+        cells = frame.groupby(["school", "group"]).y
+        return cells.mean().unstack().var(axis=1).mean() - (cells.sem() ** 2).mean()
+
+    imps = pyimpute.impute(data, m=3, seed=1, cluster="school")
+    assert abs(np.mean([spread(each) for each in imps]) / spread(complete) - 1) < 0.1
+    pyimpute.analyze(imps, "y ~ group + (1 + group | school)")
+    assert not any("lacked" in str(each.message) for each in recwarn)
+
+
 @pytest.mark.parametrize(
     "formula",
     [

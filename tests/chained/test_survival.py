@@ -112,14 +112,6 @@ def test_a_stratum_with_one_known_time_borrows_a_baseline():
     )
 
 
-def test_a_time_that_another_column_limits_keeps_its_mean():
-    rng, data, deaths, ends = cohort()
-    complete = followed(data, deaths, ends).assign(end=ends)
-    imps = impute(hidden(complete, ["time"], rng), formula=COX)
-    assert "time" in imps.rules.bounds
-    assert abs(np.mean([each.time.mean() for each in imps]) / complete.time.mean() - 1) < 0.04
-
-
 @pytest.mark.parametrize("step", [0.01, 0.25])
 def test_times_keep_their_step_and_a_trial_s_last_day(step):
     rng, data, deaths, ends = cohort()
@@ -148,10 +140,13 @@ def test_a_time_that_is_a_difference_is_drawn_through_its_end():
     assert (imps[0].left > imps[0].entered).all() and (imps[0].left == imps[0].left.round(1)).all()
 
 
-def test_what_a_time_is_counted_from_is_weighed_by_the_hazards():
+@pytest.mark.parametrize("columns", [["entered"], ["entered", "left"]])
+def test_what_a_time_is_counted_from_keeps_the_slopes_and_the_mean_time(columns):
     (rng, complete), formula = aged(), "Surv(left - entered, died) ~ x * z"
-    imps = impute(hidden(complete, ["entered"], rng), m=2, formula=formula)
-    assert (imps[0].left >= imps[0].entered).all() and error(imps, complete, formula) < 0.06
+    imps = impute(hidden(complete, columns, rng), formula=formula)
+    assert (imps[0].left >= imps[0].entered).all() and error(imps, complete, formula) < 0.05
+    means = [(each.left - each.entered).mean() for each in (complete, *imps)]
+    assert abs(np.mean(means[1:]) / means[0] - 1) < 0.02
 
 
 @pytest.mark.parametrize("ignored", [[], ["left", "entered"]])
@@ -177,17 +172,19 @@ def test_a_late_entry_precedes_its_exit_and_keeps_its_correlations(column):
     assert_allclose(imps[0].corr(), complete.corr(), atol=0.04)
 
 
-@pytest.mark.parametrize("told", ["one", "both", "flags", "nothing"])
+@pytest.mark.parametrize("told", ["one", "both", "flags", "years", "nothing"])
 def test_competing_causes_each_keep_their_slopes(told):
     rng, data, deaths, ends = cohort()
     times = np.array([ends, deaths, rng.exponential(size=len(data)) * np.exp(0.8 * data.x + 0.5)])
     complete, events = data.assign(time=times.min(axis=0)), ["status == 1", "status == 2"]
-    if told == "flags":
+    if told in ("flags", "years"):
         events = ["died", "cured"]
         complete[events] = 1.0 * (times.argmin(axis=0)[:, None] == [1, 2])
     else:
         complete["status"] = times.argmin(axis=0)
     formulas = [f"Surv(time, {each}) ~ x * z" for each in events]
+    if told == "years":
+        formulas[1] = formulas[1].replace("time", "time / 365")
     given = {"one": formulas[0], "nothing": None}.get(told, formulas)
     imps = impute(hidden(complete, ["x"], rng), formula=given)
     assert max(error(imps, complete, each) for each in formulas) < 0.06
@@ -199,15 +196,6 @@ def test_an_event_s_follow_up_tells_of_its_time():
     complete["cost"] = (complete.time + 0.3 * rng.standard_normal(3000)).where(complete.died == 1)
     imps = impute(hidden(complete, ["time"], rng), formula=COX)
     assert abs(imps[0].time.corr(imps[0].cost) - complete.time.corr(complete.cost)) < 0.03
-
-
-@pytest.mark.parametrize("scale", [np.positive, np.log])
-def test_a_time_that_another_column_nearly_gives_follows_that_closely(scale):
-    rng, data, deaths, ends = cohort(1000)
-    complete = followed(data, deaths, ends)
-    complete["recalled"] = scale(complete.time) + 0.05 * rng.standard_normal(1000)
-    imps = impute(hidden(complete, ["time"], rng), formula=COX)
-    assert imps[0].time.corr(complete.time, "spearman") > 0.98
 
 
 def test_a_measurement_is_not_drawn_by_hazards_for_its_name_alone():
@@ -243,3 +231,79 @@ def test_many_idle_columns_barely_weaken_a_hazard_s_slope():
         ours, wanted = (pyimpute.analyze(each, formula).table for each in (imps, complete))
         ratios.append(ours["estimate"]["x"] / wanted["estimate"]["x"])
     assert np.mean(ratios) > 0.9
+
+
+def with_echo(kind):
+    rng, data, deaths, ends = cohort()
+    complete, noise = followed(data, deaths, ends), rng.standard_normal(len(data))
+    age = 60 + 5 * data.x + 8 * noise
+    echoes = {
+        "copy": {"years": (complete.time + 0.02 * noise).round(2)},
+        "recalled": {"recalled": complete.time + 0.25 * noise},
+        "ages": {"entered": age.round(), "left": (age + 5 * complete.time).round()},
+        "report": {"reported": complete.time + rng.exponential(size=len(data))},
+        "visit": {"seen": complete.time * rng.random(len(data))},
+    }
+    return rng, complete.assign(**echoes[kind])
+
+
+@pytest.mark.parametrize("kind", ["copy", "recalled", "ages", "report", "visit"])
+@pytest.mark.parametrize(("column", "formula"), [("x", COX), ("x", None), ("time", COX)])
+def test_a_column_that_echoes_the_time_weakens_no_slope(kind, column, formula):
+    rng, complete = with_echo(kind)
+    imps = impute(hidden(complete, [column], rng), formula=formula)
+    assert error(imps, complete) < 0.04
+    assert_allclose(imps[0].corr(), complete.corr(), atol=0.04)
+
+
+def test_a_strong_protective_factor_is_no_echo():
+    rng, data, deaths, ends = cohort()
+    fitness = rng.standard_normal(len(data))
+    complete = followed(data, deaths * np.exp(1.5 * fitness), ends).assign(fitness=fitness)
+    imps = impute(hidden(complete, ["x"], rng), m=1, formula=COX)
+    assert imps.settings["outcomes"] == {"x": ["time", "died"]}
+
+
+@pytest.mark.parametrize("scale", [np.positive, np.log])
+def test_a_time_that_another_column_nearly_gives_follows_that_closely(scale):
+    rng, data, deaths, ends = cohort(1000)
+    complete = followed(data, deaths, ends)
+    complete["recalled"] = scale(complete.time) + 0.05 * rng.standard_normal(1000)
+    imps = impute(hidden(complete, ["time"], rng), formula=COX)
+    assert imps[0].time.corr(complete.time, "spearman") > 0.98
+
+
+@pytest.mark.parametrize("columns", [["time"], ["time", "died"], ["time", "end"], ["end"]])
+@pytest.mark.parametrize("dropouts", [False, True])
+def test_follow_up_that_ends_at_another_column_still_does(columns, dropouts):
+    rng, data, deaths, ends = cohort()
+    lost = rng.exponential(4, len(data)) if dropouts else np.inf
+    complete = followed(data, deaths, np.minimum(ends, lost)).assign(end=ends)
+    imps = impute(hidden(complete, columns, rng), formula=COX)
+    assert error(imps, complete) < 0.06
+    assert abs(np.mean([each.time.mean() for each in imps]) / complete.time.mean() - 1) < 0.03
+    for each in imps:
+        lasted = each.time == each.end
+        assert (each.time <= each.end).all() and not (lasted & (each.died == 1)).any()
+        assert abs(lasted.mean() - (complete.time == complete.end).mean()) < 0.015
+
+
+@pytest.mark.parametrize("columns", [["x"], ["rtime"], ["dtime"], ["rtime", "dtime"]])
+@pytest.mark.parametrize("told", [True, False])
+def test_a_relapse_and_a_death_both_keep_their_slopes(columns, told):
+    rng, data, relapses, ends = cohort(12_000)
+    deaths, after = rng.exponential(size=(2, len(data))) / np.exp([0.3 * data.z - 2, 0.3 * data.x])
+    deaths = np.where(relapses < deaths, relapses + after, deaths)
+    last = np.minimum(deaths, ends)
+    complete = data.assign(
+        rtime=np.ceil(365 * np.minimum(relapses, last)),
+        relapse=1.0 * (relapses < last),
+        dtime=np.ceil(365 * last),
+        death=1.0 * (deaths < ends),
+    )
+    formulas = ["Surv(dtime, death) ~ x * z", "Surv(rtime, relapse) ~ x * z"]
+    imps = impute(hidden(complete, columns, rng), formula=formulas if told else None)
+    assert max(error(imps, complete, each) for each in formulas) < 0.06
+    for each in imps:
+        assert (each.rtime <= each.dtime).all() and (each.dtime % 1 == 0).all()
+        assert (each.rtime == each.dtime)[each.relapse == 0].all()
