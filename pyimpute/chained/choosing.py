@@ -9,6 +9,7 @@ import numpy as np
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
+from pyimpute.chained.count_fit import fit_as_counts, look_like_counts
 from pyimpute.chained.declaring import declare, declare_slope
 from pyimpute.chained.declaring_survival import declare_pair, echoes_of, weigh_by_hazards
 from pyimpute.chained.draft import Draft
@@ -102,12 +103,14 @@ class _Search:
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:
                 self._keep_for(outcome, needs[outcome], untested=False)
-        outcomes = Outcomes(draft, needs, self.weighable, self.shares, self.offers.growth)
+        outcomes = Outcomes(
+            draft, needs | self._counts(), self.weighable, self.shares, self.offers.growth
+        )
         # A gate would take all its follow-ups out of the weighed columns' models.
         logic = self.problem.logic
         gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
         free = [j for j in self.free if j in draft.along or j not in gates]
-        for j, found in outcomes.choose(free, self._needs):
+        for j, found in outcomes.choose(free, self._as_outcome):
             self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters):
             self._slopes(needs, clusters, rng)
@@ -154,6 +157,29 @@ class _Search:
             predictors = self.problem.predictors(draft.layout, column, without)
             share = max(share, self._outcome_share(column))
             self.offers.spread(column, found, predictors, share, untested=untested)
+
+    def _counts(self) -> dict[int, Needs]:
+        """The needs of the untold columns that are best taken for counts, as outcomes."""
+        draft, problem, found = self.draft, self.problem, {}
+        sparse = self.weighable.intersection(problem.incomplete)
+        for j in {*self.free} - {*draft.along, *self._on_their_scale}:
+            usual = problem.models[j] in ("matching", "ordinal") and sparse - {j}
+            if usual and look_like_counts(problem.table.columns[j], problem.table.values[:, j]):
+                own = self._count_needs(j, ())
+                # Its first row is the constant, times the weights that all its rows carry.
+                if own.evidence and fit_as_counts(
+                    own.design / own.design[0], self.screen.values[own.rows, j]
+                ):
+                    found[j] = own
+        draft.counts |= {*found}
+        return found
+
+    def _count_needs(self, column: int, without: Collection[int]) -> Needs:
+        predictors = self.problem.predictors(self.draft.layout, column, without)
+        return self.screen.needs(self.screen.values[:, column], predictors, False, counts=True)
+
+    def _as_outcome(self, column: int, without: Collection[int]) -> Needs:
+        return (self._count_needs if column in self.draft.counts else self._needs)(column, without)
 
     def _needs(self, column: int, without: Collection[int], *, rescale: bool = False) -> Needs:
         stop_if_cancelled()
@@ -260,7 +286,7 @@ class _Search:
         self.offers.keep(outcome, found, self._outcome_share(outcome), untested=untested)
 
     def _outcome_share(self, outcome: int) -> float:
-        weighed = [j for j, outcomes in self.draft.outcomes.items() if outcome in outcomes]
+        weighed = self.draft.weighed_by(outcome)
         survival = self.draft.hazards.get(outcome)
         timed = self.problem.drawn_by(survival) if survival else []
         return float(np.append(self.shares[weighed], self.own_shares[timed]).max(initial=0))

@@ -7,13 +7,14 @@ import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.count_fit import excess_variance
 from pyimpute.chained.links import Restriction
 from pyimpute.chained.regression import Parameters
 
 if TYPE_CHECKING:
     from pyimpute.chained.equation import Equation
 
-_LEAST_EXCESS, _TRIES = 1e-6, 20
+_TRIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,8 @@ class Counts:
 
     @classmethod
     def of(cls, link: "Equation", parameters: Parameters, cases: Cases, y: Floats) -> "Counts":
-        """The excess is estimated by moments."""
         means = _means(link, cases, parameters.placing)[~np.isnan(y)]
-        y = y[~np.isnan(y)]
-        excess = (((y - means) ** 2 - y) / (1 + means)).sum() / (means**2 / (1 + means)).sum()
-        return cls(link, parameters, max(excess, _LEAST_EXCESS))
+        return cls(link, parameters, excess_variance(y[~np.isnan(y)], means))
 
     @property
     def deviance(self) -> float:

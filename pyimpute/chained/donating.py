@@ -41,7 +41,7 @@ class Donating:
         # In its tails, the answers lie further apart than a short time counted from it.
         self._origin = any(link.target in each.origins for each in structure.hazards.values())
         if weighs:
-            weighed = [j for j, own in structure.outcomes.items() if link.target in own]
+            weighed = structure.weighed_by(link.target)
             self._whole = ~np.isnan(table.values[:, [link.target, *weighed]]).any(axis=1)
 
     def widen(self) -> None:

@@ -9,7 +9,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.extras import Extra, View
-from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.problem import NUMERIC_MODELS, ChainedProblem
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.structure import Structure
 from pyimpute.chained.survival import Survival
@@ -34,6 +34,7 @@ class Draft:
         self.hazards: dict[int, Survival] = {}
         self.random: dict[int, list[int]] = {}
         self.grouped: dict[int, set[int]] = {}
+        self.counts: set[int] = set()
         self.distances: dict[int, Distance] = {}
         self.after: dict[int, set[int]] = defaultdict(set)
         self.told: set[int] = set()
@@ -84,6 +85,22 @@ class Draft:
             mine = self.outcomes.get(column, [])
             if column not in along.union(*(self.along[k] for k in earlier)) and outcome not in mine:
                 self.outcomes[column] = sorted([*mine, outcome], key=list(self.along).index)
+
+    def add_mask(self, mask: int, outcome: int) -> None:
+        """An outcome just before that one, which weighs the same columns."""
+        weighed, order = self.weighed_by(outcome), list(self.along)
+        order.insert(order.index(outcome), mask)
+        self.along = {j: self.along.get(j, set()) for j in order}
+        self.add_outcome(mask, [], weighed)
+        self.firm[mask].add(outcome)
+
+    def weighed_by(self, outcome: int) -> list[int]:
+        return Structure(outcomes=self.outcomes).weighed_by(outcome)
+
+    def is_linear(self, outcome: int) -> bool:
+        """Whether its formulas are plain regressions, which any order of models would hold."""
+        plain = self.problem.models[outcome] in NUMERIC_MODELS and outcome not in self.scales
+        return plain and outcome not in self.curved and not self.has_slopes(outcome)
 
     def drawn_for(self, columns: Collection[int]) -> set[int]:
         """The columns whose draws, row by row, decide the gaps in those."""

@@ -22,6 +22,7 @@ _MOST_SAMPLED, _ROWS_EACH = 4000, 10
 _ROWS_A_FEATURE, _FEW_FEATURES = 25, 8
 # With fewer gaps, the parameters give too little of the variance for unequal errors to matter.
 _MANY_GAPS = 0.15
+_FEWEST_WHOLE = 0.2
 
 
 class Equation(Link):
@@ -33,7 +34,7 @@ class Equation(Link):
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
     ) -> None:
         super().__init__(problem, layout, visit, part)
-        self.spike: float | None = problem.spikes.get(visit.target)
+        self.spike = problem.spikes.get(visit.target) if self.model == "matching" else None
         self._dictated = np.nan
         if self.spike is not None and not np.ptp(1 * (self.answers == self.spike)):
             # A skip rule accounts for one of the parts.
@@ -61,6 +62,12 @@ class Equation(Link):
         gaps, answers = len(problem.table.gap_rows[self.target]), int(np.count_nonzero(fitted))
         imputed, share = gaps / max(answers, 1), 1.0 if part > 1 else part * gaps / (gaps + answers)
         self._robust = self.model == "matching" and share > _MANY_GAPS
+        self._unsettled = np.zeros(0, np.int64)
+        if visit.outcome and self.model == "poisson":
+            # One large count could bend the fit to its row's random start, and be held there.
+            lacking = np.isnan(problem.table.values[:, problem.structure.weighed_by(self.target)])
+            if (fitted & ~lacking.any(axis=1)).sum() > _FEWEST_WHOLE * answers:
+                self._unsettled = np.flatnonzero(lacking.any(axis=1))
         self.regressions = []
         self._fuller: Regression | None = None
         models: list[ModelName] = [self.model, "logistic"]
@@ -99,7 +106,9 @@ class Equation(Link):
         return choose_scale(x, self.known[rows], *ends[:, rows])
 
     def tune(self, cases: Cases, learn: Floats | None, rounds: int) -> float:
-        return sum(r.tune(cases.features, y, rounds) / r.dispersion for r, y in self._parts(learn))
+        parts = self._parts(learn)
+        parts[0][1][self._unsettled], self._unsettled = np.nan, self._unsettled[:0]
+        return sum(r.tune(cases.features, y, rounds) / r.dispersion for r, y in parts)
 
     def settle(
         self, cases: Cases, learn: Floats | None, rounds: int, rng: np.random.Generator

@@ -66,6 +66,8 @@ class Link(ABC):
     ) -> None:
         """The visit fills that `part` of its column's gaps."""
         self.target, self.model = visit.target, problem.models[visit.target]
+        if visit.outcome and self.model == "matching" and self.target in problem.structure.counts:
+            self.model = "poisson"
         self.column, self.rules = problem.table.columns[visit.target], problem.rules
         self.known = problem.table.values[:, visit.target]
         if visit.target in problem.rules.state_counts:

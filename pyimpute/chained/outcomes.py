@@ -6,18 +6,20 @@ in them, and only explains such mirror images away.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import Extra, Product
+from pyimpute.chained.masking import unmasked
 from pyimpute.chained.screening import FIRM_MAIN, Needs
 
 # The bias, in standard errors, that is worth an outcome. A column's own products and spread
 # would remove most of it. With so large a share of gaps, any clear term is worth one.
 _WORTH_AN_OUTCOME, _MANY_GAPS = 0.8, 0.15
-_EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED = 0.5, 8, 3, 16
+_EVIDENCE, _MOST_OUTCOMES, _MOST_EACH, _MOST_TRIED, _MOST_UNMASKED = 0.5, 8, 3, 16, 4
 # A term must be so many times the size of its mirror image, of a fainter one, and of a rival curve.
 _MIRRORED, _REFLECTED, _OUTWEIGHS = 1.4, 0.75, 1.5
 # Of two columns that tie, a measurement is the outcome.
@@ -45,6 +47,9 @@ class Outcomes:
         self.draft, self.needs, self.weighable = draft, needs, weighable
         self.shares, self.growth = shares, growth
         self.columns = draft.problem.table.columns
+        self._sparse = {
+            j for j in weighable if shares[j] > _MANY_GAPS and not self.columns[j].categorical
+        }
         self.strong: dict[int, dict[Extra, float]] = {}
 
     def choose(
@@ -52,6 +57,10 @@ class Outcomes:
     ) -> Iterator[tuple[int, Needs]]:
         """Add each outcome to the draft, and yield it with what it needs."""
         draft, waiting = self.draft, {j: (self.needs[j], 0) for j in free}
+        masks: dict[int, set[int]] = {}
+        for j in self._perhaps_masked(free):
+            found, masks[j] = self._unmasked(j, free, needs_without)
+            waiting[j] = found, 0
 
         def gain(column: int) -> float:
             size = max(self._strong(column, waiting[column][0]).values(), default=0)
@@ -68,13 +77,48 @@ class Outcomes:
                 if best is None or not gain(best):
                     return
                 if waiting[best][1] < len(gone):
-                    waiting[best] = needs_without(best, gone), len(gone)
+                    waiting[best] = needs_without(best, gone | masks.get(best, set())), len(gone)
                     continue
             found = waiting.pop(best)[0]
             self.strong[best] = self._strong(best, found)
             if (drawn := self._weighed(best, found)) or told:
                 draft.add_outcome(best, [], drawn)
                 yield best, found
+                for mask in sorted(masks.get(best, set()) - gone - drawn):
+                    draft.add_mask(mask, best)
+
+    def _perhaps_masked(self, free: Collection[int]) -> list[int]:
+        """The told outcomes, and the factors of the clearest terms around a sparse measurement."""
+        draft, sizes = self.draft, dict[int, float]()
+        for j, found in self.needs.items():
+            for term, (_, excess) in found.evidence.items():
+                involved = {j, *term.sources}
+                for k in involved.intersection(free) if excess > _EVIDENCE else ():
+                    if (involved - {k}) & self._sparse:
+                        sizes[k] = max(excess, sizes.get(k, 0))
+        told = [j for j in draft.told if j in free and j not in draft.hazards]
+        told = [j for j in told if draft.weighed_by(j)]
+        plain = {j for j in told if draft.is_linear(j)}
+        suspects = sorted({*sizes} - {*draft.along} | {*sizes} & plain, key=lambda j: -sizes[j])
+        return [*sorted({*told} - plain), *suspects[:_MOST_UNMASKED]]
+
+    def _unmasked(
+        self, column: int, free: Collection[int], needs_without: Callable[[int, set[int]], Needs]
+    ) -> tuple[Needs, set[int]]:
+        draft = self.draft
+        named = {j for each in draft.problem.analyses for j in each.predictors}
+        sparse = draft.weighed_by(column) or [*self._sparse - {column}]
+
+        def clarity(found: Needs) -> float:
+            terms = [x for term, (x, _) in found.evidence.items() if term.sources & {*sparse}]
+            mains = np.square(found.strengths[draft.weighed_by(column)]).sum()
+            return float(np.sqrt(max(terms, default=0) + mains))
+
+        taken = {column, *sparse, *draft.problem.logic.parts_of(named)}.union(*draft.along.values())
+        measured = (j for j in free if j not in taken and len(self.columns[j].levels) != 2)
+        possible = {j: self.needs[j] for j in measured if self.columns[j].has_order}
+        without = partial(needs_without, column)
+        return unmasked(self.needs[column], sparse, possible, without, clarity)
 
     def _strong(self, column: int, found: Needs) -> dict[Extra, float]:
         return {
@@ -112,7 +156,8 @@ class Outcomes:
             for term, size in self.strong[outcome].items()
             for j in self.draft.drawn_for(term.sources) & self.weighable
             if self._matters(j, found.evidence[term][1])
-            and self._changes_spread(j, term, size, found)
+            # A few large counts decide their fit, and no regression follows those rows.
+            and (outcome in self.draft.counts or self._changes_spread(j, term, size, found))
             and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
             and self.draft.problem.predicts[j, outcome]

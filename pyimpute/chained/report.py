@@ -102,7 +102,7 @@ def _outcome_notes(system: System) -> Iterator[str]:
         if isinstance(link, Timed):
             timed.setdefault(link.hazards.target, {})[link.target] = None
     for outcome, along in structure.along.items():
-        weighed = [j for j, own in structure.outcomes.items() if outcome in own]
+        weighed = structure.weighed_by(outcome)
         if weighed := [names[j] for j in (*weighed, *timed.get(outcome, ()))]:
             model = f"the model of {listed([names[outcome]])}"
             if outcome in structure.hazards:

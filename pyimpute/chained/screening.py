@@ -12,6 +12,7 @@ import numpy as np
 
 from pyimpute._support.arrays import Bools, Floats, Ints, Singles
 from pyimpute.chained.coding import OPTIONAL, Layout
+from pyimpute.chained.count_fit import count_residuals
 from pyimpute.chained.extras import Codes, Extra, Product, View
 from pyimpute.chained.factors import code_columns, product_factors
 from pyimpute.chained.kernels.features import take_cells
@@ -97,10 +98,17 @@ class Screen:
         self._weights = [f.source for f in self._factors if f.source >= len(table.columns)]
 
     def needs(
-        self, response: Floats, predictors: Bools, shares: bool, *, with_gaps: bool = False
+        self,
+        response: Floats,
+        predictors: Bools,
+        shares: bool,
+        *,
+        with_gaps: bool = False,
+        counts: bool = False,
     ) -> Needs:
         """`response` is NaN in rows to leave out. One of `shares` is fitted on the logit scale.
 
+        One of `counts` is fitted with a log link.
         `with_gaps` gives up unless a product with an incomplete factor shows some promise.
         """
         rows = np.flatnonzero(~np.isnan(response))
@@ -110,6 +118,8 @@ class Screen:
         mains, strengths = self.main_effects(response, predictors)
         x = take_cells(self.x, mains, rows).astype(float)
         roots, residuals = logistic_residuals(x, y) if shares else (np.ones(len(y)), y / y.std())
+        if counts:
+            roots, residuals = count_residuals(x, y)
         x *= roots
         basis = inverse_root(x @ x.T + 1e-2 * np.eye(len(x))).T @ x
         residuals = residuals - (basis @ residuals) @ basis

@@ -25,6 +25,7 @@ class Structure:
         hazards: For the column that stands for a survival time, its spells.
         random: For an outcome, the sources that each carry a group and then its varying terms.
         grouped: For an outcome, the grouping columns that its effects stand in for.
+        counts: The columns that fit as counts. As outcomes, those of many values are modelled so.
         distances: For a column that limits a survival time, its distance from it.
         after: The columns that a row draws before it, and without it, if it lacks both.
     """
@@ -39,8 +40,12 @@ class Structure:
     hazards: Mapping[int, Survival] = field(default_factory=dict)
     random: Mapping[int, list[int]] = field(default_factory=dict)
     grouped: Mapping[int, set[int]] = field(default_factory=dict)
+    counts: Collection[int] = ()
     distances: Mapping[int, Distance] = field(default_factory=dict)
     after: Mapping[int, set[int]] = field(default_factory=dict)
+
+    def weighed_by(self, outcome: int) -> list[int]:
+        return [j for j, own in self.outcomes.items() if outcome in own]
 
     def weighing(self, visit: Visit, hidden: Iterable[int] = ()) -> list[Visit]:
         """The outcomes' models for a visit. They too leave out the columns `hidden` from it."""
