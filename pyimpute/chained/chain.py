@@ -40,7 +40,7 @@ class Chain(ChainState):
         sheet = self.sheet
         deviances: dict[int, float] = {}
         latest: dict[int, Predictive] = {}
-        visited = {visit.target for visit in links}
+        visited = {visit.target for visit in links if not visit.outcome}
         waiting = [
             each for each in sheet.logic.balances if all(map(visited.issuperset, each.pairs))
         ]

@@ -9,6 +9,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute.chained.analyses import Analysis, Carried
 from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.extras import View
+from pyimpute.chained.reach import common_step
 from pyimpute.chained.survival import FEWEST_TIMES, Survival
 from pyimpute.data.table import Table
 from pyimpute.formulas import parse_expression, quote_name
@@ -16,6 +17,7 @@ from pyimpute.formulas.formula import Formula, Variable
 
 # Of the time's standard deviation. Shorter distances would leave too few at risk at once.
 _WIDE = 0.4
+_HEAPED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,8 @@ class Distance:
     """A feature that predicts nothing. The `column` limits the `time` on that `side`.
 
     Its `spells` run from the time to the limit: backwards, for a lower one. The `markers` may tell
-    whether the two are equal.
+    whether the two are equal. A `heaped` column holds few of its possible values, as the closing
+    dates of some sites do.
     """
 
     column: int
@@ -32,6 +35,7 @@ class Distance:
     markers: Sequence[int]
     unit: float = 1.0
     spells: Survival | None = None
+    heaped: bool = False
     name: str = ""
     size: int = 1
 
@@ -42,7 +46,12 @@ class Distance:
             return None
         wide = len(apart) >= FEWEST_TIMES and apart.std() > _WIDE * view.values(self.time).std()
         spells = self._spells(table, view, len(apart)) if wide else None
-        return replace(self, unit=float(apart.std()), spells=spells)
+        answers = np.unique(
+            own := table.values[~np.isnan(table.values[:, self.column]), self.column]
+        )
+        possible = np.ptp(answers) / (common_step(answers) or 1e-300)
+        heaped = len(answers) < _HEAPED * min(len(own), possible)
+        return replace(self, unit=float(apart.std()), spells=spells, heaped=bool(heaped))
 
     def _spells(self, table: Table, view: View, count: int) -> Survival:
         ends = [Variable.of(table.names[j]) for j in (self.time, self.column)]

@@ -12,6 +12,7 @@ from pyimpute.chained.kernels.draws import chances_of
 from pyimpute.chained.links import Restriction
 from pyimpute.chained.matching import Donors
 from pyimpute.chained.problem import NUMERIC_MODELS
+from pyimpute.chained.reach import Reach
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.residuals import Shape, Spread
 from pyimpute.chained.scales import normal_log_density
@@ -146,7 +147,10 @@ class Drawn:
             first = answers.searchsorted(low[rows])
             last = answers.searchsorted(high[rows], "right") - 1
             nearest = closest(answers, drawn).clip(*answers.take([first, last], mode="clip"))
-            values[rows] = np.where(first <= last, nearest, drawn)
+            if not (found := first <= last).all():
+                limits = restriction.interval[:, rows]
+                drawn = Reach(answers, (-np.inf, np.inf)).rounded(drawn, *limits).clip(*limits)
+            values[rows] = np.where(found, nearest, drawn)
         return values
 
     def _matched_by_state(

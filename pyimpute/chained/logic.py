@@ -216,13 +216,24 @@ class Logic:
         """The order of visits: a column after its gates and parts and, if it can, its limits."""
         depths = np.zeros(len(self.table.columns), dtype=np.int64)
         bounds = self.known.rules.bounds
-        for j in [*self.order, *self.after] * len(self.after) + self.order:
+        after = {**self._limits_of_solved(), **self.after}
+        for j in [*self.order, *after] * len(after) + self.order:
             name, later = self.table.names[j], {*self.followers.get(j, ())}
-            later |= {k for k, first in self.after.items() if j in first}
-            limiting = {*self.positions(bounds.get(name, ())), *self.after.get(j, ())} - later
+            later |= {k for k, first in after.items() if j in first}
+            limiting = {*self.positions(bounds.get(name, ())), *after.get(j, ())} - later
             before = [*self.positions(self.known.rules.needs(name)), *limiting]
             depths[j] = 1 + depths[before].max(initial=-1)
         return depths
+
+    def _limits_of_solved(self) -> dict[int, set[int]]:
+        """A part that a known result can fix has no choice, so its limits must yield to it."""
+        parts = {j for each in self.identities.values() for j in self.positions(each.solutions)}
+        found: dict[int, set[int]] = {}
+        for j in parts.difference(self.identities):
+            for k in {*self.positions(self.limits.limiting(j))} - parts - {*self.identities}:
+                if j not in self.followers[k]:
+                    found.setdefault(k, set()).add(j)
+        return found
 
     @cached_property
     def demands(self) -> list[Demand]:

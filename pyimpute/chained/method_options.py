@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pyimpute._support.errors import InputError, option, require_count
+from pyimpute.formulas import read_formula
+from pyimpute.formulas.nodes import Binary, Name
 from pyimpute.sampling.options import MethodOptions, flag
 
 if TYPE_CHECKING:
@@ -51,6 +53,18 @@ class ChainedOptions(MethodOptions):
     def __post_init__(self) -> None:
         require_count("iterations", 1 if self.iterations is None else self.iterations)
         require_count("donors", self.donors)
+
+    def orders(self, columns: list[Hashable]) -> list[tuple[Hashable, Hashable]]:
+        """A spell's entry and its exit."""
+        found, spelled = [], {str(name): name for name in columns}
+        for formula in (read_formula(text, columns) for text in self.formulas):
+            time, entry = formula.response, formula.entry
+            match formula.event and time.code and time.code.tree:
+                case Binary("-", Name(left), Name(entered)):
+                    found.append((spelled[entered], spelled[left]))
+                case None if entry and not entry.code:
+                    found.append((entry.columns[0], time.columns[0]))
+        return found
 
     def drawn_columns(self) -> list[Hashable]:
         # Options of the wrong shape are refused later, with their remedy.

@@ -150,4 +150,9 @@ class Restrictor:
         distances = np.where(best, np.abs(observed[:, None] - values[waiting]), np.inf)
         mended = np.isfinite(broken.min(axis=0)) & (self.target not in self.logic.per_cluster)
         values[waiting[mended]] = observed[distances.argmin(axis=0)][mended]
+        for ends in (low, high) if self.target not in self.logic.per_cluster else ():
+            # Only the limit itself may fit, as for a time that no event came before.
+            some = waiting[np.isfinite(ends[waiting])]
+            tried, held = (self.breaches(demands, rows[some], x[some]) for x in (ends, values))
+            values[some[tried < held]] = ends[some[tried < held]]
         return values

@@ -10,7 +10,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute.sampling.truncation import mirrored
 
 _POWERS = (1.0, 0.5, 0.0)
-_EM_STEPS = 25
+_EM_STEPS, _LOWEST = 25, 10
 # The gain in log-likelihood that a root or logarithm must show.
 _LEAST_GAIN = 2.0
 _HEAVY_SKEW, _HEAVY_GROWTH, _FEWEST_SKEWED, _LEAST_GAIN_A_ROW = 1.0, 0.3, 30, 0.08
@@ -43,6 +43,8 @@ class Scale:
             with np.errstate(divide="ignore"):
                 positive = np.maximum((values - self.origin) * self.way, 0)
                 values = positive**self.power if self.power else np.log(positive)
+            # A rule can solve a cell to a value that has no logarithm.
+            values = np.where(np.isneginf(values), self.centre - _LOWEST * abs(self.spread), values)
         return (values - self.centre) / self.spread
 
     def back(self, scaled: Floats) -> Floats:

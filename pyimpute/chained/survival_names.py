@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pyimpute.data.columns import Column
 
 TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
+PLAIN_TIME = re.compile(r"^(fu|surv)?_?time$", re.IGNORECASE)
 PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
 EVENT = re.compile(
     r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse|recur|progress", re.IGNORECASE

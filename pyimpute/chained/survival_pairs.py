@@ -15,7 +15,7 @@ from pyimpute._support.arrays import Bools, Floats
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.screening import Screen
-from pyimpute.chained.survival_names import CAUSE, EVENT, PERIODS, SEX, TIME, called
+from pyimpute.chained.survival_names import CAUSE, EVENT, PERIODS, PLAIN_TIME, SEX, TIME, called
 from pyimpute.chained.working import RIDGE, logistic_residuals
 from pyimpute.data.columns import Column
 
@@ -24,7 +24,7 @@ _MOST_ROWS, _FEWEST_EVENTS, _SHORTLIST, _MOST_PREDICTORS = 2000, 15, 3, 6
 _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
 _MISFIT, _CLEARLY_BETTER = 0.05, 1.15
-_ABOUT_AS_WELL, _NEARLY_AS_CLEAR = -3.0, 0.2
+_ABOUT_AS_WELL, _BETTER, _NEARLY_AS_CLEAR, _OFTEN_EQUAL = -3.0, 2.0, 0.2, 0.15
 _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
 # The columns that would echo a time.
@@ -75,8 +75,11 @@ def _named_pair(
     endings = events or [j for j in called(CAUSE, free, columns) if _few_codes(columns[j])]
     if len(times) == len(endings) == 1:
         return times[0], endings[0]
-    if pair := _best_pair(screen, times, events, echoes):
+    early = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
+    if pair := _best_pair(screen, early, events, echoes):
         return pair
+    if len(endings) == 1 and (plain := called(PLAIN_TIME, times, columns)):
+        return plain[0], endings[0]
     if len(events) == 1 and periods:
         gains = {j: _gain_in_periods(screen, j, events[0]) for j in periods}
         if gains[best := max(gains, key=gains.__getitem__)] > _ABOUT_AS_WELL:
@@ -106,7 +109,11 @@ def _best_pair(
     for pair in pairs if max(len(times), len(events)) <= _MOST_NAMED else ():
         if judged := _judged(screen, *pair, [*times, *events, *echoes(pair[0])]):
             hazards, time_first, _ = _likelihoods(*judged)
-            if hazards.sum() - time_first > _ABOUT_AS_WELL:
+            own, others = screen.values[:, [pair[0]]], screen.values[:, times]
+            # Among several, names are too little; but only spells often end at another's time.
+            shared = np.sort((own == others).mean(axis=0))[:-1].max(initial=0) > _OFTEN_EQUAL
+            gain = (1 - _MISFIT) * hazards.sum() - time_first
+            if gain > (_ABOUT_AS_WELL if shared else _BETTER):
                 gains[pair] = np.ptp(hazards)
     best = max(gains.values(), default=0)
 

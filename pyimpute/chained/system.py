@@ -137,7 +137,11 @@ def _row_link(
         return Hosted(problem, layout, visit)
     distance = problem.structure.distances.get(visit.target)
     timed = distance and distance.time not in visit.without
-    if distance and timed and (visit.outcome or problem.is_ruled(distance)):
+    if (
+        distance
+        and timed
+        and (visit.outcome or (problem.is_ruled(distance) and not distance.heaped))
+    ):
         return Limit(problem, layout, cases, visit, part)
     kind = Mixed if visit.target in problem.structure.random else Equation
     return kind(problem, layout, cases, visit, part)

@@ -108,6 +108,9 @@ def learn_identity(name: str, text: str, operands: Operands) -> Identity:
     expression = parse_expression(text)
     values, held = expression.evaluate(operands), operands[name]
     seen = ~np.asarray(pd.isna(held))
+    if values.dtype.kind == "b" and is_number(held) and seen.any():
+        # As in R, a condition is 0 or 1 among numbers.
+        values = (expression := parse_expression(f"as.numeric({text})")).evaluate(operands)
     if not (is_number(values) and (is_number(held) or not seen.any())):
         return Identity(name, expression, numeric=False)
     held = as_floats(held) if seen.any() else np.full(len(values), np.nan)

@@ -126,11 +126,21 @@ def deduce(
                 found = identity.solve(part, values, digits_of(held))
                 fits = ~identity.broken({**values, part: found})
                 fits &= _can_hold(frame[name], held, found)
-                low, high = limits(known.rules.bounds.get(name, (None, None)), values)
-                fill(name, fits & ~(found < low) & ~(found > high), found)
+                fill(name, fits & ~_out_of_bounds(part, known.rules, values | {part: found}), found)
     for name, identity in known.identities.items():
         fill(name, everywhere, identity.values(values))
     return frame
+
+
+def _out_of_bounds(name: str, rules: Rules, values: Mapping[str, Any]) -> Bools:
+    """Where it breaks its own limits, or is a limit that another column breaks."""
+    outside = np.zeros(len(values[name]), dtype=bool)
+    for owner, given in rules.bounds.items():
+        for side, limit in enumerate(limits(given, values)):
+            if name in (str(owner), str(given[side])):
+                held = scores(values[str(owner)], owner)
+                outside |= held > limit if side else held < limit
+    return outside
 
 
 def _can_hold(series: pd.Series, held: Floats, found: Floats) -> Bools:

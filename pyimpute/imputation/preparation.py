@@ -100,6 +100,9 @@ def prepare(
         findings = [each for each in findings if sought is None or each.option in sought]
         drawn = options.drawn_columns()
         findings = [f for f in findings if f.option != "derived" or f.column not in drawn]
+    if sought is None:
+        for pair in options.orders(frame.columns.tolist()):
+            findings = ruling.with_order(findings, declared, data, *pair)
     known = read_questionnaire(data, columns, declared, unasked)
     clusters = ruling.with_groups(frame, declared, sampled)
     for cause in ruling.unmet(known, deduce(data, columns, known, clusters), obeys):

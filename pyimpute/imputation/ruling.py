@@ -12,6 +12,7 @@ from pyimpute._support.arrays import Bools, Ints
 from pyimpute._support.display import Part, bullets
 from pyimpute._support.errors import InputError, col, cols, listed, option
 from pyimpute.data.columns import Column, column_names
+from pyimpute.data.identities import is_number
 from pyimpute.data.questionnaire import Questionnaire
 from pyimpute.data.rules import Finding, Rules, limiting_columns
 
@@ -64,6 +65,29 @@ def finding_parts(findings: Sequence[Finding]) -> Iterator[Part]:
     if findings:
         yield "Rules found in the data:"
         yield from bullets([f"{said(f)}. {f.evidence} To undo: {undoing(f)}" for f in findings])
+
+
+def with_order(
+    findings: list[Finding], declared: Rules, frame: pd.DataFrame, low: Hashable, high: Hashable
+) -> list[Finding]:
+    """With the rule that a formula implies, however few the rows, if their answers keep it."""
+    pair, rules = frame[[low, high]], declared.with_found(findings)
+    limits = {name: [*rules.bounds.get(name, (None, None))] for name in (low, high)}
+    needless = limits[low][1] == high or limits[high][0] == low or not pair.isna().any(axis=None)
+    if (
+        needless
+        or not all(map(is_number, (frame[low], frame[high])))
+        or (pair[low] > pair[high]).any()
+    ):
+        return findings
+    for name, side, other in ((high, 0, low), (low, 1, high)):
+        if name not in declared.bounds and limits[name][side] is None and isinstance(other, str):
+            limits[name][side] = other
+            own = [x for x in findings if (x.option, x.column) == ("bounds", name)]
+            why = " ".join([*(x.evidence for x in own), f"The formula counts {high} from {low}."])
+            kept = [each for each in findings if each not in own]
+            return [*kept, Finding("bounds", name, tuple(limits[name]), why)]
+    return findings
 
 
 def unmet(

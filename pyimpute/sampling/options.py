@@ -29,6 +29,10 @@ class MethodOptions:
         """The columns that these options expect a model to draw, so that none is found derived."""
         return []
 
+    def orders(self, columns: list[Hashable]) -> list[tuple[Hashable, Hashable]]:
+        """The pairs of columns whose first these options expect never to exceed the second."""
+        return []
+
     def latent_columns(self, frame: "pd.DataFrame") -> list[Hashable]:
         """The columns that can be imputed though they have no observed value."""
         return []

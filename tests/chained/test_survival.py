@@ -307,3 +307,55 @@ def test_a_relapse_and_a_death_both_keep_their_slopes(columns, told):
     for each in imps:
         assert (each.rtime <= each.dtime).all() and (each.dtime % 1 == 0).all()
         assert (each.rtime == each.dtime)[each.relapse == 0].all()
+
+
+def test_sites_keep_their_own_closing_dates():
+    rng, data, deaths, _ = cohort(600)
+    site = np.arange(600) % 30
+    ends = rng.integers(200, 900, 30)[site]
+    complete = followed(data, np.ceil(365 * deaths), ends).assign(site=site, end=ends)
+    imps = impute(hidden(complete, ["end"], rng), formula=COX, bounds={"time": (None, "end")})
+    assert all(each.end.isin(ends).all() for each in imps)
+
+
+@pytest.mark.parametrize(
+    "formula", ["Surv(left - entered, died) ~ x", "Surv(entered, left, died) ~ x"]
+)
+@pytest.mark.parametrize("column", ["left", "entered"])
+def test_a_formula_keeps_an_entry_before_its_exit_however_few_the_rows(formula, column):
+    rng, complete = aged()
+    imps = impute(hidden(complete[:45], [column], rng), formula=formula, find_rules=False, m=20)
+    assert all((each.entered <= each.left).all() for each in imps)
+
+
+def test_an_age_at_exit_is_kept_where_the_age_and_the_time_are_both_missing():
+    rng, complete = aged()
+    complete = complete[:800].assign(time=(complete.left - complete.entered).round(1))
+    data, formula = hidden(complete, ["entered", "time"], rng), "Surv(time, died) ~ entered + z"
+    for each in impute(data, formula=formula, derived={"left": "entered + time"}, m=2):
+        assert_allclose(each.entered + each.time, complete.left)
+
+
+def test_an_event_that_is_a_condition_holds_a_time_at_its_limit():
+    rng, data, deaths, ends = cohort(800)
+    complete = followed(data, deaths, ends).assign(end=ends)
+    imps = impute(hidden(complete, ["time"], rng), derived={"died": "time < end"}, m=2)
+    assert all(((each.time == each.end) == (each.died == 0)).all() for each in imps)
+
+
+def test_a_time_solved_from_rounded_months_keeps_its_limit():
+    rng, data, deaths, ends = cohort(800)
+    days = np.ceil(365 * np.array([deaths, ends]))
+    complete = followed(data, *days).assign(end=days[1])
+    complete["months"] = (complete.time / 30.4).round(1)
+    rules = {"derived": {"months": "0.0329 * time"}, "bounds": {"end": ("time", None)}}
+    imps = impute(hidden(complete, ["time"], rng), m=2, **rules)
+    assert all((each.time <= each.end).all() for each in imps)
+
+
+def test_several_times_of_day_are_no_survival_time():
+    rng, data, *_ = cohort(600)
+    data["screen_time"] = np.exp(3 + 0.3 * data.x + 0.6 * rng.standard_normal(600)).round()
+    data["commute_time"] = np.exp(3 + 0.3 * data.z + 0.6 * rng.standard_normal(600)).round()
+    data["life_event"] = 1.0 * (rng.random(600) < expit(0.7 * data.x - 1))
+    assert not any("Cox" in note for note in impute(hidden(data, ["x"], rng), m=1).notes)

@@ -374,3 +374,42 @@ def test_a_bad_formula_is_refused(options, cause):
 def test_values_past_the_answers_keep_their_sign_step_and_ceiling_and_stay_near(observed, beyond):
     reach = Reach.of(np.array(observed), sharp_ends=False)
     assert reach.nearest(np.array([-7.4, 12.2])).tolist() == beyond
+
+
+def product_ratio(complete, rng, formula=None, model="auto", **options):
+    """The imputed estimate of x:z over that with no gaps in x."""
+    gone = rng.random(len(complete)) < 1 / (1 + np.exp(0.5 - complete.z))
+    data = complete.assign(x=complete.x.mask(gone))
+    imps = pyimpute.impute(data, m=5, seed=1, formula=formula, **options)
+    fits = (pyimpute.analyze(each, "y ~ x * z", model=model) for each in (imps, complete))
+    ours, wanted = (each.table["estimate"]["x:z"] for each in fits)
+    return ours / wanted
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * z", None])
+@pytest.mark.parametrize("errors", [[0.3], [1.0], [0.3, 0.3]])
+def test_other_measurements_of_an_outcome_do_not_weaken_its_product(errors, formula):
+    rng = np.random.default_rng(1)
+    x, z, noise = rng.standard_normal((3, 6000))
+    y = 0.5 * (x + z + x * z) + noise
+    others = {f"y{i}": y + sd * rng.standard_normal(6000) for i, sd in enumerate(errors)}
+    complete = pd.DataFrame({"y": y, "x": x, "z": z, **others})
+    assert abs(product_ratio(complete, rng, formula) - 1) < 0.05
+
+
+@pytest.mark.parametrize(("mean", "size"), [(1, np.inf), (3, np.inf), (3, 2)])
+def test_a_product_in_a_count_is_kept_untold(mean, size):
+    rng = np.random.default_rng(1)
+    x, z = rng.standard_normal((2, 10_000))
+    frailties = rng.gamma(size, 1 / size, 10_000) if size < np.inf else 1
+    y = rng.poisson(mean * frailties * np.exp(0.3 * x + 0.3 * z + 0.2 * x * z))
+    complete = pd.DataFrame({"y": y, "x": x, "z": z})
+    assert abs(product_ratio(complete, rng, model="poisson") - 1) < 0.12
+
+
+def test_one_large_count_is_not_held_at_its_random_start():
+    rng = np.random.default_rng(3)
+    x, z, *_ = rng.standard_normal((4, 3000))
+    y = rng.poisson(np.exp(2.5 + 0.3 * x + 0.3 * z + 0.2 * x * z))
+    complete, told = pd.DataFrame({"y": y, "x": x, "z": z}), {"models": {"y": "poisson"}}
+    assert abs(product_ratio(complete, rng, "y ~ x * z", "poisson", **told) - 1) < 0.05
