@@ -349,7 +349,7 @@ def test_a_time_solved_from_rounded_months_keeps_its_limit():
     complete = followed(data, *days).assign(end=days[1])
     complete["months"] = (complete.time / 30.4).round(1)
     rules = {"derived": {"months": "0.0329 * time"}, "bounds": {"end": ("time", None)}}
-    imps = impute(hidden(complete, ["time"], rng), m=2, **rules)
+    imps = impute(hidden(complete, ["time"], rng), m=2, find_rules=False, **rules)
     assert all((each.time <= each.end).all() for each in imps)
 
 

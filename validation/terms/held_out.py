@@ -80,6 +80,20 @@ def _trial(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({**spells, "x": x, "z": z})
 
 
+def _progression(rng: Generator, rows: int) -> pd.DataFrame:
+    """Five years in days. Progression hastens death, which otherwise censors it."""
+    x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
+    worse = 700 * (rng.exponential(size=rows) / np.exp(0.6 * x - 0.5 * z - 0.3 * x * z)) ** (
+        1 / 1.3
+    )
+    deaths, after = rng.exponential(4000, rows), rng.gamma(2, 250, rows) * np.exp(-0.2 * x)
+    deaths, ends = np.where(worse < deaths, worse + after, deaths), rng.uniform(700, 1826, rows)
+    last = np.minimum(deaths, ends)
+    first = {"pfs_time": np.ceil(np.minimum(worse, last)), "progressed": 1.0 * (worse < last)}
+    second = {"os_time": np.ceil(last), "dead": 1.0 * (deaths < ends)}
+    return pd.DataFrame({**first, **second, "x": x, "z": z})
+
+
 def _counts_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
     return pd.DataFrame({"y": rng.poisson(np.exp(2 + 0.1 * x + 0.2 * x * z)), "x": x, "z": z})
@@ -174,5 +188,11 @@ HELD_OUT = {
         "Surv(time, relapse) ~ x * z",
         {"x": 0.5, "x:z": 0.3},
         {"time": Gaps("x", 0.25), "relapse": Gaps("z", 0.2)},
+    ),
+    "progression before death": Scenario(
+        _progression,
+        "Surv(pfs_time, progressed) ~ x * z",
+        {"x": 0.6, "x:z": -0.3},
+        {"x": Gaps("dead")},
     ),
 }

@@ -155,6 +155,22 @@ def competing(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"time": times.min(axis=0), "status": times.argmin(axis=0), "x": x, "z": z})
 
 
+def staggered(rng: Generator, rows: int) -> pd.DataFrame:
+    """Each subject could be followed until `end`, but some drop out."""
+    x, z, _ = normals(rng, rows)
+    deaths = rng.exponential(size=rows) / np.exp(0.7 * x + 0.5 * z + 0.4 * x * z)
+    ends = rng.uniform(0.2, 3, rows)
+    last = np.minimum(ends, rng.exponential(4, rows))
+    spells = {"time": np.minimum(deaths, last), "died": 1.0 * (deaths < last)}
+    return pd.DataFrame({**spells, "x": x, "z": z, "end": ends})
+
+
+def measured_twice(rng: Generator, rows: int) -> pd.DataFrame:
+    x, z, noise = normals(rng, rows)
+    y = 0.5 * (x + z + x * z) + noise
+    return pd.DataFrame({"y": y, "x": x, "z": z, "again": y + 0.5 * rng.standard_normal(rows)})
+
+
 def _diastolic(frame: pd.DataFrame) -> pd.DataFrame:
     kept = adults(frame, "BPDiaAve", "BPSysAve", "Height")
     return kept[kept["BPDiaAve"] > 0]

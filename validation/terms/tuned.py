@@ -125,4 +125,10 @@ TUNED = {
     "competing risks": Scenario(
         made.competing, "Surv(time, status == 1) ~ x + z", {"x": 0.7}, {"x": Gaps("z")}
     ),
+    "staggered entry; gaps in the time": Scenario(
+        made.staggered, "Surv(time, died) ~ x * z", {"x": 0.7, "x:z": 0.4}, {"time": Gaps("z")}
+    ),
+    "product; outcome measured twice": Scenario(
+        made.measured_twice, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, {"x": Gaps("z")}
+    ),
 }
