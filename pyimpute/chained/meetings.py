@@ -1,10 +1,9 @@
 """Whether a survival time equals the column that limits it, as where follow-up ends there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
@@ -16,7 +15,6 @@ from pyimpute.chained.links import Composite, Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
-from pyimpute.data.columns import Column
 
 _FEWEST_MEETINGS = 5
 # Rows that would go the other way by chance, if a level is to decide the matter.
@@ -33,10 +31,8 @@ class Meeting(Composite):
     def __init__(
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, limit: Distance
     ) -> None:
-        at, distances = visit.target, limit.known(problem.table)
-        flag = Column(problem.table.names[at], "nominal", "", pd.Index([0, 1]))
-        own = problem.standing_in(at, flag, (distances == 0) + 0 * distances).unweighed()
-        own = replace(own, models=[*own.models[:at], "logistic", *own.models[at + 1 :]])
+        distances = limit.known(problem.table)
+        own = problem.with_flag(visit.target, (distances == 0) + 0 * distances).unweighed()
         super().__init__(own, layout, visit)
         self.limit, self._inner = limit, Equation(own, layout, cases, visit, np.inf)
         self._verdicts = [

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, cols, option, require_choice
 from pyimpute.chained.analyses import Analysis, read_analyses
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.curves import find_spike
-from pyimpute.chained.distance import Distance
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.method_options import ChainedOptions
 from pyimpute.chained.skips import SkipRules, read_skips
@@ -33,6 +33,7 @@ ModelName = Literal[
 
 NUMERIC_MODELS = ("matching", "pmm", "norm")
 
+_FLAG = pd.Index([0, 1])
 _MICE_NAMES = {"logreg": "logistic", "polyreg": "multinomial"}
 
 
@@ -104,14 +105,23 @@ class ChainedProblem:
         values[:, at] = known
         return replace(self, table=Table((*columns[:at], column, *columns[at + 1 :]), values))
 
+    def with_flag(self, at: int, known: Floats) -> "ChainedProblem":
+        """With a logistic regression of those 0 and 1 in one column's place."""
+        own = self.standing_in(at, Column(self.table.names[at], "nominal", "", _FLAG), known)
+        return replace(own, models=[*own.models[:at], "logistic", *own.models[at + 1 :]])
+
     def unweighed(self) -> "ChainedProblem":
         return replace(self, structure=replace(self.structure, outcomes={}))
 
-    def is_ruled(self, distance: Distance) -> bool:
-        """Whether the time is its column's limit on that side, the only one, and is drawn first."""
-        logic, column, time = self.logic, distance.column, distance.time
-        limits = logic.limits.limiting(column, [1 - distance.side])
-        return limits == {str(self.table.names[time])} and logic.depths[time] < logic.depths[column]
+    def follows_time(self, visit: Visit) -> bool:
+        """Whether it models a time's limit from that time, which a draw must have as its bound."""
+        logic, distance = self.logic, self.structure.distances.get(visit.target)
+        if distance is None or distance.time in visit.without:
+            return False
+        limits = logic.limits.limiting(visit.target, [1 - distance.side])
+        bound = limits == {str(self.table.names[distance.time])}
+        bound &= bool(logic.depths[distance.time] < logic.depths[visit.target])
+        return visit.outcome or (bound and not distance.heaped)
 
     @cached_property
     def spikes(self) -> dict[int, float]:

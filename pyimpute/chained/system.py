@@ -14,6 +14,7 @@ from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
+from pyimpute.chained.halves import Halves, cutting_flag
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
 from pyimpute.chained.limits import Limit
@@ -135,14 +136,10 @@ def _row_link(
 ) -> Link:
     if isinstance(problem.models[visit.target], Conditional):
         return Hosted(problem, layout, visit)
-    distance = problem.structure.distances.get(visit.target)
-    timed = distance and distance.time not in visit.without
-    if (
-        distance
-        and timed
-        and (visit.outcome or (problem.is_ruled(distance) and not distance.heaped))
-    ):
+    if problem.follows_time(visit):
         return Limit(problem, layout, cases, visit, part)
+    if visit.outcome and (flag := cutting_flag(problem, visit.target)) is not None:
+        return Halves(problem, layout, cases, visit, flag)
     kind = Mixed if visit.target in problem.structure.random else Equation
     return kind(problem, layout, cases, visit, part)
 

@@ -413,3 +413,13 @@ def test_one_large_count_is_not_held_at_its_random_start():
     y = rng.poisson(np.exp(2.5 + 0.3 * x + 0.3 * z + 0.2 * x * z))
     complete, told = pd.DataFrame({"y": y, "x": x, "z": z}), {"models": {"y": "poisson"}}
     assert abs(product_ratio(complete, rng, "y ~ x * z", "poisson", **told) - 1) < 0.05
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * z", None])
+def test_a_flag_cut_from_two_humps_keeps_its_product(formula):
+    rng = np.random.default_rng(1)
+    x, z, noise = rng.standard_normal((3, 6000))
+    smokes = 0.75 * (x + z + x * z) > rng.logistic(size=6000)
+    cotinine = np.exp(8 * smokes - 3 + noise)
+    complete = pd.DataFrame({"y": 1.0 * (cotinine > 3), "x": x, "z": z, "cotinine": cotinine})
+    assert abs(product_ratio(complete, rng, formula) - 1) < 0.12
