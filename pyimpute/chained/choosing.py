@@ -7,32 +7,21 @@ from functools import partial
 import numpy as np
 
 from pyimpute._support.arrays import Ints, Singles
-from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.coding import MOST_SHAPES, Layout
-from pyimpute.chained.count_fit import fit_as_counts, look_like_counts
 from pyimpute.chained.declaring import declare, declare_slope
 from pyimpute.chained.declaring_survival import declare_pair, echoes_of, weigh_by_hazards
 from pyimpute.chained.draft import Draft
-from pyimpute.chained.extras import View
+from pyimpute.chained.examining import Examiner
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
-from pyimpute.chained.residuals import shaped_fit
-from pyimpute.chained.risk_sets import RiskSets
-from pyimpute.chained.scales import Scale, skewed_scale
 from pyimpute.chained.screening import Needs, Screen
-from pyimpute.chained.survival import Survival
-from pyimpute.chained.survival_pairs import (
-    fits_hazards,
-    martingale_residuals,
-    others_than,
-    survival_pair,
-)
+from pyimpute.chained.survival_fits import fits_hazards
+from pyimpute.chained.survival_pairs import survival_pair
 from pyimpute.chained.varying_slopes import varying_slopes
 
 # A hazard with few features does not shrink them, so it affords few terms without evidence.
 _UNTESTED_HAZARDS = 3
-_NOMINAL_LEVELS_TRIED = 4
 # The share of gaps that other rows are taken to have, and one that calls for more untested terms.
 _ASSUMED_SHARE, _MANY_GAPS = 0.1, 0.2
 # A weighed column learns from its own draws. With more gaps than this, they would be all it has.
@@ -45,8 +34,6 @@ _WORTH_A_VARIANCE = 1.0
 _MOST_SLOPES = 4
 # A nominal predictor's slopes have a covariance of this size.
 _MOST_VARYING_LEVELS = 12
-# The log-likelihood that each row must gain, if a formula's response is to leave its own scale.
-_WORTH_LEAVING_A_SCALE = 0.1
 
 
 def choose_structure(
@@ -86,31 +73,29 @@ class _Search:
         self.free = [j for j in self.modelled if j not in ruled | logic.paired]
         sparse = np.flatnonzero(self.shares > _MOST_WEIGHED).tolist()
         self.weighable = set(self.modelled) - logic.paired - {*logic.censored, *sparse}
-        self._on_their_scale = {*draft.scales, *draft.hazards, *draft.random, *draft.distances}
-        self.offers = Offers(draft, screen)
+        self.offers, self.examiner = Offers(draft, screen), Examiner(draft, screen, self.own_shares)
 
     def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
         draft, screen = self.draft, self.screen
-        needs = {j: self._needs(j, (), rescale=True) for j in self.modelled}
+        needs = {j: self.examiner.needs(j, (), rescale=True) for j in self.modelled}
         taken = {j for along in draft.along.values() for j in along}
         unclaimed = [j for j in self.free if j not in taken]
         for time, survival in draft.hazards.items():
             if self.own_shares[self.problem.drawn_by(survival)].any():
-                self._keep_for_hazards(time, self._hazards_needs(survival))
+                self._keep_for_hazards(time, self.examiner.of_hazards(survival))
         echoes = partial(echoes_of, draft)
         if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed, echoes)):
             self._survival(*pair, rng)
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:
                 self._keep_for(outcome, needs[outcome], untested=False)
-        outcomes = Outcomes(
-            draft, needs | self._counts(), self.weighable, self.shares, self.offers.growth
-        )
+        counts = self.examiner.counts(self.free, self.weighable)
+        outcomes = Outcomes(draft, needs | counts, self.weighable, self.shares, self.offers.growth)
         # A gate would take all its follow-ups out of the weighed columns' models.
         logic = self.problem.logic
         gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
         free = [j for j in self.free if j in draft.along or j not in gates]
-        for j, found in outcomes.choose(free, self._as_outcome):
+        for j, found in outcomes.choose(free, self.examiner.as_outcome):
             self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters):
             self._slopes(needs, clusters, rng)
@@ -118,7 +103,7 @@ class _Search:
         for j in (j for j in self.modelled if j not in timed):
             gone = {k for outcome in draft.outcomes.get(j, ()) for k in draft.along[outcome]}
             again = gone and j not in draft.along
-            found = self._needs(j, gone, rescale=True) if again else needs[j]
+            found = self.examiner.needs(j, gone, rescale=True) if again else needs[j]
             self._offer_own(j, found, needs, gone)
             # Given an outcome, whatever predicts it depends on its other terms too.
             for outcome, terms in outcomes.strong.items():
@@ -139,7 +124,7 @@ class _Search:
         others = set(members).union(*(self.problem.logic.results.get(j, ()) for j in members))
         for column, share in zip(members, together, strict=True):
             if column in self.modelled and (share := min(share, self.shares[column])):
-                found = self._needs(column, others)
+                found = self.examiner.needs(column, others)
                 self.offers.keep(column, found, share, untested=False)
                 self.offers.bend(column, found, share)
 
@@ -158,91 +143,17 @@ class _Search:
             share = max(share, self._outcome_share(column))
             self.offers.spread(column, found, predictors, share, untested=untested)
 
-    def _counts(self) -> dict[int, Needs]:
-        """The needs of the untold columns that are best taken for counts, as outcomes."""
-        draft, problem, found = self.draft, self.problem, {}
-        sparse = self.weighable.intersection(problem.incomplete)
-        for j in {*self.free} - {*draft.along, *self._on_their_scale}:
-            usual = problem.models[j] in ("matching", "ordinal") and sparse - {j}
-            if usual and look_like_counts(problem.table.columns[j], problem.table.values[:, j]):
-                own = self._count_needs(j, ())
-                # Its first row is the constant, times the weights that all its rows carry.
-                if own.evidence and fit_as_counts(
-                    own.design / own.design[0], self.screen.values[own.rows, j]
-                ):
-                    found[j] = own
-        draft.counts |= {*found}
-        return found
-
-    def _count_needs(self, column: int, without: Collection[int]) -> Needs:
-        predictors = self.problem.predictors(self.draft.layout, column, without)
-        return self.screen.needs(self.screen.values[:, column], predictors, False, counts=True)
-
-    def _as_outcome(self, column: int, without: Collection[int]) -> Needs:
-        return (self._count_needs if column in self.draft.counts else self._needs)(column, without)
-
-    def _needs(self, column: int, without: Collection[int], *, rescale: bool = False) -> Needs:
-        stop_if_cancelled()
-        problem, values = self.problem, self.screen.values[:, column]
-        predictors = problem.predictors(self.draft.layout, column, without)
-        # A complete column's terms matter only to the gaps among their factors.
-        fit = partial(
-            self.screen.needs,
-            with_gaps=not self.own_shares[column] and column not in self.draft.along,
-        )
-        levels = len(problem.table.columns[column].levels)
-        if not problem.table.columns[column].has_order:
-            common = np.argsort(-np.bincount(values[~np.isnan(values)].astype(int)), kind="stable")
-            tried = common[:_NOMINAL_LEVELS_TRIED]
-            each = [fit((values == k) + 0 * values, predictors, True) for k in tried]
-            return _merged(each) if each else fit(values, predictors, True)
-        if levels:
-            return fit(values / (levels - 1), predictors, True)
-        if (spike := problem.spikes.get(column)) is not None:
-            gate = fit((values == spike) + 0 * values, predictors, True)
-            values = np.where(values == spike, np.nan, values)
-        scales, coding = self.draft.scales, self.draft.layout.codings[column]
-        if rescale and problem.models[column] == "matching" and column not in self._on_their_scale:
-            scales.pop(column, None)
-            found = fit(coding.standardise(values), predictors, False)
-            every = problem.table.values[:, column]
-            scale = skewed_scale(found.design, values, every[every != spike])
-            if scale and column in self.draft.told:
-                # Errors that stop at a floor, whatever the mean, would seem to tell much of it.
-                plain = Scale(coding.centre, coding.spread)
-                own, logged = (shaped_fit(found.design, values, each) for each in (plain, scale))
-                scale = scale if logged > own + _WORTH_LEAVING_A_SCALE else None
-            if scale:
-                scales[column] = scale
-                found = fit(scale.forward(values), predictors, False)
-        elif problem.models[column] == "poisson":
-            found = fit(np.log(values + 0.5), predictors, False)
-        else:
-            forward = scales[column].forward if column in scales else coding.standardise
-            found = fit(forward(values), predictors, False)
-        return found if spike is None else _merged([found, gate])
-
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
         survival = declare_pair(self.draft, time, event, rng)
         if not fits_hazards(self.screen, time, event, survival.own):
             # Names alone are too little to draw a column by.
             self.draft.hazards[survival.time] = replace(survival, clock=None, endings={})
-        found = self._hazards_needs(survival)
+        found = self.examiner.of_hazards(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
         drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
         weigh_by_hazards(self.draft, survival, drawn)
         self._keep_for_hazards(survival.time, found)
-
-    def _hazards_needs(self, survival: Survival) -> Needs:
-        screen = self.screen
-        seen = screen.seen[list(survival.carried.sources)].all(axis=0)
-        rows, values = screen.rows[seen], screen.values[seen].T
-        view = View(screen.x[:1, seen], slice(None), rows, values.__getitem__)
-        entries, exits, ended = survival.spells(survival.carried.at(view))
-        residuals = martingale_residuals(RiskSets(entries, exits), ended, seen)
-        others = others_than(screen, *self.problem.logic.with_followers(survival.own))
-        return _merged([screen.needs(each, others, False) for each in residuals])
 
     def _keep_for_hazards(self, time: int, found: Needs) -> None:
         self._keep_for(time, replace(found, likely=found.likely[:_UNTESTED_HAZARDS]), untested=True)
@@ -290,14 +201,3 @@ class _Search:
         survival = self.draft.hazards.get(outcome)
         timed = self.problem.drawn_by(survival) if survival else []
         return float(np.append(self.shares[weighed], self.own_shares[timed]).max(initial=0))
-
-
-def _merged(several: Sequence[Needs]) -> Needs:
-    """What any of a column's regressions needs."""
-    first, *others = several
-    evidence, strengths = dict(first.evidence), first.strengths
-    for found in others:
-        evidence |= {t: max(x, evidence.get(t, x)) for t, x in found.evidence.items()}
-        strengths = np.maximum(strengths, found.strengths)
-    likely = [term for term in first.likely if term not in evidence]
-    return replace(first, strengths=strengths, evidence=evidence, likely=likely, merged=several)

@@ -112,10 +112,10 @@ class _Judge:
 
     def strongest(self, columns: Collection[int]) -> int | None:
         strengths = {
-            j: self._strength(j, given)
+            j: strength
             for given in self._givens()[::-1]
             for j in self._shortlist(columns, given)
-            if self._strength(j, given)
+            if (strength := self._strength(j, given))
         }
         return max(strengths, key=strengths.__getitem__, default=None)
 
