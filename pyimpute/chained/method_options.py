@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pyimpute._support.errors import InputError, option, require_count
-from pyimpute.formulas import read_formula
-from pyimpute.formulas.nodes import Binary, Name
 from pyimpute.sampling.options import MethodOptions, flag
 
 if TYPE_CHECKING:
@@ -56,6 +54,10 @@ class ChainedOptions(MethodOptions):
 
     def orders(self, columns: list[Hashable]) -> list[tuple[Hashable, Hashable]]:
         """A spell's entry and its exit."""
+        # The commands read these options at start-up, which must not load pandas.
+        from pyimpute.formulas import read_formula
+        from pyimpute.formulas.nodes import Binary, Name
+
         found, spelled = [], {str(name): name for name in columns}
         for formula in (read_formula(text, columns) for text in self.formulas):
             time, entry = formula.response, formula.entry
