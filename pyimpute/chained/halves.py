@@ -13,7 +13,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive, Restriction, flag_log_density
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.ties import Visit
 
@@ -78,8 +78,8 @@ class _DrawnHalves:
         return None
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        low, high = (self.half.log_density(cases, 0 * values + each) for each in (0, 1))
-        return np.where(self.link.high(cases), high, low) + self.within.log_density(cases, values)
+        half = flag_log_density(self.half, cases, values, self.link.high(cases) > 0)
+        return half + self.within.log_density(cases, values)
 
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
         raise NotImplementedError("An outcome's visit fills no gaps.")

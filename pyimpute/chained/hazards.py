@@ -199,10 +199,12 @@ class DrawnHazards:
         certain = np.array([each.certain for each in self.spells.causes])
         return Stretches(self.spells.times, self.spells.counts, self.steps, certain)
 
+    def risks(self, cases: Cases) -> Floats:
+        return np.exp(log_risks(self.link.predict(cases, self.coefficients)))
+
     def exits(self, cases: Cases, low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
         """Within those limits, by any cause, if there are no strata."""
-        risks = np.exp(log_risks(self.link.predict(cases, self.coefficients)))
-        margin = self.link.survival.rounding
+        risks, margin = self.risks(cases), self.link.survival.rounding
         span = self.stretches.between(0 * low, low - margin, high + margin)
         exits = self.stretches.draw(span, risks, np.ones(risks.shape), np.arange(len(low)), rng)
         # The first step is spread back past the limit, where draws would pile up.

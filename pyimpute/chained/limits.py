@@ -11,7 +11,7 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.hazards import RULED_OUT, DrawnHazards, Hazards
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive, Restriction, flag_log_density
 from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import Reach
@@ -80,8 +80,7 @@ class _DrawnLimit:
         each = cases if self.link.distance.spells else Cases(cases.features, cases.clusters)
         logs = np.where(distances > 0, self.apart.log_density(each, distances), 0)
         for meeting in self.meetings:
-            apart, met = (meeting.log_density(cases, 0 * values + each) for each in (0, 1))
-            logs += np.where(distances > 0, apart, met)
+            logs += flag_log_density(meeting, cases, values, ~(distances > 0))
         return logs - RULED_OUT * (distances < 0)
 
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:

@@ -53,6 +53,12 @@ class Predictive(Protocol):
         """Of each case, given a value for each of their rows. Up to a constant; 0 if none."""
 
 
+def flag_log_density(drawn: Predictive, cases: Cases, rows: Floats, flags: Bools) -> Floats:
+    """Of a flag that may differ between the cases of one of the `rows`."""
+    low, high = (drawn.log_density(cases, 0 * rows + each) for each in (0, 1))
+    return np.where(flags, high, low)
+
+
 class Link(ABC):
     """`known` is the target in the rows that are fitted, and NaN elsewhere.
 

@@ -157,15 +157,12 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     cases = Cases(features, clusters)
     after = {j: firsts for j, firsts in problem.structure.after.items() if firsts}
     problem = replace(problem, logic=(logic := logic.in_order(after)))
-    for later, firsts in after.items():
-        for first in firsts:
-            direct[first, later] |= lacks.gaps[[first, later]].all(axis=0).any()
-            direct[later, first] = direct[first, later]
+    together = [(first, later) for later, firsts in after.items() for first in firsts]
     for time, survival in problem.structure.hazards.items():
         # A study's last day and its censoring would hold each other in place.
-        for event in survival.columns - {time} if time in problem.timed else ():
-            direct[event, time] |= lacks.gaps[[event, time]].all(axis=0).any()
-            direct[time, event] = direct[event, time]
+        together += [(time, event) for event in survival.columns - {time} if time in problem.timed]
+    for j, k in together:
+        direct[j, k] = direct[k, j] = direct[j, k] or lacks.gaps[[j, k]].all(axis=0).any()
     # A weighed column leads its tie, unless rules have already settled the order.
     leaders = set(problem.structure.outcomes) - logic.tracked - set(problem.rules.state_counts)
     # So does a gate: a column drawn without it would be held in place by its follow-ups.

@@ -14,7 +14,6 @@ from pyimpute.chained.links import Composite, Link, Predictive, Restriction
 from pyimpute.chained.meetings import Meeting, capped_hazards
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import Reach
-from pyimpute.chained.risk_sets import log_risks
 from pyimpute.chained.stretches import LEAST_CHANCE
 from pyimpute.chained.survival import Clock, Spells
 from pyimpute.chained.ties import Visit
@@ -131,11 +130,10 @@ class DrawnTimed:
 
     def _read(self, drawn: DrawnHazards, cases: Cases) -> tuple[Spells, Floats]:
         """Their spells, with every cause that is open to them, and their relative risks."""
-        hazards = drawn.link
-        spells = hazards.survival.spells(cases.read(hazards.place))
+        spells = drawn.link.survival.spells(cases.read(drawn.link.place))
         if self.link.first:
             spells = spells._replace(ended=np.ones(spells.ended.shape))
-        return spells, np.exp(log_risks(hazards.predict(cases, drawn.coefficients)))
+        return spells, drawn.risks(cases)
 
     def _shifts(self, clock: Clock, cases: Cases, spells: Spells) -> Floats:
         """What the other columns add to each exit."""
