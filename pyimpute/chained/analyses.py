@@ -62,9 +62,7 @@ class Analysis:
         """Each row's combination of those, if every row's is known."""
         if any(np.isnan(self.table.values[:, j]).any() for j in self.positions(group)):
             return None
-        every = slice(None)
-        view = View(np.empty((0, 0), np.float32), every, every, self.table.values.T.__getitem__)
-        levels = Reader(self, {}).levels(group, view)
+        levels = Reader(self, {}).levels(group, View.of(self.table.values.T.__getitem__, {}))
         return np.unique(levels, axis=1, return_inverse=True)[1].ravel()
 
 

@@ -11,13 +11,13 @@ from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import Balance
 from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
+from pyimpute.chained.gated import Gate, gates_of
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.restricting import Restrictor
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
-from pyimpute.chained.timed import DrawnTimed
 from pyimpute.chained.weighing import Outcomes, Weigher, turns
 
 _WARM_UP_SWEEPS = 2
@@ -151,8 +151,9 @@ class Chain(ChainState):
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.logic.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
-            if isinstance(drawn, DrawnTimed) and free.any():
-                free[free] = ~self._meet_limits(target, drawn, rows[free])
+            for gate in gates_of(drawn):
+                if free.any():
+                    free[free] = ~self._meet_limit(visit, gate, rows[free])
             if not free.any():
                 return drawn.deviance
         deviances = [
@@ -161,19 +162,21 @@ class Chain(ChainState):
         ]
         return sum(deviances) if kept else drawn.deviance
 
-    def _meet_limits(self, time: int, drawn: DrawnTimed, rows: Ints) -> Bools:
+    def _meet_limit(self, visit: Visit, gate: Gate, rows: Ints) -> Bools:
         """Give some rows their limit, and say which. A row that leaves it has no value to keep."""
-        if not drawn.link.meeting:
-            return np.zeros(len(rows), dtype=bool)
-        limit, table = drawn.link.meeting.limit, self.sheet.table
-        interval = limits_of(self.sheet.logic.limits.interval(self.values, time, rows), len(rows))
-        ends = interval[limit.side]
-        met = drawn.meets(self.cases.take(rows), ends, self.rng)
-        # Elsewhere the limit is yet to be drawn, or another is tighter.
-        met &= ends == self.values[limit.column][rows]
-        leaving = rows[~met & (self.values[time][rows] == ends)]
-        self.cells[table.gap_slices[time]][table.gap_rows[time].searchsorted(leaving)] = np.nan
-        self.write(time, rows[met], ends[met])
+        target, logic, view = visit.target, self.sheet.logic, self.view(rows)
+        restrictor, fence = Restrictor(logic, self.values, target), gate.meeting.fence
+        interval, ends = limits_of(restrictor.interval(rows), len(rows)), fence.meeting(view)
+        met = gate.meets(self.cases.take(rows), interval, self.rng)
+        some = np.where(np.isfinite(ends), ends, 0)
+        if fence.column == target:
+            # Only the limit itself may fit, as for a time that no event came before.
+            inner = fence.short_of(interval, view)[fence.side]
+            met |= restrictor.refuses(rows, np.nextafter(inner, interval[1 - fence.side]))
+        met &= np.isfinite(ends) & ~restrictor.refuses(rows, some)
+        leaving, table = rows[~met & (self.values[target][rows] == ends)], self.sheet.table
+        self.cells[table.gap_slices[target]][table.gap_rows[target].searchsorted(leaving)] = np.nan
+        self.write(target, rows[met], ends[met])
         return met
 
     def _fill_rows(
@@ -187,7 +190,10 @@ class Chain(ChainState):
         if target in self._states:
             allowed = sheet.rules.allowed(target, self._states, rows, self._memory)
             allowed |= ~allowed.any(axis=0)
-        restrictor = Restrictor(sheet.logic, self.values, target, visit.blind) if ruled else None
+        fences = [gate.meeting.fence for gate in gates_of(drawn)]
+        restrictor = (
+            Restrictor(sheet.logic, self.values, target, visit.blind, fences) if ruled else None
+        )
         cases = self.cases.take(rows)
         if outcomes:
             weigher = Weigher(self, visit, outcomes)

@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from pyimpute.chained.analyses import Analysis, Reader
+from pyimpute.chained.bounding import HIGH
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.echoes import Echo, find_echoes
 from pyimpute.chained.extras import Bends, View
+from pyimpute.chained.fences import Fence
+from pyimpute.chained.fencing import fenced
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.survival_formulas import read_survival
@@ -120,13 +123,20 @@ def _may_echo(draft: Draft, timed: set[int]) -> set[int]:
     taken = {j for each in problem.analyses for j in [*each.predictors, *{*each.responses} - timed]}
     taken |= {*logic.parts_of(taken), *logic.identities, *logic.per_cluster, *logic.censored}
     taken |= logic.paired.union(*draft.along.values())
+    # What a cluster shares cannot follow from one row's time.
+    taken |= problem.shared_in_clusters
     return {j for j, model in enumerate(problem.models) if isinstance(model, str)} - taken
 
 
 def _add_order(draft: Draft, survival: Survival) -> None:
-    """A row that lacks several draws the origin, the time, the event and the echoes in turn."""
-    draft.after[survival.time] |= {*survival.origins}
-    for column in survival.columns - {survival.time} if survival.echoes else ():
+    """A row that lacks several draws its origin and limits, the time, the event and the echoes."""
+    limits = [j for fence in survival.fences.values() for j in fence.sources]
+    draft.after[survival.time] |= {
+        *survival.origins,
+        *limits,
+        *draft.problem.logic.parts_of(limits),
+    }
+    for column in survival.columns - {survival.time} if survival.echoes or survival.fences else ():
         draft.after[column].add(survival.time)
     flags = {each.column for each in survival.echoes if each.flag}
     for echo in survival.echoes:
@@ -141,11 +151,16 @@ def _add_distances(draft: Draft, survival: Survival, view: View) -> None:
     for column, side, *_ in survival.echoes:
         if side is None or not {time, column} <= plain:
             continue
-        if distance := Distance(column, time, side, markers).measured(problem.table, view):
+        fence = Fence(problem.logic, time, side, [str(problem.table.names[column])], markers)
+        if distance := Distance(fence).measured(problem.table, view):
+            if side == HIGH and survival.clock and fence.is_often_met():
+                others = survival.fences[HIGH].limits if HIGH in survival.fences else ()
+                both = {**survival.fences, HIGH: replace(fence, limits=[*fence.limits, *others])}
+                distance = replace(distance, capped=fenced(survival, both.values(), view))
             draft.distances[column] = distance
             draft.add_term(distance)
-            if distance.spells:
-                draft.add_term(distance.spells.carried)
+            for each in filter(None, [distance.spells, distance.capped]):
+                draft.add_term(each.carried)
 
 
 def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:

@@ -1,14 +1,15 @@
 """How far a column that limits a survival time lies from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.analyses import Analysis, Carried
-from pyimpute.chained.bounding import HIGH, LOW
+from pyimpute.chained.bounding import LOW
 from pyimpute.chained.extras import View
+from pyimpute.chained.fences import Fence
 from pyimpute.chained.reach import common_step
 from pyimpute.chained.survival import FEWEST_TIMES, Survival
 from pyimpute.data.table import Table
@@ -22,22 +23,28 @@ _HEAPED = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Distance:
-    """A feature that predicts nothing. The `column` limits the `time` on that `side`.
+    """A feature that predicts nothing, of the one column that is a time's `fence`.
 
-    Its `spells` run from the time to the limit: backwards, for a lower one. The `markers` may tell
-    whether the two are equal. A `heaped` column holds few of its possible values, as the closing
+    Its `spells` run from the time to the limit: backwards, for a lower one. The time's own are
+    `capped` by an upper one. A `heaped` column holds few of its possible values, as the closing
     dates of some sites do.
     """
 
-    column: int
-    time: int
-    side: int
-    markers: Sequence[int]
+    fence: Fence
     unit: float = 1.0
     spells: Survival | None = None
+    capped: Survival | None = None
     heaped: bool = False
     name: str = ""
     size: int = 1
+
+    @property
+    def column(self) -> int:
+        return self.fence.sources[0]
+
+    @property
+    def time(self) -> int:
+        return self.fence.column
 
     def measured(self, table: Table, view: View) -> "Distance | None":
         """Unless it has too few values for a regression."""
@@ -55,16 +62,12 @@ class Distance:
 
     def _spells(self, table: Table, view: View, count: int) -> Survival:
         ends = [Variable.of(table.names[j]) for j in (self.time, self.column)]
-        if self.side == LOW:
+        if self.fence.side == LOW:
             ends = [replace(x, code=parse_expression(f"-{quote_name(x.name)}")) for x in ends]
         analysis = Analysis(Formula.additive(table.names[self.column], []), table, {})
         carried = Carried.learned(analysis, view, [], [(each,) for each in ends])
         marks, known = np.zeros(1, np.int64), np.array([count])
         return Survival(carried, True, marks, self.column, {self.column}, known)
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.side == HIGH else -1
 
     @property
     def sources(self) -> frozenset[int]:
@@ -77,4 +80,4 @@ class Distance:
         return self._between(view.values)[None] / self.unit
 
     def _between(self, values: Callable[[int], Floats]) -> Floats:
-        return self.sign * (values(self.column) - values(self.time))
+        return self.fence.sign * (values(self.column) - values(self.time))

@@ -115,8 +115,8 @@ class Draft:
         for values in self.problem.table.values.T:
             gaps = np.isnan(values)
             columns.append(np.where(gaps, rng.choice(values[~gaps], len(values)), values))
-        every = slice(None)
-        return View(self.layout.features(columns), every, every, columns.__getitem__)
+        every, fixed = slice(None), self.problem.logic.fixed
+        return View(self.layout.features(columns), every, every, columns.__getitem__, fixed)
 
     def finished(self) -> tuple[Structure, Layout]:
         for column, extras in self.firm_extras.items():

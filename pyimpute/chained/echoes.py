@@ -58,7 +58,7 @@ def find_echoes(
         return []
     judge = _Judge(time, kept, logic, layout, view, rows)
     ordered = [j for j in free if table.columns[j].has_order and len(table.columns[j].levels) != 2]
-    sides = {j: side for j in ordered if (side := _side(time, j, logic, rows)) is not None}
+    sides = {j: side for j in ordered if (side := limiting_side(time, j, logic, rows)) is not None}
     found = [judge.taken(j)._replace(side=side) for j, side in sides.items()]
     while len(found) < _MOST_ECHOES and (best := judge.strongest(ordered)) is not None:
         found.append(judge.taken(best))
@@ -76,7 +76,7 @@ def find_echoes(
     ]
 
 
-def _side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
+def limiting_side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
     """The side on which it limits the time: by a rule or, where no gap called for one, in fact."""
     table, name = logic.table, str(logic.table.names[column])
     for side in (LOW, HIGH):

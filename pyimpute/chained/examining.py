@@ -98,8 +98,10 @@ class Examiner:
         screen = self.screen
         seen = screen.seen[list(survival.carried.sources)].all(axis=0)
         rows, values = screen.rows[seen], screen.values[seen].T
-        view = View(screen.x[:1, seen], slice(None), rows, values.__getitem__)
-        entries, exits, ended = survival.spells(survival.carried.at(view))
+        view = View(
+            screen.x[:1, seen], slice(None), rows, values.__getitem__, self.problem.logic.fixed
+        )
+        entries, exits, ended, _ = survival.counted(survival.carried.at(view))
         residuals = martingale_residuals(RiskSets(entries, exits), ended, seen)
         others = others_than(screen, *self.problem.logic.with_followers(survival.own))
         return _merged([screen.needs(each, others, False) for each in residuals])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,12 +14,26 @@ from pyimpute.chained.kernels.features import Recipe, multiply, take_cells
 
 
 class View(NamedTuple):
-    """Some cases: their places `at` in `features`, their `rows`, and each column's `values`."""
+    """Some cases: their places `at` in `features`, their `rows`, and each column's `values`.
+
+    The columns that rules name, but that are not modelled, are `fixed`, and whole.
+    """
 
     features: Singles
     at: Ints | slice
     rows: Ints | slice
     values: Callable[[int], Floats]
+    fixed: Mapping[str, Any] = {}
+
+    @classmethod
+    def of(
+        cls,
+        values: Callable[[int], Floats],
+        fixed: Mapping[str, Any],
+        rows: Ints | slice = np.s_[:],
+    ) -> "View":
+        """With no features."""
+        return cls(np.empty((0, 0), np.float32), slice(None), rows, values, fixed)
 
     def chosen(self, features: Ints) -> Singles:
         if isinstance(self.at, slice):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel
 
-from pyimpute._support.arrays import Bools, Floats, Ints, Singles
+from pyimpute._support.arrays import Floats, Ints, Singles
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import Layout
@@ -29,10 +29,6 @@ RULED_OUT = 1e4
 
 
 class Hazards(Link):
-    """The rows that are `cut_short`, if any, leave the risk sets by none of the causes."""
-
-    cut_short: Bools | None = None
-
     def __init__(
         self, problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival
     ) -> None:
@@ -131,14 +127,14 @@ class Hazards(Link):
         rows = np.flatnonzero(timed & usable if (timed & usable).any() else timed)
         carried, spells = cases.features[self.place].take(rows, axis=1), self._spells
         if spells is None or not np.array_equal(carried, spells.carried):
-            entries, exits, ended = self.survival.spells(carried)
-            sets = RiskSets(entries, exits)
-            cut = rows[:0] if self.cut_short is None else self.cut_short[rows].nonzero()[0]
-            shares, ended[:, cut] = ended[:, cut].sum(axis=1) / max(len(cut), 1), 0
-            # At a shared time, the event comes before the censoring.
+            survival, counted = self.survival, self.survival.counted(carried)
+            sets, ended = RiskSets(counted.entries, counted.exits), counted.ended
+            # At a shared time, the event comes before the cap, and that before the censoring.
             earlier = ended.cumsum(axis=0) > ended
+            if survival.cut is not None:
+                earlier[np.ix_(survival.cut > 0, survival.at_cap(counted))] = True
             causes = [Cause(sets, *each) for each in zip(ended, earlier, strict=True)]
-            spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes, shares)
+            spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes)
         return rows, spells
 
 
@@ -148,8 +144,6 @@ class _Spells:
     times: np.ndarray
     counts: Floats
     causes: list[Cause]
-    # The share of the spells cut short that each cause is named for.
-    cut_causes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,13 +169,14 @@ class DrawnHazards:
 
     def _log_baseline(self, carried: Singles) -> Floats:
         survival = self.link.survival
-        entries, exits, ended = survival.spells(carried)
+        entries, exits, ended, _ = survival.counted(carried)
         logs = self.stretches.log_rates(exits, ended.argmax(axis=0), survival.rounding)
-        return np.where(exits.imag > entries.imag, logs.clip(-RULED_OUT), -RULED_OUT)
+        logs = logs.clip(-RULED_OUT) * ended.any(axis=0)
+        return np.where(exits.imag > entries.imag, logs, -RULED_OUT)
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""
-        entries, exits, ended = self.link.survival.spells(carried)
+        entries, exits, ended, _ = self.link.survival.counted(carried)
         times, causes = self.spells.times, self.spells.causes
         first, stop = (times.searchsorted(each, "right") for each in (entries, exits))
         baselines = np.insert(self.steps.cumsum(axis=1), 0, 0, axis=1)

@@ -43,8 +43,8 @@ class Limit(Composite):
             scales = {**own.structure.scales, self.target: Scale.of(known[known > 0], 1)}
             own = replace(own, structure=replace(own.structure, scales=scales))
             self._apart = Equation(own, layout, cases, visit, part)
-        meets = Meeting.happens(problem, distance)
-        self._meeting = Meeting(problem, layout, cases, visit, distance) if meets else None
+        meets = (fence := distance.fence).is_often_met()
+        self._meeting = Meeting(problem, layout, cases, visit, fence) if meets else None
 
     def distances(self, cases: Cases) -> Floats:
         return cases.read(self._place)[0].astype(float) * self.distance.unit
@@ -85,7 +85,7 @@ class _DrawnLimit:
 
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
         """The time is the near end of each case's interval."""
-        reach, sign = self.link.reach, self.link.distance.sign
+        reach, sign = self.link.reach, self.link.distance.fence.sign
         limits = limits_of(restriction.interval, cases.count)
         time, far = limits[::sign][0], np.clip(reach.limits[::sign][1], *limits)
         near = (time + sign * reach.step * bool(self.meetings)).clip(*np.sort([time, far], axis=0))

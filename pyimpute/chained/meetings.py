@@ -8,15 +8,13 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.distance import Distance
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.hazards import RULED_OUT, Hazards
+from pyimpute.chained.fences import Fence
+from pyimpute.chained.hazards import RULED_OUT
 from pyimpute.chained.links import Composite, Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
-from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Visit
 
-_FEWEST_MEETINGS = 5
 # Rows that would go the other way by chance, if a level is to decide the matter.
 _CLEARLY_ABSENT = 5
 
@@ -29,23 +27,17 @@ class Meeting(Composite):
     """
 
     def __init__(
-        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, limit: Distance
+        self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, fence: Fence
     ) -> None:
-        distances = limit.known(problem.table)
-        own = problem.with_flag(visit.target, (distances == 0) + 0 * distances).unweighed()
+        own = problem.with_flag(visit.target, fence.met()).unweighed()
         super().__init__(own, layout, visit)
-        self.limit, self._inner = limit, Equation(own, layout, cases, visit, np.inf)
+        self.fence, self._inner = fence, Equation(own, layout, cases, visit, np.inf)
         self._verdicts = [
             (layout.places[j], layout.codings[j].features(np.array([level])), met)
-            for j in limit.markers
+            for j in fence.markers
             if self.predictors[j] and problem.table.columns[j].categorical
             for level, met in self._deciding(problem.table.values[:, j])
         ]
-
-    @staticmethod
-    def happens(problem: ChainedProblem, limit: Distance) -> bool:
-        known = limit.known(problem.table)
-        return bool(min((known == 0).sum(), (known > 0).sum()) >= _FEWEST_MEETINGS)
 
     def _deciding(self, marker: Floats) -> Iterator[tuple[float, float]]:
         seen = ~np.isnan(self.known + marker)
@@ -85,14 +77,3 @@ class _DrawnMeeting:
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
         decided = self.link.decided(cases)
         return np.where(np.isnan(decided), self.inner.values(cases, restriction, rng), decided)
-
-
-def capped_hazards(
-    problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival, limit: Distance
-) -> Hazards:
-    """Those of ending before an upper limit. Few rows at high risk last until then."""
-    time, distances = survival.time, limit.known(problem.table)
-    own = problem.standing_in(time, problem.table.columns[time], distances).unweighed()
-    hazards = Hazards(own, layout, visit._replace(outcome=True), survival)
-    hazards.cut_short = distances == 0
-    return hazards

@@ -9,6 +9,7 @@ from pyimpute._support.arrays import Floats
 from pyimpute._support.progress import SILENT, Progress, track
 from pyimpute._support.workers import run_each
 from pyimpute.chained.chain import Chain
+from pyimpute.chained.gated import ungated
 from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.links import Link
 from pyimpute.chained.system import System
@@ -112,7 +113,7 @@ class Pilot:
 
 def _moving_hazards(links: Mapping[Visit, Link]) -> list[Hazards]:
     """Those whose spells are drawn. They settle slowly, and no column's moments show it."""
-    timed = [link.hazards for link in links.values() if isinstance(link, Timed)]
+    timed = [link.hazards for link in map(ungated, links.values()) if isinstance(link, Timed)]
     return timed + [link for link in links.values() if isinstance(link, Hazards) and link.moves]
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col, cols, option, require_choice
 from pyimpute.chained.analyses import Analysis, read_analyses
+from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.curves import find_spike
 from pyimpute.chained.logic import Logic
@@ -33,6 +34,7 @@ ModelName = Literal[
 
 NUMERIC_MODELS = ("matching", "pmm", "norm")
 
+_MOST_EMPTY_BRACKETS = 0.1
 _FLAG = pd.Index([0, 1])
 _MICE_NAMES = {"logreg": "logistic", "polyreg": "multinomial"}
 
@@ -87,6 +89,17 @@ class ChainedProblem:
     def incomplete(self) -> list[int]:
         return [position for position, rows in enumerate(self.table.gap_rows) if len(rows)]
 
+    @cached_property
+    def shared_in_clusters(self) -> set[int]:
+        """The columns that never differ within one, if most have several rows."""
+        clusters, values = self.design.clusters if self.design else None, self.table.values
+        if clusters is None or 2 * clusters.max() >= len(clusters):
+            return set()
+        some = np.empty(clusters.max() + 1, np.int64)
+        some[clusters] = np.arange(len(clusters))
+        differs = (np.abs(own - own[some[clusters]]) > 0 for own in values.T)
+        return {j for j, each in enumerate(differs) if not each.any()}
+
     def censored_rows(self, column: int) -> Ints:
         """The gaps that are known to lie in an interval."""
         rows, logic = self.table.gap_rows[column], self.logic
@@ -118,7 +131,7 @@ class ChainedProblem:
         logic, distance = self.logic, self.structure.distances.get(visit.target)
         if distance is None or distance.time in visit.without:
             return False
-        limits = logic.limits.limiting(visit.target, [1 - distance.side])
+        limits = logic.limits.limiting(visit.target, [1 - distance.fence.side])
         bound = limits == {str(self.table.names[distance.time])}
         bound &= bool(logic.depths[distance.time] < logic.depths[visit.target])
         return visit.outcome or (bound and not distance.heaped)
@@ -141,10 +154,21 @@ class ChainedProblem:
     def drawn_by(self, survival: Survival) -> list[int]:
         """A model that was asked for comes first, and so does a rule that needs a regression."""
         logic, columns = self.logic, self.table.columns
-        ruled = {*logic.per_cluster, *logic.censored, *logic.paired}
+        ruled = {*logic.per_cluster, *logic.paired}
+        ruled |= {j for j in logic.censored if not self._brackets_hold_answers(j)}
         ruled |= {j for j in self.rules.state_counts if not columns[j].categorical}
-        usual = (j for j in survival.drawn if self.models[j] == _suitable_models(columns[j])[0])
+        usual = (j for j in survival.drawn if self.models[j] == _usual_model(j, logic))
         return [j for j in usual if j not in ruled]
+
+    def _brackets_hold_answers(self, column: int) -> bool:
+        """A baseline knows nothing of the times at which no spell was seen to end."""
+        logic, rows = self.logic, self.censored_rows(column)
+        if self.table.columns[column].categorical:
+            return False
+        low, high = limits_of(logic.limits.interval(logic.observed, column, rows), len(rows))
+        answers = logic.answers[column]
+        empty = answers.searchsorted(low, "right") >= answers.searchsorted(high)
+        return bool(empty.sum() <= _MOST_EMPTY_BRACKETS * len(rows))
 
     @cached_property
     def needs_chain(self) -> bool:
@@ -188,13 +212,10 @@ def state_problem(
     place = {name: position for position, name in enumerate(table.names)}
     named: list[Hashable] = []
 
-    chosen: list[ModelName | Conditional] = [_suitable_models(x)[0] for x in table.columns]
+    chosen: list[ModelName | Conditional] = [_usual_model(j, logic) for j in place.values()]
     analyses = read_analyses(options.formulas, logic)
     for analysis in analyses:
         _fit_to_analysis(chosen, analysis)
-    for column in logic.censored:
-        # No donor lies where censored values do.
-        chosen[column] = chosen[column] if table.columns[column].categorical else "norm"
     for name, model in _by_column("models", options.models, columns, "{'age': 'norm'}").items():
         named.append(name)
         if model in NAMES and model not in (*get_args(ModelName), *_MICE_NAMES):
@@ -249,7 +270,7 @@ def _fit_to_analysis(models: list[ModelName | Conditional], analysis: Analysis) 
     formula, table, response = analysis.formula, analysis.table, analysis.responses[0]
     if formula.response.code or formula.event:
         return
-    if formula.offsets and _are_counts(table, response):
+    if formula.offsets and models[response] != "norm" and _are_counts(table, response):
         models[response] = _count_model(table, response)
     elif models[response] == "ordinal" and table.columns[response].levels.dtype.kind not in "iuf":
         models[response] = "polr"
@@ -269,6 +290,12 @@ def _count_model(table: Table, column: int) -> ModelName:
         )
     own = table.columns[column]
     return _suitable_models(own)[0] if own.categorical else "poisson"
+
+
+def _usual_model(column: int, logic: Logic) -> ModelName:
+    """No donor lies where censored values do."""
+    own = logic.table.columns[column]
+    return "norm" if column in logic.censored and not own.categorical else _suitable_models(own)[0]
 
 
 def _suitable_models(column: Column) -> list[ModelName]:

@@ -9,6 +9,7 @@ from pyimpute._support.errors import listed, option
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.extras import Codes, Product
+from pyimpute.chained.gated import ungated
 from pyimpute.chained.limits import Limit
 from pyimpute.chained.links import Link
 from pyimpute.chained.mixed import Mixed
@@ -32,7 +33,7 @@ def describe(system: System, cases: Cases) -> tuple[list[dict[str, object]], lis
     """A record of each modelled column's model, and notes, given one chain's `cases`."""
     names = system.sheet.layout.names
     fullest = {
-        visit.target: link
+        visit.target: ungated(link)
         for visit, link in reversed(list(system.links.items()))
         if not visit.outcome
     }
@@ -98,7 +99,7 @@ def held_terms(system: System) -> dict[str, dict[Hashable, list]]:
 def _outcome_notes(system: System) -> Iterator[str]:
     structure, names = system.problem.structure, system.sheet.layout.names
     timed: dict[int, dict[int, None]] = {}
-    for link in system.used.values():
+    for link in map(ungated, system.used.values()):
         if isinstance(link, Timed):
             timed.setdefault(link.hazards.target, {})[link.target] = None
     for outcome, along in structure.along.items():

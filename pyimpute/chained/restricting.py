@@ -8,6 +8,8 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.demands import Demand
+from pyimpute.chained.extras import View
+from pyimpute.chained.fences import Fence
 from pyimpute.chained.gates import Silence
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.logic import Logic
@@ -17,15 +19,31 @@ _GRID, _REDRAWS, _THINNINGS = 64, 10, 30
 
 
 class Restrictor:
-    """One column's draws under the rules, for the chain whose tracked columns are `values`."""
+    """One column's draws under the rules, for the chain whose tracked columns are `values`.
+
+    They stay short of any `fences`.
+    """
 
     def __init__(
-        self, logic: Logic, values: Mapping[int, Floats], target: int, blind: Sequence[int] = ()
+        self,
+        logic: Logic,
+        values: Mapping[int, Floats],
+        target: int,
+        blind: Sequence[int] = (),
+        fences: Sequence[Fence] = (),
     ) -> None:
         self.logic, self.values, self.target = logic, values, target
         self.column = logic.table.columns[target]
         self.moved = [str(logic.table.names[j]) for j in (target, *logic.results[target])]
         self.silence = Silence(logic, values, target, blind)
+        self.fences = fences
+
+    def interval(self, rows: Ints) -> Floats | None:
+        interval = self.logic.limits.interval(self.values, self.target, rows)
+        for fence in self.fences if interval is not None else ():
+            view = View.of(lambda j: self.values[j][rows], self.logic.fixed, rows)
+            interval = fence.short_of(limits_of(interval, len(rows)), view)
+        return interval
 
     def demands(self, rows: Ints) -> list[Demand]:
         return [
@@ -53,7 +71,7 @@ class Restrictor:
         refused = np.zeros(len(rows), dtype=bool)
         if demands := self.demands(rows):
             refused |= self.breaches(demands, rows, values) > 0
-        if (interval := self.logic.limits.interval(self.values, self.target, rows)) is not None:
+        if (interval := self.interval(rows)) is not None:
             if self.column.categorical:
                 codes = np.nan_to_num(values).astype(int)
                 values = self.logic.limits.level_scores(self.target)[codes]
@@ -74,7 +92,7 @@ class Restrictor:
         rng: np.random.Generator,
     ) -> Floats:
         """`cases` are those `rows` of `every` row."""
-        interval = self.logic.limits.interval(self.values, self.target, rows)
+        interval = self.interval(rows)
         rates = self.silence.response_rates(drawn, every, rows, rng)
         if self.column.categorical:
             odds: Bools | Floats = self._level_odds(rows, interval, self.demands(rows), allowed)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.analyses import Carried
+from pyimpute.chained.bounding import LOW
 from pyimpute.chained.echoes import Echo
+from pyimpute.chained.fences import Fence
 from pyimpute.chained.reach import ROUNDING
 
 # A baseline that rests on fewer is too rough to draw from.
@@ -16,11 +18,15 @@ FEWEST_TIMES = 50
 
 
 class Spells(NamedTuple):
-    """Times as `RiskSets` reads them, and a (causes, cases) indicator of what ended each."""
+    """Times as `RiskSets` reads them, and a (causes, cases) indicator of what ended each.
+
+    None can pass its cap.
+    """
 
     entries: np.ndarray
     exits: np.ndarray
     ended: Floats
+    caps: Floats
 
 
 class Clock(NamedTuple):
@@ -45,6 +51,9 @@ class Survival:
         endings: The cause of each level, if one column's levels are the causes.
         pooled: The stratum whose baseline each stratum has, if some share one.
         echoes: The columns that are modelled given the time, each without those before it.
+        fences: By side, the limits on its time that are no echoes, which it also carries.
+        cut: Each cause's share of the spells that end at their cap for no other reason.
+        onset: In roundings, how long after its lower limit a spell is at risk; or None, if always.
     """
 
     carried: Carried
@@ -58,6 +67,9 @@ class Survival:
     endings: Mapping[int, Ints] = field(default_factory=dict)
     pooled: Ints | None = None
     echoes: Sequence[Echo] = ()
+    fences: Mapping[int, Fence] = field(default_factory=dict)
+    cut: Floats | None = None
+    onset: int | None = None
 
     @property
     def drawn(self) -> list[int]:
@@ -79,11 +91,36 @@ class Survival:
         sizes, centres = self.carried.sizes[:count], self.carried.centres[:count]
         times = own[1 : 1 + count] * sizes + centres
         entries = times[0] + ROUNDING * sizes[0] if self.entered else -1e300
+        caps = np.full(times.shape[1], np.inf)
+        if self.fences:
+            own, (low, caps) = own[:-2], own[-2:] * sizes[-1] + centres[-1]
+            if self.onset is not None:
+                entries = np.maximum(entries, low + self.onset * self.rounding)
         ended = first_marks(own[1 + count :]) == self.marks[:, None]
         strata = own[0] if self.pooled is None else self.pooled[own[0].astype(np.int64)]
-        return Spells(strata + 1j * entries, strata + 1j * times[-1], 1.0 * ended)
+        return Spells(strata + 1j * entries, strata + 1j * times[-1], 1.0 * ended, caps)
 
-    def with_thin_strata_pooled(self) -> "Survival":
+    def counted(self, features: np.ndarray) -> Spells:
+        """As the hazards count them. A spell that merely met a limit ended by none of them."""
+        spells = self.spells(features)
+        if self.onset is not None:
+            spells.ended[:] *= spells.exits.imag > spells.entries.imag
+        if self.cut is not None:
+            spells.ended[np.ix_(self.cut > 0, self.at_cap(spells))] = 0
+        return spells
+
+    def at_cap(self, spells: Spells) -> Bools:
+        return spells.exits.imag > spells.caps - self.rounding
+
+    def as_drawn(self) -> "Survival":
+        """For drawing times. Whether one meets its lower limit is decided first, unless a level."""
+        onset = None
+        if fence := self.fences.get(LOW):
+            levels = fence.logic.table.columns[self.time].categorical
+            onset = -1 if levels and (fence.met() == 1).any() else 1
+        return replace(self._with_thin_strata_pooled(), onset=onset)
+
+    def _with_thin_strata_pooled(self) -> "Survival":
         """If they are too thin even together, they join the largest."""
         if len(counts := self.known) == 1 or not (thin := counts < FEWEST_TIMES).any():
             return self

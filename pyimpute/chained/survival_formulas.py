@@ -11,6 +11,7 @@ from pyimpute.chained.analyses import Analysis, Carried
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.echoes import find_echoes
 from pyimpute.chained.extras import View
+from pyimpute.chained.fencing import fenced, find_fences
 from pyimpute.chained.logic import Logic
 from pyimpute.chained.reach import ROUNDING, Reach
 from pyimpute.chained.survival import FEWEST_TIMES, Clock, Spells, Survival, first_marks
@@ -43,7 +44,11 @@ def read_survival(
     marks = np.concatenate([np.unique(firsts[failed]), np.setdiff1d(firsts, firsts[failed])])
 
     named, marking = analysis.positions([formula.response]), analysis.positions(events)
-    times, causes = logic.parts_of(named) or named, logic.parts_of(marking)
+    times = logic.parts_of(named) or named
+    # An event may be derived from a time and its limit, which the spell does not decide.
+    limits = [j for time in times for j in logic.positions(logic.limits.limiting(time))]
+    causes = [j for j in logic.parts_of(marking) if j in times or j not in logic.parts_of(limits)]
+    causes = causes or logic.parts_of(marking)
     seen = ~np.isnan(logic.table.values[:, times]).any(axis=1)
     known = np.bincount(features[0, seen].astype(np.int64), minlength=len(carried.groups))
     survival = Survival(carried, bool(entry), marks, times[0], {*named, *marking, *causes}, known)
@@ -54,16 +59,22 @@ def read_survival(
     columns = survival.columns - {*times} | ({time} if clock else {*times})
     survival = replace(survival, time=time, columns=columns, origins=[*{*times} - columns])
     kept = {*carried.sources, *(j for each in analyses for j in each.predictors)} - {time}
-    kept = {*logic.parts_of(kept), *kept} - logic.with_followers([time])
+    kept = {*logic.parts_of(kept | {*marking}), *kept} - logic.with_followers([time])
+    kept -= {*causes} - {*carried.sources, *times}
     free = set(free) - kept - logic.with_followers(columns)
+    free -= {*logic.parts_of(logic.identities.keys() & limits)}
     echoes = find_echoes(time, failed.astype(float), kept, sorted(free), logic, layout, view)
     survival = replace(survival, echoes=echoes)
-    if not _suits_hazards(replace(survival, clock=clock), logic, layout, view):
-        return survival
+    fences = find_fences(survival, kept, logic)
+    survival = fenced(replace(survival, clock=clock), fences, view)
+    if not _suits_hazards(survival, logic, layout, view):
+        return replace(survival, clock=None)
     alone = len(causes) == 1 and causes[0] not in times
     alone &= fixed.keys().isdisjoint(name for each in events for name in each.columns)
-    drawn = alone and _event_needs_hazards(formulas, logic.table, time, causes[0])
-    return replace(survival, clock=clock, endings=trial.endings(causes[0]) if drawn else {})
+    needed = survival.cut is not None or _event_needs_hazards(
+        formulas, logic.table, time, causes[0]
+    )
+    return replace(survival, endings=trial.endings(causes[0]) if alone and needed else {})
 
 
 def _event_needs_hazards(formulas: list[Formula], table: Table, time: int, event: int) -> bool:
@@ -130,16 +141,18 @@ class _Trial:
 
 
 def _suits_hazards(survival: Survival, logic: Logic, layout: Layout, view: View) -> bool:
-    """Hazards would count another column's limit twice: as their predictor, and as a limit."""
-    table, sources = logic.table, survival.carried.sources
+    table = logic.table
     rows = np.flatnonzero(~np.isnan(table.values[:, survival.time]))
-    own = {str(table.names[j]) for j in [*logic.parts_of(sources), *survival.own]}
-    if survival.known.sum() < FEWEST_TIMES or logic.limits.limiting(survival.time) - own:
+    if survival.known.sum() < FEWEST_TIMES:
         return False
     if survival.clock and survival.clock.shifted:
         # What it is counted from explains the column, but not the time.
         return True
     others = set(range(len(table.columns))) - logic.with_followers(survival.own)
+    others -= {
+        *logic.parts_of(limits := [j for x in survival.fences.values() for j in x.sources]),
+        *limits,
+    }
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     answers = pd.DataFrame(table.values[rows])
     x = view.features[np.isin(layout.sources, [-1, *others])][:, rows].T.astype(float)

@@ -10,25 +10,15 @@ from pyimpute._support.errors import option
 from pyimpute._support.limits import require_storage
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.choosing import choose_structure
-from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.frailty import Frailties
 from pyimpute.chained.gates import with_blind_visits
-from pyimpute.chained.halves import Halves, cutting_flag
-from pyimpute.chained.hazards import Hazards
 from pyimpute.chained.laying_out import lay_out
-from pyimpute.chained.limits import Limit
-from pyimpute.chained.links import Hosted, Link
-from pyimpute.chained.meetings import Meeting
-from pyimpute.chained.mixed import Mixed
-from pyimpute.chained.per_cluster import PerCluster
+from pyimpute.chained.linking import make_link
+from pyimpute.chained.links import Link
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.sheet import Sheet
-from pyimpute.chained.survival import Survival
 from pyimpute.chained.ties import Block, Lacks, Visit, choose_blocks, connected_sets, schedule
 from pyimpute.chained.tightness import find_ties
-from pyimpute.chained.timed import Timed
-from pyimpute.conditionals.conditional import Conditional
 from pyimpute.sampling.job import Run
 from pyimpute.sampling.streams import SCREENING
 
@@ -82,66 +72,6 @@ class System:
 def needed_visits(sheet: Sheet) -> set[Visit]:
     filling = [visit for visit, rows in sheet.visits.items() if len(rows)]
     return {each for visit in filling for each in (visit, *sheet.weighing.get(visit, ()))}
-
-
-def make_link(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
-) -> Link:
-    """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
-    if visit.outcome and (survival := problem.structure.hazards.get(visit.target)):
-        return _hazards(problem, layout, cases, visit, survival)
-    if not visit.outcome and (timed := _timed(problem, layout, cases, visit)):
-        return timed
-    if visit.target in problem.logic.per_cluster:
-        return PerCluster(problem, layout, cases, visit, _row_link)
-    return _row_link(problem, layout, cases, visit, part)
-
-
-def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Timed | None:
-    """The hazards can do without the time or the cause, but not a part of one, or the stratum."""
-    if (time := problem.timed.get(visit.target)) is None:
-        return None
-    structure, survival = problem.structure, problem.structure.hazards[time]
-    other = survival.columns - {visit.target, *problem.logic.identities}
-    if other.union(survival.carried.sources).intersection(visit.without) not in (set(), other):
-        return None
-    close = {each.column for each in survival.echoes if each.close}
-    if visit.target == time and not close.issubset(visit.without):
-        return None
-    later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
-    fitted = Visit(time, (*visit.without, *later), outcome=True)
-    hazards = _hazards(problem, layout, cases, fitted, survival.with_thin_strata_pooled())
-    return Timed(problem, layout, visit, hazards, _meeting(problem, layout, cases, visit))
-
-
-def _meeting(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Meeting | None:
-    """With the first limit that a time's visit sees, and that it often equals."""
-    for distance in problem.structure.distances.values():
-        seen = distance.time == visit.target and distance.column not in visit.without
-        if seen and Meeting.happens(problem, distance):
-            return Meeting(problem, layout, cases, visit, distance)
-    return None
-
-
-def _hazards(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, survival: Survival
-) -> Hazards:
-    if len(cases.clusters) or visit.target in problem.structure.random:
-        return Frailties(problem, layout, cases, visit, survival)
-    return Hazards(problem, layout, visit, survival)
-
-
-def _row_link(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
-) -> Link:
-    if isinstance(problem.models[visit.target], Conditional):
-        return Hosted(problem, layout, visit)
-    if problem.follows_time(visit):
-        return Limit(problem, layout, cases, visit, part)
-    if visit.outcome and (flag := cutting_flag(problem, visit.target)) is not None:
-        return Halves(problem, layout, cases, visit, flag)
-    kind = Mixed if visit.target in problem.structure.random else Equation
-    return kind(problem, layout, cases, visit, part)
 
 
 def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = False) -> System:

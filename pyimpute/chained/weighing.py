@@ -143,7 +143,7 @@ class Weigher:
         features[stale.read] = take_cells(base.features, stale.read, at)
         for column, each in changed.items():
             features[layout.places[column]] = layout.codings[column].with_blanks(each)
-        layout.refresh(View(features, slice(None), tried, values), tuple(changed))
+        layout.refresh(View(features, slice(None), tried, values, logic.fixed), tuple(changed))
         written, others = stale.written, np.zeros(1)
         if self._context is not None:
             scores = features[layout.places[self.visit.target].start]

@@ -1,0 +1,121 @@
+"""The kind of link that each visit gets."""
+
+import numpy as np
+
+from pyimpute.chained.bounding import HIGH, LOW
+from pyimpute.chained.cases import Cases
+from pyimpute.chained.coding import Layout
+from pyimpute.chained.equation import Equation
+from pyimpute.chained.fences import Fence
+from pyimpute.chained.frailty import Frailties
+from pyimpute.chained.gated import Gated
+from pyimpute.chained.halves import Halves, cutting_flag
+from pyimpute.chained.hazards import Hazards
+from pyimpute.chained.limits import Limit
+from pyimpute.chained.links import Hosted, Link
+from pyimpute.chained.meetings import Meeting
+from pyimpute.chained.mixed import Mixed
+from pyimpute.chained.per_cluster import PerCluster
+from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.survival import Survival
+from pyimpute.chained.ties import Visit
+from pyimpute.chained.timed import Timed
+from pyimpute.conditionals.conditional import Conditional
+
+
+def make_link(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
+) -> Link:
+    """Its visit fills that `part` of the column's gaps, or without one may decide any cell."""
+    if visit.outcome and (survival := problem.structure.hazards.get(visit.target)):
+        return _hazards(problem, layout, cases, visit, survival)
+    if not visit.outcome and (timed := _timed(problem, layout, cases, visit)):
+        return timed
+    if visit.target in problem.logic.per_cluster:
+        return PerCluster(problem, layout, cases, visit, _row_link)
+    link = _row_link(problem, layout, cases, visit, part)
+    return _gated_limit(problem, layout, cases, visit, link)
+
+
+def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Link | None:
+    """The hazards can do without the time or the cause, but not a part of one, or the stratum."""
+    if (time := problem.timed.get(visit.target)) is None:
+        return None
+    structure, survival = problem.structure, problem.structure.hazards[time]
+    other = survival.columns - {visit.target, *problem.logic.identities}
+    if other.union(survival.carried.sources).intersection(visit.without) not in (set(), other):
+        return None
+    close = {each.column for each in survival.echoes if each.close}
+    if visit.target == time and not close.issubset(visit.without):
+        return None
+    later = [j for each in problem.weighing(visit) for j in structure.along[each.target]]
+    fitted = Visit(time, (*visit.without, *later), outcome=True)
+    hazards = _hazards(problem, layout, cases, fitted, survival.as_drawn())
+    return _gated_time(problem, layout, cases, visit, Timed(problem, layout, visit, hazards))
+
+
+def _gated_time(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, timed: Timed
+) -> Link:
+    """On each side, the first limit that a time's visit sees and often equals is its gate."""
+    survival, target = timed.hazards.survival, visit.target
+    if target != survival.time or timed.column.categorical or target not in problem.logic.tracked:
+        return timed
+    distances = problem.structure.distances.values()
+    seen = [x for x in distances if x.time == target and x.column not in visit.without]
+    meetings: list[tuple[Meeting, Link]] = []
+    for side in (LOW, HIGH):
+        judge: Link | None = timed if side == HIGH else None
+        fence = survival.fences.get(side)
+        if echo := next((x for x in seen if x.fence.side == side and x.fence.is_often_met()), None):
+            fence = echo.capped.fences[side] if echo.capped else echo.fence
+            judge = _capped(problem, layout, visit, echo.capped) if echo.capped else None
+        if fence and fence.is_often_met():
+            meeting = Meeting(problem, layout, cases, visit, fence)
+            meetings.append((meeting, judge or meeting))
+    return Gated(problem, layout, visit, timed, meetings) if meetings else timed
+
+
+def _capped(problem: ChainedProblem, layout: Layout, visit: Visit, survival: Survival) -> Timed:
+    """The hazards of ending before an echo, in the rows that have both."""
+    time, known = survival.time, survival.fences[HIGH].met()
+    own = problem.standing_in(time, problem.table.columns[time], known).unweighed()
+    hazards = Hazards(own, layout, visit._replace(outcome=True), survival.as_drawn())
+    return Timed(own, layout, visit, hazards)
+
+
+def _gated_limit(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, link: Link
+) -> Link:
+    """Likewise for a column that limits a time, and is no echo of it."""
+    if visit.outcome or link.column.categorical or not isinstance(link, Equation):
+        return link
+    fences: list[Fence | None] = [
+        fence.turned(visit.target)
+        for survival in problem.structure.hazards.values()
+        for fence in survival.fences.values()
+        if survival.time not in visit.without
+    ]
+    meetings = [Meeting(problem, layout, cases, visit, x) for x in fences if x and x.is_often_met()]
+    return Gated(problem, layout, visit, link, [(x, x) for x in meetings]) if meetings else link
+
+
+def _hazards(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, survival: Survival
+) -> Hazards:
+    if len(cases.clusters) or visit.target in problem.structure.random:
+        return Frailties(problem, layout, cases, visit, survival)
+    return Hazards(problem, layout, visit, survival)
+
+
+def _row_link(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
+) -> Link:
+    if isinstance(problem.models[visit.target], Conditional):
+        return Hosted(problem, layout, visit)
+    if problem.follows_time(visit):
+        return Limit(problem, layout, cases, visit, part)
+    if visit.outcome and (flag := cutting_flag(problem, visit.target)) is not None:
+        return Halves(problem, layout, cases, visit, flag)
+    kind = Mixed if visit.target in problem.structure.random else Equation
+    return kind(problem, layout, cases, visit, part)
