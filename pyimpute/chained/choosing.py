@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from pyimpute._support.arrays import Ints, Singles
 from pyimpute.chained.coding import MOST_SHAPES, Layout
 from pyimpute.chained.declaring import declare, declare_slope
-from pyimpute.chained.declaring_survival import declare_pair, echoes_of, weigh_by_hazards
+from pyimpute.chained.declaring_survival import companions, declare_pair, weigh_by_hazards
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.examining import Examiner
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
@@ -83,7 +82,7 @@ class _Search:
         for time, survival in draft.hazards.items():
             if self.own_shares[self.problem.drawn_by(survival)].any():
                 self._keep_for_hazards(time, self.examiner.of_hazards(survival))
-        echoes = partial(echoes_of, draft)
+        echoes = companions(draft)
         if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed, echoes)):
             self._survival(*pair, rng)
         for outcome in list(draft.along):

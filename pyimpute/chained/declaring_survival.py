@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from pyimpute.chained.bounding import HIGH
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.draft import Draft
-from pyimpute.chained.echoes import Echo, find_echoes
+from pyimpute.chained.echoes import Echo, find_echoes, limiting
 from pyimpute.chained.extras import Bends, View
 from pyimpute.chained.fences import Fence
 from pyimpute.chained.fencing import fenced
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.survival_formulas import read_survival
+from pyimpute.chained.survival_pairs import Companions
 from pyimpute.formulas.formula import Formula, Variable
 
 _HAZARD_KNOTS = 40
@@ -41,14 +43,26 @@ def declare_pair(draft: Draft, time: int, event: int, rng: np.random.Generator) 
     return _add_survival(draft, [Analysis(formula, table, {})], draft.completed(rng))
 
 
-def echoes_of(draft: Draft, time: int) -> list[int]:
-    """If it were a survival time, but for other events. Any fixed stream may fill the gaps."""
-    logic, view = draft.problem.logic, draft.completed(np.random.default_rng(0))
-    free = sorted(_may_echo(draft, set()) - {time})
-    found = find_echoes(
-        time, np.zeros(len(logic.table.values)), (), free, logic, draft.layout, view
+def companions(draft: Draft) -> Companions:
+    """Gives the sources that would echo or limit a survival time, but for other events."""
+    logic, layout, columns = draft.problem.logic, draft.layout, draft.problem.table.columns
+    # Any fixed stream may fill the gaps.
+    completed, free = (
+        cache(lambda: draft.completed(np.random.default_rng(0))),
+        _may_echo(draft, set()),
     )
-    return [*logic.with_followers([time, *(each.column for each in found)])]
+
+    @cache
+    def of(time: int) -> list[int]:
+        ended, others = np.zeros(len(logic.table.values)), sorted(free - {time})
+        found = find_echoes(time, ended, (), others, logic, layout, completed())
+        held = [j for j, each in enumerate(columns) if j not in free and each.has_order]
+        limits = logic.parts_of(limiting(time, held, logic).keys())
+        own = logic.with_followers([time, *limits, *(each.column for each in found)])
+        # A cluster's means would tell of any limit that its rows share.
+        return [*own, *layout.sources[[*layout.mean_of.values()]]]
+
+    return of
 
 
 def weigh_by_hazards(draft: Draft, survival: Survival, weighed: set[int]) -> None:

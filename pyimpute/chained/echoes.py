@@ -53,12 +53,11 @@ def find_echoes(
 ) -> list[Echo]:
     """Among the `free` columns. The hazards hold those `kept`. `view` and `ended` have no gaps."""
     table = logic.table
-    rows = np.flatnonzero(~np.isnan(table.values[:, time]))
-    if len(rows := rows[:: len(rows) // _MOST_ROWS + 1]) < _FEWEST_ROWS:
+    if len(rows := _some_rows(time, logic)) < _FEWEST_ROWS:
         return []
     judge = _Judge(time, kept, logic, layout, view, rows)
     ordered = [j for j in free if table.columns[j].has_order and len(table.columns[j].levels) != 2]
-    sides = {j: side for j in ordered if (side := limiting_side(time, j, logic, rows)) is not None}
+    sides = limiting(time, ordered, logic)
     found = [judge.taken(j)._replace(side=side) for j, side in sides.items()]
     while len(found) < _MOST_ECHOES and (best := judge.strongest(ordered)) is not None:
         found.append(judge.taken(best))
@@ -76,8 +75,18 @@ def find_echoes(
     ]
 
 
-def limiting_side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
-    """The side on which it limits the time: by a rule or, where no gap called for one, in fact."""
+def _some_rows(time: int, logic: Logic) -> Ints:
+    rows = np.flatnonzero(~np.isnan(logic.table.values[:, time]))
+    return rows[:: len(rows) // _MOST_ROWS + 1]
+
+
+def limiting(time: int, columns: Collection[int], logic: Logic) -> dict[int, int]:
+    """Those that limit the time, and the side: by a rule or, if no gap called for one, in fact."""
+    rows = _some_rows(time, logic)
+    return {j: side for j in columns if (side := _side(time, j, logic, rows)) is not None}
+
+
+def _side(time: int, column: int, logic: Logic, rows: Ints) -> int | None:
     table, name = logic.table, str(logic.table.names[column])
     for side in (LOW, HIGH):
         if name in map(str, logic.limits.of.get((str(table.names[time]), side), ())):

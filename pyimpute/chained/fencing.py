@@ -8,7 +8,7 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.analyses import Carried
 from pyimpute.chained.bounding import HIGH, LOW
-from pyimpute.chained.echoes import limiting_side
+from pyimpute.chained.echoes import limiting
 from pyimpute.chained.extras import View
 from pyimpute.chained.fences import Fence
 from pyimpute.chained.logic import Logic
@@ -23,14 +23,11 @@ def find_fences(survival: Survival, kept: Collection[int], logic: Logic) -> list
     """The limits that are no echoes. The hazards hold the columns `kept`."""
     table, time = logic.table, survival.time
     own = logic.with_followers(survival.own) | {*logic.parts_of(survival.carried.sources)} - {*kept}
-    rows = np.flatnonzero(~np.isnan(table.values[:, time]))
+    in_fact = limiting(time, [j for j in kept if table.columns[j].has_order], logic)
     found = []
     for side in (LOW, HIGH):
-        names = logic.limits.limiting(time, [side]) | {
-            str(table.names[j])
-            for j in {*kept} - {time}
-            if table.columns[j].has_order and limiting_side(time, j, logic, rows) == side
-        }
+        names = {str(table.names[j]) for j in in_fact if in_fact[j] == side}
+        names |= logic.limits.limiting(time, [side])
         if names := names - {str(table.names[j]) for j in own}:
             found.append(Fence(logic, time, side, sorted(names), sorted(survival.columns - {time})))
     return found

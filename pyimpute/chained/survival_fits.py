@@ -15,6 +15,8 @@ _LEAST_CHI_SQUARE, _NEARLY_AS_WELL, _CENSORING_SHARE = 15.0, 0.7, 0.3
 # Ordinary data misfit the regressions too, by up to this share of what the predictors explain.
 _MISFIT, _CLEARLY_BETTER = 0.05, 1.15
 ABOUT_AS_WELL = -3.0
+# In the time's standard deviations, and as a share of the rows.
+_ON_THE_LINE, _OFTEN_ON_IT, _STEEP = 0.05, 0.1, 10
 
 
 def fits_hazards(screen: Screen, time: int, event: int, without: Collection[int]) -> bool:
@@ -56,18 +58,41 @@ def martingale_residuals(sets: RiskSets, ended: Floats, seen: Bools) -> Floats:
     return residuals
 
 
+def entry_dates(screen: Screen, time: int) -> list[int]:
+    """The columns along which the longest times fall in a line, as if a study closed on one day."""
+    rows = np.flatnonzero(screen.seen[time])
+    values = screen.values[rows[:: len(rows) // _MOST_ROWS + 1]].T
+    numbers = (j for j in range(len(values)) if j != time and not screen.levels[j])
+    points = ((j, values[[j, time]][:, ~np.isnan(values[j])]) for j in numbers)
+    return [j for j, own in points if _under_a_line(own) or _under_a_line(own[::-1])]
+
+
+def _under_a_line(points: Floats) -> bool:
+    """Whether many of (2, rows) points lie on a falling line, and none above it."""
+    if points.shape[1] < 2 * _FEWEST_EVENTS:
+        return False
+    sides = (points[0] <= np.quantile(points[0], 0.2), points[0] >= np.quantile(points[0], 0.8))
+    early, late = (points[:, np.where(each, points[1], -np.inf).argmax()] for each in sides)
+    (run, rise), near = late - early, _ON_THE_LINE * points[1].std()
+    if run <= 0 or rise > -_STEEP * near:
+        return False
+    above = points[1] - early[1] - (points[0] - early[0]) * rise / run
+    return bool(above.max() < near and np.mean(above > -near) > _OFTEN_ON_IT)
+
+
 def likely_pairs(
-    screen: Screen, time: int, events: list[int]
+    screen: Screen, time: int, events: list[int], without: Collection[int] = ()
 ) -> list[tuple[float, tuple[int, int]]]:
     """Pairs whose martingale residual is predicted about as well as either column itself."""
     rows = np.flatnonzero(screen.seen[time])
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     rows = rows[screen.values[rows, time].argsort(kind="stable")]
-    kept = screen.sources != time
+    kept = ~np.isin(screen.sources, [time, *without])
     x, count = screen.x[kept][:, rows], len(rows)
     if count < 2 * len(x):
         return []
-    own = screen.sources[kept].searchsorted(events)
+    held = np.flatnonzero(np.isin(events, screen.sources[kept]))
+    own = screen.sources[kept].searchsorted(np.take(events, held))
     ended = np.array([ended_in(screen, event)[rows] for event in events])
     causes = np.nan_to_num(np.array([ended, 1 - ended], np.float32))
     martingales = causes - (causes / np.arange(count, 0, -1, dtype=np.float32)).cumsum(axis=2)
@@ -78,7 +103,8 @@ def likely_pairs(
     inverse, cross = np.linalg.inv(gram + np.diag(RIDGE + 1e-4 * gram.diagonal())), y @ x.T
     slopes = cross @ inverse
     # Each event is taken out of its own predictors.
-    taken = slopes[:, range(len(own)), own] ** 2 / inverse[own, own]
+    taken = np.zeros(y.shape[:2])
+    taken[:, held] = slopes[:, held, own] ** 2 / inverse[own, own]
     squares = (slopes * cross).sum(axis=2) - taken - (len(x) - 2)
     best, other = squares[:2].max(axis=0), squares[:2].min(axis=0)
     ratios = best / squares[2:].max(axis=0).clip(1)
@@ -127,9 +153,9 @@ def gain_in_periods(screen: Screen, time: int, event: int) -> float:
     return hazards - gain(last, early) - gain(ended[rows] > 0, last)
 
 
-def gain_over_regressions(screen: Screen, time: int, event: int) -> float:
+def gain_over_regressions(screen: Screen, time: int, event: int, without: Collection[int]) -> float:
     """The log-likelihood that predictors add to two hazards, less what they add to regressions."""
-    if (judged := _judged(screen, time, event)) is None:
+    if (judged := _judged(screen, time, event, without)) is None:
         return -np.inf
     (x, _, ended), (hazards, time_first, groups_first) = judged, _likelihoods(*judged)
     each_event = (hazards - len(x)) / [ended.sum(), (1 - ended).sum()]

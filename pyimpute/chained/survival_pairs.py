@@ -5,7 +5,7 @@ taken for a survival pair if that fits clearly better than two ordinary regressi
 hazard depends on the rest.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import product
 
 import numpy as np
@@ -17,6 +17,7 @@ from pyimpute.chained.survival_fits import (
     ABOUT_AS_WELL,
     advantages,
     ended_in,
+    entry_dates,
     gain_in_periods,
     gain_over_regressions,
     likely_pairs,
@@ -28,12 +29,12 @@ _MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
 _SHORTLIST, _BETTER, _NEARLY_AS_CLEAR, _OFTEN_EQUAL = 3, 2.0, 0.2, 0.15
 _EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
 
-# The columns that would echo a time.
-Echoes = Callable[[int], list[int]]
+# From a time: itself, and the sources that would echo or limit it.
+Companions = Callable[[int], list[int]]
 
 
 def survival_pair(
-    problem: ChainedProblem, screen: Screen, free: Collection[int], echoes: Echoes
+    problem: ChainedProblem, screen: Screen, free: Collection[int], echoes: Companions
 ) -> tuple[int, int] | None:
     """The time and the event, among the `free` columns and any flags of their ends."""
     columns = problem.table.columns
@@ -49,19 +50,38 @@ def survival_pair(
         return None
     times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
     possible = {time: [j for j in events if ends.get(j, time) == time] for time in times}
-    hints = [
-        hint for time, own in possible.items() if own for hint in likely_pairs(screen, time, own)
-    ]
-    gains = {
-        pair: gain_over_regressions(screen, *pair)
-        for _, pair in sorted(hints, reverse=True)[:_SHORTLIST]
-    }
-    best = max(gains, key=gains.__getitem__, default=None)
-    if best and gains[best] > 2 * np.log(len(times) * len(events)):
-        return best
-    # An echo of the time would hide it from that search.
+    least = 2 * np.log(max(len(times) * len(events), 1))
+    # An echo would hide a time, but a strong predictor may pass for one.
+    for without in (lambda time: [time], echoes):
+        if gains := _unnamed_pairs(screen, possible, without, least):
+            return _earliest(screen, times, gains)
     times, events = called(PERIODS, times, columns), called(EVENT, events, columns)
     return _best_pair(screen, times, events, echoes)
+
+
+def _unnamed_pairs(
+    screen: Screen, possible: Mapping[int, list[int]], without: Companions, least: float
+) -> dict[tuple[int, int], float]:
+    """Of some times, each with its `possible` events, the pairs that gain that much as hazards."""
+    dates = {j: entry_dates(screen, j) for j, events in possible.items() if events}
+    hidden = {j: [*without(j), *dates[j]] for j in dates}
+    hints = [x for j in hidden for x in likely_pairs(screen, j, possible[j], hidden[j])]
+    pairs, gains = [pair for _, pair in sorted(hints, reverse=True)], {}
+    for time, event in pairs[:_SHORTLIST]:
+        # An echo's own event goes with it.
+        others = [k for j, k in pairs if j != time and j in hidden[time]]
+        gain = gain_over_regressions(screen, time, event, [*hidden[time], *others])
+        ends = dates[time] or _often_equal(screen, time, hidden[time])
+        if gain > (floor := ABOUT_AS_WELL if ends else least):
+            gains[time, event] = gain - min(floor, 0)
+    return gains
+
+
+def _often_equal(screen: Screen, time: int, others: list[int]) -> bool:
+    """Only spells often end at another's time."""
+    columns = [j for j in others if j != time and j < screen.values.shape[1]]
+    equal = screen.values[:, [time]] == screen.values[:, columns]
+    return bool((equal.mean(axis=0) > _OFTEN_EQUAL).any())
 
 
 def _named_pair(
@@ -70,7 +90,7 @@ def _named_pair(
     free: Collection[int],
     events: list[int],
     periods: list[int],
-    echoes: Echoes,
+    echoes: Companions,
 ) -> tuple[int, int] | None:
     """The only time and event that are named so. A count of `periods` must fit hazards too."""
     columns = problem.table.columns
@@ -94,7 +114,7 @@ def _named_pair(
 
 
 def _best_pair(
-    screen: Screen, times: list[int], events: list[int], echoes: Echoes
+    screen: Screen, times: list[int], events: list[int], echoes: Companions
 ) -> tuple[int, int] | None:
     """Of those that fit hazards, the one whose event depends most on the other columns."""
     gains = {}
@@ -102,10 +122,16 @@ def _best_pair(
     pairs = zip(times, events, strict=True) if len(times) == len(events) else product(times, events)
     for pair in pairs if max(len(times), len(events)) <= _MOST_NAMED else ():
         gain, contrast = advantages(screen, *pair, [*times, *events, *echoes(pair[0])])
-        # Among several, names are too little; but only spells often end at another's time.
-        equal = (screen.values[:, [pair[0]]] == screen.values[:, times]).mean(axis=0)
-        if gain > (ABOUT_AS_WELL if np.count_nonzero(equal > _OFTEN_EQUAL) > 1 else _BETTER):
+        # Among several, names are too little.
+        if gain > (ABOUT_AS_WELL if _often_equal(screen, pair[0], times) else _BETTER):
             gains[pair] = contrast
+    return _earliest(screen, times, gains)
+
+
+def _earliest(
+    screen: Screen, times: list[int], gains: Mapping[tuple[int, int], float]
+) -> tuple[int, int] | None:
+    """Among the pairs that are nearly as clear as the clearest."""
     best = max(gains.values(), default=0)
 
     def precedence(pair: tuple[int, int]) -> tuple[bool, bool, float]:
