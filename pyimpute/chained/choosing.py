@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pyimpute.chained.declaring import declare, declare_slope
 from pyimpute.chained.declaring_survival import companions, declare_pair, weigh_by_hazards
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.examining import Examiner
+from pyimpute.chained.masking import Masks, told_to_bend
 from pyimpute.chained.offers import NOTABLE, STRONG_MAIN, Offers
 from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
@@ -48,9 +50,12 @@ def choose_structure(
     """The problem with its structure, and the layout with the extras that this needs."""
     draft = Draft(problem, layout)
     declare(draft, rng)
-    if problem.find_terms:
-        screen = Screen(problem.table, layout, features, rng)
-        _Search(draft, screen, every_column).run(clusters, ties, rng)
+    if problem.find_terms or told_to_bend(draft):
+        search = _Search(draft, Screen(problem.table, layout, features, rng), every_column)
+        if problem.find_terms:
+            search.run(clusters, ties, rng)
+        else:
+            search.unmask()
     structure, layout = draft.finished()
     return replace(problem, structure=structure), layout
 
@@ -90,11 +95,7 @@ class _Search:
                 self._keep_for(outcome, needs[outcome], untested=False)
         counts = self.examiner.counts(self.free, self.weighable)
         outcomes = Outcomes(draft, needs | counts, self.weighable, self.shares, self.offers.growth)
-        # A gate would take all its follow-ups out of the weighed columns' models.
-        logic = self.problem.logic
-        gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
-        free = [j for j in self.free if j in draft.along or j not in gates]
-        for j, found in outcomes.choose(free, self.examiner.as_outcome):
+        for j, found in outcomes.choose(self._possible_outcomes(), self.examiner.as_outcome):
             self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters):
             self._slopes(needs, clusters, rng)
@@ -112,6 +113,20 @@ class _Search:
         for members in ties:
             self._offer_untied(members)
         self.offers.spend()
+
+    def unmask(self) -> None:
+        """A formula's own terms need this much, even if no others are looked for."""
+        draft, needs = self.draft, cache(partial(self.examiner.needs, without=()))
+        masks = Masks(draft, self._possible_outcomes(), needs, self.examiner.needs)
+        for outcome in (j for j in told_to_bend(draft) if j in masks.free):
+            for mask in sorted(masks.of(outcome, draft.weighed_by(outcome))[1]):
+                draft.add_mask(mask, outcome)
+
+    def _possible_outcomes(self) -> list[int]:
+        """A gate would take all its follow-ups out of the weighed columns' models."""
+        logic = self.problem.logic
+        gates = {j for j, later in logic.followers.items() if later != logic.results[j]}
+        return [j for j in self.free if j in self.draft.along or j not in gates]
 
     def _offer_untied(self, members: Sequence[int]) -> None:
         """A tie's first column is drawn without the others, and then needs terms that they hid.

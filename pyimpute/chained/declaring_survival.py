@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 
 from pyimpute.chained.analyses import Analysis, Reader
-from pyimpute.chained.bounding import HIGH
 from pyimpute.chained.curves import Curves
 from pyimpute.chained.distance import Distance
 from pyimpute.chained.draft import Draft
@@ -127,7 +126,7 @@ def _add_survival(draft: Draft, analyses: Sequence[Analysis], view: View) -> Sur
     draft.add_term(survival.carried)
     _add_cumulative_hazards(draft, survival, analyses[0].responses[0], view)
     _add_order(draft, survival)
-    _add_distances(draft, survival, view)
+    _add_limits(draft, survival, view)
     return survival
 
 
@@ -157,24 +156,26 @@ def _add_order(draft: Draft, survival: Survival) -> None:
         draft.after[echo.column] |= survival.columns | (set() if echo.side is None else flags)
 
 
-def _add_distances(draft: Draft, survival: Survival, view: View) -> None:
+def _add_limits(draft: Draft, survival: Survival, view: View) -> None:
+    """Those that are echoes: each one's distance from the time, and any gate."""
     problem, time = draft.problem, survival.time
     plain = {j for j, model in enumerate(problem.models) if model == "matching"}
     plain -= {*problem.logic.conditions, *problem.rules.state_counts}
     markers = [*survival.columns - {time}, *(x.column for x in survival.echoes if x.flag)]
     for column, side, *_ in survival.echoes:
-        if side is None or not {time, column} <= plain:
+        if side is None:
             continue
         fence = Fence(problem.logic, time, side, [str(problem.table.names[column])], markers)
-        if distance := Distance(fence).measured(problem.table, view):
-            if side == HIGH and survival.clock and fence.is_often_met():
-                others = survival.fences[HIGH].limits if HIGH in survival.fences else ()
-                both = {**survival.fences, HIGH: replace(fence, limits=[*fence.limits, *others])}
-                distance = replace(distance, capped=fenced(survival, both.values(), view))
+        if {time, column} <= plain and (distance := Distance(fence).measured(problem.table, view)):
             draft.distances[column] = distance
             draft.add_term(distance)
-            for each in filter(None, [distance.spells, distance.capped]):
-                draft.add_term(each.carried)
+            if distance.spells:
+                draft.add_term(distance.spells.carried)
+        if survival.clock and fence.is_often_met():
+            others = survival.fences[side].limits if side in survival.fences else ()
+            both = {**survival.fences, side: replace(fence, limits=[*fence.limits, *others])}
+            draft.stops[column] = fenced(survival, both.values(), view), side
+            draft.add_term(draft.stops[column][0].carried)
 
 
 def _add_cumulative_hazards(draft: Draft, survival: Survival, time: int, view: View) -> None:

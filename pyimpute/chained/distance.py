@@ -25,15 +25,13 @@ _HEAPED = 0.2
 class Distance:
     """A feature that predicts nothing, of the one column that is a time's `fence`.
 
-    Its `spells` run from the time to the limit: backwards, for a lower one. The time's own are
-    `capped` by an upper one. A `heaped` column holds few of its possible values, as the closing
-    dates of some sites do.
+    Its `spells` run from the time to the limit: backwards, for a lower one. A `heaped` column
+    holds few of its possible values, as the closing dates of some sites do.
     """
 
     fence: Fence
     unit: float = 1.0
     spells: Survival | None = None
-    capped: Survival | None = None
     heaped: bool = False
     name: str = ""
     size: int = 1

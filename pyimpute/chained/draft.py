@@ -36,6 +36,7 @@ class Draft:
         self.grouped: dict[int, set[int]] = {}
         self.counts: set[int] = set()
         self.distances: dict[int, Distance] = {}
+        self.stops: dict[int, tuple[Survival, int]] = {}
         self.after: dict[int, set[int]] = defaultdict(set)
         self.told: set[int] = set()
         self._formulas: dict[int, list[Floats]] = defaultdict(list)

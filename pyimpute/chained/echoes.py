@@ -131,7 +131,9 @@ class _Judge:
     def goes_with(self, flag: int, mark: Floats, least: float) -> bool:
         seen = ~np.isnan(self.values[flag] + mark)
         given = self.x[self.sources < 0][:, seen]
-        share = _share(self.values[flag, seen], mark[seen], given) ** 2
+        share = (
+            _partial_correlations(np.array([self.values[flag], mark])[:, seen], given)[0, 1] ** 2
+        )
         return bool(share > least and share * seen.sum() > _LEAST_CHI_SQUARE)
 
     def _givens(self) -> list[Bools]:
@@ -163,15 +165,13 @@ class _Judge:
             return 0, 0, 0
         time, own = self.values[[self.time, column]][:, seen]
         scores = ndtri(pd.DataFrame({0: time, 1: own}).rank().to_numpy().T / (len(own) + 1))
-        pairs = (time, own), (scores[0], scores[1]), (scores[0], own)
-        straight, by_rank, in_log = (max(_share(*pair, x), 0) ** 2 for pair in pairs)
-        return straight, by_rank, in_log
+        shares = _partial_correlations(np.array([time, own, *scores]), x).clip(0) ** 2
+        return shares[0, 1], shares[2, 3], shares[2, 1]
 
 
-def _share(first: Floats, second: Floats, given: Floats) -> float:
-    """Their partial correlation."""
-    first, second = _left_of(np.array([first, second]), given)
-    return float(first @ second / np.sqrt((first @ first) * (second @ second) + 1e-300))
+def _partial_correlations(y: Floats, given: Floats) -> Floats:
+    products = (left := _left_of(y, given)) @ left.T
+    return products / np.sqrt(np.outer(*[products.diagonal()] * 2) + 1e-300)
 
 
 def _left_of(y: Floats, x: Floats) -> Floats:

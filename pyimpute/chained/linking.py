@@ -61,15 +61,14 @@ def _gated_time(
     survival, target = timed.hazards.survival, visit.target
     if target != survival.time or timed.column.categorical or target not in problem.logic.tracked:
         return timed
-    distances = problem.structure.distances.values()
-    seen = [x for x in distances if x.time == target and x.column not in visit.without]
+    stops = problem.structure.stops
+    seen = [x for j, x in stops.items() if x[0].time == target and j not in visit.without]
     meetings: list[tuple[Meeting, Link]] = []
     for side in (LOW, HIGH):
-        judge: Link | None = timed if side == HIGH else None
-        fence = survival.fences.get(side)
-        if echo := next((x for x in seen if x.fence.side == side and x.fence.is_often_met()), None):
-            fence = echo.capped.fences[side] if echo.capped else echo.fence
-            judge = _capped(problem, layout, visit, echo.capped) if echo.capped else None
+        given = next((spells for spells, own in seen if own == side), survival)
+        fence, judge = given.fences.get(side), None
+        if fence and side == HIGH:
+            judge = timed if given is survival else _capped(problem, layout, visit, given)
         if fence and fence.is_often_met():
             meeting = Meeting(problem, layout, cases, visit, fence)
             meetings.append((meeting, judge or meeting))

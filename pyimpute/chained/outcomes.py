@@ -5,15 +5,15 @@ product in one regression would show as products in all the others. One that wei
 in them, and only explains such mirror images away.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial
 
 import numpy as np
 
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.draft import Draft
 from pyimpute.chained.extras import Extra, Product
-from pyimpute.chained.masking import unmasked
+from pyimpute.chained.masking import Masks, told_to_bend
 from pyimpute.chained.screening import FIRM_MAIN, Needs
 
 # The bias, in standard errors, that is worth an outcome. A column's own products and spread
@@ -47,9 +47,6 @@ class Outcomes:
         self.draft, self.needs, self.weighable = draft, needs, weighable
         self.shares, self.growth = shares, growth
         self.columns = draft.problem.table.columns
-        self._sparse = {
-            j for j in weighable if shares[j] > _MANY_GAPS and not self.columns[j].categorical
-        }
         self.strong: dict[int, dict[Extra, float]] = {}
 
     def choose(
@@ -58,8 +55,9 @@ class Outcomes:
         """Add each outcome to the draft, and yield it with what it needs."""
         draft, waiting = self.draft, {j: (self.needs[j], 0) for j in free}
         masks: dict[int, set[int]] = {}
-        for j in self._perhaps_masked(free):
-            found, masks[j] = self._unmasked(j, free, needs_without)
+        search = Masks(draft, free, self.needs.__getitem__, needs_without)
+        for j, around in self._perhaps_masked(free).items():
+            found, masks[j] = search.of(j, around)
             waiting[j] = found, 0
 
         def gain(column: int) -> float:
@@ -87,38 +85,29 @@ class Outcomes:
                 for mask in sorted(masks.get(best, set()) - gone - drawn):
                     draft.add_mask(mask, best)
 
-    def _perhaps_masked(self, free: Collection[int]) -> list[int]:
-        """The told outcomes, and the factors of the clearest terms around a sparse measurement."""
-        draft, sizes = self.draft, dict[int, float]()
+    def _perhaps_masked(self, free: Collection[int]) -> dict[int, Collection[int]]:
+        """The told outcomes and the factors of the clearest terms, with what each might weigh."""
+        draft, sizes, around = self.draft, dict[int, float](), defaultdict[int, set[int]](set)
         for j, found in self.needs.items():
             for term, (_, excess) in found.evidence.items():
                 involved = {j, *term.sources}
                 for k in involved.intersection(free) if excess > _EVIDENCE else ():
-                    if (involved - {k}) & self._sparse:
+                    if drawn := {i for i in involved - {k} if self._may_be_bent(i, k, excess)}:
                         sizes[k] = max(excess, sizes.get(k, 0))
-        told = [j for j in draft.told if j in free and j not in draft.hazards]
-        told = [j for j in told if draft.weighed_by(j)]
-        plain = {j for j in told if draft.is_linear(j)}
+                        around[k] |= drawn
+        bending = [j for j in told_to_bend(draft) if j in free]
+        plain = {j for j in draft.told - {*bending, *draft.hazards} if draft.weighed_by(j)}
         suspects = sorted({*sizes} - {*draft.along} | {*sizes} & plain, key=lambda j: -sizes[j])
-        return [*sorted({*told} - plain), *suspects[:_MOST_UNMASKED]]
+        return {j: draft.weighed_by(j) or around[j] for j in [*bending, *suspects[:_MOST_UNMASKED]]}
 
-    def _unmasked(
-        self, column: int, free: Collection[int], needs_without: Callable[[int, set[int]], Needs]
-    ) -> tuple[Needs, set[int]]:
-        draft = self.draft
-        named = {j for each in draft.problem.analyses for j in each.predictors}
-        sparse = draft.weighed_by(column) or [*self._sparse - {column}]
-
-        def clarity(found: Needs) -> float:
-            terms = [x for term, (x, _) in found.evidence.items() if term.sources & {*sparse}]
-            mains = np.square(found.strengths[draft.weighed_by(column)]).sum()
-            return float(np.sqrt(max(terms, default=0) + mains))
-
-        taken = {column, *sparse, *draft.problem.logic.parts_of(named)}.union(*draft.along.values())
-        measured = (j for j in free if j not in taken and len(self.columns[j].levels) != 2)
-        possible = {j: self.needs[j] for j in measured if self.columns[j].has_order}
-        without = partial(needs_without, column)
-        return unmasked(self.needs[column], sparse, possible, without, clarity)
+    def _may_be_bent(self, column: int, outcome: int, excess: float) -> bool:
+        """A flag's own model can hold any mirror image, as can one of levels beside levels."""
+        if column not in self.weighable or not self._matters(column, excess):
+            return False
+        own, other = self.columns[column], self.columns[outcome]
+        return not own.categorical or (
+            own.has_order and len(own.levels) > 2 and not other.categorical
+        )
 
     def _strong(self, column: int, found: Needs) -> dict[Extra, float]:
         return {

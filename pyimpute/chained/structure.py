@@ -27,6 +27,7 @@ class Structure:
         grouped: For an outcome, the grouping columns that its effects stand in for.
         counts: The columns that fit as counts. As outcomes, those of many values are modelled so.
         distances: For a column that limits a survival time, its distance from it.
+        stops: For an echo that a time often equals, the spells that are given it, and its side.
         after: The columns that a row draws before it, and without it, if it lacks both.
     """
 
@@ -42,6 +43,7 @@ class Structure:
     grouped: Mapping[int, set[int]] = field(default_factory=dict)
     counts: Collection[int] = ()
     distances: Mapping[int, Distance] = field(default_factory=dict)
+    stops: Mapping[int, tuple[Survival, int]] = field(default_factory=dict)
     after: Mapping[int, set[int]] = field(default_factory=dict)
 
     def weighed_by(self, outcome: int) -> list[int]:

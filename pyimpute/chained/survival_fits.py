@@ -71,7 +71,8 @@ def _under_a_line(points: Floats) -> bool:
     """Whether many of (2, rows) points lie on a falling line, and none above it."""
     if points.shape[1] < 2 * _FEWEST_EVENTS:
         return False
-    sides = (points[0] <= np.quantile(points[0], 0.2), points[0] >= np.quantile(points[0], 0.8))
+    low, high = np.sort(points[0])[[fifth := points.shape[1] // 5, -fifth]]
+    sides = points[0] <= low, points[0] >= high
     early, late = (points[:, np.where(each, points[1], -np.inf).argmax()] for each in sides)
     (run, rise), near = late - early, _ON_THE_LINE * points[1].std()
     if run <= 0 or rise > -_STEEP * near:

@@ -27,7 +27,7 @@ from pyimpute.data.columns import Column
 
 _MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
 _SHORTLIST, _BETTER, _NEARLY_AS_CLEAR, _OFTEN_EQUAL = 3, 2.0, 0.2, 0.15
-_EARLIEST, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.05, 200
+_EARLIEST, _SOON, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.5, 0.05, 200
 
 # From a time: itself, and the sources that would echo or limit it.
 Companions = Callable[[int], list[int]]
@@ -51,19 +51,23 @@ def survival_pair(
     times = [j for j in times if _starts_at_zero(screen.values[screen.seen[j], j])]
     possible = {time: [j for j in events if ends.get(j, time) == time] for time in times}
     least = 2 * np.log(max(len(times) * len(events), 1))
+    dates = {j: entry_dates(screen, j) for j, own in possible.items() if own}
     # An echo would hide a time, but a strong predictor may pass for one.
     for without in (lambda time: [time], echoes):
-        if gains := _unnamed_pairs(screen, possible, without, least):
+        if gains := _unnamed_pairs(screen, possible, dates, without, least):
             return _earliest(screen, times, gains)
     times, events = called(PERIODS, times, columns), called(EVENT, events, columns)
     return _best_pair(screen, times, events, echoes)
 
 
 def _unnamed_pairs(
-    screen: Screen, possible: Mapping[int, list[int]], without: Companions, least: float
+    screen: Screen,
+    possible: Mapping[int, list[int]],
+    dates: Mapping[int, list[int]],
+    without: Companions,
+    least: float,
 ) -> dict[tuple[int, int], float]:
-    """Of some times, each with its `possible` events, the pairs that gain that much as hazards."""
-    dates = {j: entry_dates(screen, j) for j, events in possible.items() if events}
+    """Of some times, with their `possible` events and entry `dates`, the pairs that fit hazards."""
     hidden = {j: [*without(j), *dates[j]] for j in dates}
     hints = [x for j in hidden for x in likely_pairs(screen, j, possible[j], hidden[j])]
     pairs, gains = [pair for _, pair in sorted(hints, reverse=True)], {}
@@ -170,4 +174,6 @@ def _end_flags(problem: ChainedProblem, screen: Screen, time: int) -> list[int]:
 def _starts_at_zero(values: Floats) -> bool:
     """A heap at zero itself marks an amount, such as days of drinking."""
     early = len(values) and 0 <= values.min() < _EARLIEST * np.median(values)
+    # A few zeros may be codes, as they are among diastolic pressures.
+    early = early and np.quantile(values, _MOST_ZEROS) < _SOON * np.median(values)
     return bool(early and np.mean(values == 0) < _MOST_ZEROS)
