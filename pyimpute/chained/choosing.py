@@ -19,6 +19,7 @@ from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival_fits import fits_hazards
 from pyimpute.chained.survival_pairs import survival_pair
+from pyimpute.chained.survival_strata import find_strata
 from pyimpute.chained.varying_slopes import varying_slopes
 
 # A hazard with few features does not shrink them, so it affords few terms without evidence.
@@ -158,14 +159,17 @@ class _Search:
             self.offers.spread(column, found, predictors, share, untested=untested)
 
     def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
-        survival = declare_pair(self.draft, time, event, rng)
+        survival = declare_pair(
+            self.draft, time, event, partial(find_strata, self.screen, time, event), rng
+        )
         if not fits_hazards(self.screen, time, event, survival.own):
             # Names alone are too little to draw a column by.
             self.draft.hazards[survival.time] = replace(survival, clock=None, endings={})
         found = self.examiner.of_hazards(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
-        drawn = self.draft.drawn_for({*strong.tolist(), *factors}) & self.weighable
+        strata = survival.carried.reader.analysis.predictors
+        drawn = self.draft.drawn_for({*strong.tolist(), *factors, *strata}) & self.weighable
         weigh_by_hazards(self.draft, survival, drawn)
         self._keep_for_hazards(survival.time, found)
 

@@ -1,6 +1,6 @@
 """The part of a structure that a survival outcome declares, whether it was told or found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -34,12 +34,24 @@ def declare_told(draft: Draft, analysis: Analysis, view: View, weighed: set[int]
     return survival
 
 
-def declare_pair(draft: Draft, time: int, event: int, rng: np.random.Generator) -> Survival:
-    """A time and an event that were found, as if a formula had named them. It weighs none yet."""
-    table = draft.problem.table
-    plain = Formula.additive(table.names[time], [])
-    formula = replace(plain, event=Variable.of(table.names[event]))
-    return _add_survival(draft, [Analysis(formula, table, {})], draft.completed(rng))
+def declare_pair(
+    draft: Draft,
+    time: int,
+    event: int,
+    strata: Callable[[set[int]], int | None],
+    rng: np.random.Generator,
+) -> Survival:
+    """A time and an event that were found, as if a formula had named them. It weighs none yet.
+
+    `strata` gives any column for those, apart from some.
+    """
+    logic, view, names = draft.problem.logic, draft.completed(rng), draft.problem.table.names
+    formula = replace(Formula.additive(names[time], []), event=Variable.of(names[event]))
+    analysis = Analysis(formula, logic.table, {})
+    plain = read_survival([analysis], _may_echo(draft, set()), logic, draft.layout, view)
+    if (group := strata(logic.with_followers(plain.own) | logic.varying)) is not None:
+        analysis = replace(analysis, formula=replace(formula, strata=(Variable.of(names[group]),)))
+    return _add_survival(draft, [analysis], view)
 
 
 def companions(draft: Draft) -> Companions:

@@ -108,6 +108,8 @@ def _outcome_notes(system: System) -> Iterator[str]:
             model = f"the model of {listed([names[outcome]])}"
             if outcome in structure.hazards:
                 model = f"a Cox model of {listed(names[j] for j in sorted(along))}"
+                if strata := structure.hazards[outcome].carried.grouping:
+                    model += f" in strata of {listed(each.name for each in strata)}"
                 model += " with random effects" * (outcome in structure.random)
             elif outcome in structure.random:
                 model = f"a mixed model of {listed([names[outcome]])}"

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import ndtri
 
-from pyimpute._support.arrays import Bools, Floats
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.screening import Screen
 from pyimpute.chained.working import RIDGE, logistic_residuals
@@ -114,18 +114,23 @@ def likely_pairs(
     return [(float(ratios[i]), (time, events[i])) for i in np.flatnonzero(likely)]
 
 
+def strongest_predictors(screen: Screen, time: int, event: int, others: Bools) -> Ints:
+    """The features of the `others` that matter most to either hazard."""
+    seen, ended = screen.seen[time] & screen.seen[event], ended_in(screen, event)
+    sets = RiskSets.plain(screen.values[seen, time])
+    residuals = martingale_residuals(sets, np.array([ended, 1 - ended])[:, seen], seen)
+    fits = [screen.main_effects(each, others) for each in residuals]
+    mains, strengths = max(fits, key=lambda fit: fit[1].max())
+    mains = mains[1 : 1 + _MOST_PREDICTORS]
+    return mains[strengths[screen.sources[mains]] > 2]
+
+
 def _judged(
     screen: Screen, time: int, event: int, without: Collection[int] = ()
 ) -> tuple[Floats, Floats, Floats] | None:
     """The strongest predictors, the times and the events, in enough rows that have them."""
     seen, ended = screen.seen[time] & screen.seen[event], ended_in(screen, event)
-    sets = RiskSets.plain(screen.values[seen, time])
-    residuals = martingale_residuals(sets, np.array([ended, 1 - ended])[:, seen], seen)
-    others = others_than(screen, time, event, *without)
-    fits = [screen.main_effects(each, others) for each in residuals]
-    mains, strengths = max(fits, key=lambda fit: fit[1].max())
-    mains = mains[1 : 1 + _MOST_PREDICTORS]
-    mains = mains[strengths[screen.sources[mains]] > 2]
+    mains = strongest_predictors(screen, time, event, others_than(screen, time, event, *without))
     rows = seen & screen.seen[screen.sources[mains[:2]]].all(axis=0)
     x, ended = screen.x[mains][:, rows].astype(float), ended[rows]
     if not len(mains) or min(ended.sum(), (1 - ended).sum()) < _FEWEST_EVENTS:
