@@ -37,6 +37,10 @@ def find_ties(
     # A result holds its parts, as a band of BMI for age does height and weight.
     for part, own in logic.results.items():
         direct[part] |= direct[own].any(axis=0)
+    # Drawn in turn, each would count the other's limit twice: as a predictor, and as a limit.
+    for column in logic.tracked:
+        limits = logic.positions(logic.limits.limiting(column))
+        direct[column, limits] |= (gaps[column] & gaps[limits]).any(axis=1)
     direct = (direct | direct.T) & mutual | pairs & problem.rules.linked(len(drawn))
     unseen[results] = True
     return direct, _derived_pairs(features[[place.start for place in places]], unseen, mutual)
