@@ -173,6 +173,7 @@ class Chain(ChainState):
             # Only the limit itself may fit, as for a time that no event came before.
             inner = fence.short_of(interval, view)[fence.side]
             met |= restrictor.refuses(rows, np.nextafter(inner, interval[1 - fence.side]))
+            met |= fence.leaves_no_room(view)
         met &= np.isfinite(ends) & ~restrictor.refuses(rows, some)
         leaving, table = rows[~met & (self.values[target][rows] == ends)], self.sheet.table
         self.cells[table.gap_slices[target]][table.gap_rows[target].searchsorted(leaving)] = np.nan

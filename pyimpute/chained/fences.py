@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Bools, Floats
 from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.extras import View
 from pyimpute.chained.logic import Logic
@@ -76,10 +77,21 @@ class Fence:
 
     def short_of(self, interval: Floats, view: View) -> Floats:
         """Those limits on a draw, a step inside the fence if there is room."""
-        inner = self.ends(view) - self.sign * common_step(self.logic.answers[self.column])
         interval = interval.copy()
-        interval[self.side] = inner.clip(*interval)
+        interval[self.side] = self._inside(view).clip(*interval)
         return interval
+
+    def leaves_no_room(self, view: View) -> Bools:
+        """Where a step inside it would pass every answer, as -1 does below a limit of 0."""
+        furthest = self.logic.answers[self.column][:: self.sign][0]
+        return (self.sign * (self._inside(view) - furthest) < -self._step / 2) & bool(self._step)
+
+    def _inside(self, view: View) -> Floats:
+        return self.ends(view) - self.sign * self._step
+
+    @cached_property
+    def _step(self) -> float:
+        return common_step(self.logic.answers[self.column])
 
     def turned(self, column: int) -> "Fence | None":
         """The same, as it limits one of its sources, or a part that one can be solved for."""

@@ -22,6 +22,9 @@ from pyimpute.chained.ties import Visit
 from pyimpute.chained.timed import Timed
 from pyimpute.conditionals.conditional import Conditional
 
+# The share of rows at their limit, below which donors show it well enough.
+_COMMON = 0.05
+
 
 def make_link(
     problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float = np.inf
@@ -33,8 +36,7 @@ def make_link(
         return timed
     if visit.target in problem.logic.per_cluster:
         return PerCluster(problem, layout, cases, visit, _row_link)
-    link = _row_link(problem, layout, cases, visit, part)
-    return _gated_limit(problem, layout, cases, visit, link)
+    return _gated(problem, layout, cases, visit, part)
 
 
 def _timed(problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit) -> Link | None:
@@ -83,19 +85,42 @@ def _capped(problem: ChainedProblem, layout: Layout, visit: Visit, survival: Sur
     return Timed(own, layout, visit, hazards)
 
 
-def _gated_limit(
-    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, link: Link
+def _gated(
+    problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, part: float
 ) -> Link:
-    """Likewise for a column that limits a time, and is no echo of it."""
-    if visit.outcome or link.column.categorical or not isinstance(link, Equation):
+    """A number that often equals its limit has a gate too.
+
+    The other rows alone are then fitted, unless the column limits a time, whose hazards hold it.
+    """
+    logic, target, link = (
+        problem.logic,
+        visit.target,
+        _row_link(problem, layout, cases, visit, part),
+    )
+    ruled = {*logic.censored, *logic.paired, *problem.rules.state_counts}
+    if (
+        visit.outcome
+        or link.column.categorical
+        or target in ruled
+        or not isinstance(link, Equation)
+    ):
         return link
-    fences: list[Fence | None] = [
-        fence.turned(visit.target)
+    turned = (
+        fence.turned(target)
         for survival in problem.structure.hazards.values()
         for fence in survival.fences.values()
         if survival.time not in visit.without
-    ]
-    meetings = [Meeting(problem, layout, cases, visit, x) for x in fences if x and x.is_often_met()]
+    )
+    fences = [x for x in turned if x and x.is_often_met()]
+    if not fences and link.model == "matching" and target in logic.tracked:
+        later = {str(logic.table.names[j]) for j in logic.with_followers([target, *visit.without])}
+        sides = ((side, logic.limits.limiting(target, [side]) - later) for side in (LOW, HIGH))
+        fences = [Fence(logic, target, side, sorted(names)) for side, names in sides if names]
+        if fences := [x for x in fences if x.is_often_met() and np.nanmean(x.met()) > _COMMON]:
+            met = np.any([each.met() == 1 for each in fences], axis=0)
+            own = problem.standing_in(target, link.column, np.where(met, np.nan, link.known))
+            link = _row_link(own, layout, cases, visit, part)
+    meetings = [Meeting(problem, layout, cases, visit, each) for each in fences]
     return Gated(problem, layout, visit, link, [(x, x) for x in meetings]) if meetings else link
 
 
