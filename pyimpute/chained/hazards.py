@@ -129,11 +129,9 @@ class Hazards(Link):
         if spells is None or not np.array_equal(carried, spells.carried):
             survival, counted = self.survival, self.survival.counted(carried)
             sets, ended = RiskSets(counted.entries, counted.exits), counted.ended
-            # At a shared time, the event comes before the cap, and that before the censoring.
-            earlier = ended.cumsum(axis=0) > ended
-            if survival.cut is not None:
-                earlier[np.ix_(survival.cut > 0, survival.at_cap(counted))] = True
-            causes = [Cause(sets, *each) for each in zip(ended, earlier, strict=True)]
+            causes = [
+                Cause(sets, *each) for each in zip(ended, survival.spared(counted), strict=True)
+            ]
             spells = _Spells(carried, sets.times, sets.counts(np.ones(len(rows))), causes)
         return rows, spells
 
@@ -171,12 +169,14 @@ class DrawnHazards:
         survival = self.link.survival
         entries, exits, ended, _ = survival.counted(carried)
         logs = self.stretches.log_rates(exits, ended.argmax(axis=0), survival.rounding)
-        logs = logs.clip(-RULED_OUT) * ended.any(axis=0)
+        # To end at a cap is a chance, which a density must be spread over one step to equal.
+        capped = -np.log(self.stretches.finest(survival.rounding))
+        logs = np.where(ended.any(axis=0), logs.clip(-RULED_OUT), capped)
         return np.where(exits.imag > entries.imag, logs, -RULED_OUT)
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""
-        entries, exits, ended, _ = self.link.survival.counted(carried)
+        entries, exits, ended, _ = spells = self.link.survival.counted(carried)
         times, causes = self.spells.times, self.spells.causes
         first, stop = (times.searchsorted(each, "right") for each in (entries, exits))
         baselines = np.insert(self.steps.cumsum(axis=1), 0, 0, axis=1)
@@ -187,7 +187,8 @@ class DrawnHazards:
             return np.array([ended * ~certain, exposures])
         tied = np.array([each.tied for each in causes])
         own = (self.steps * tied).take(stop - 1, axis=1) * known
-        return np.array([ended * ~certain, exposures - own * ended.cumsum(axis=0), own * ended])
+        unlived = (ended > 0) | self.link.survival.spared(spells)
+        return np.array([ended * ~certain, exposures - own * unlived, own * ended])
 
     @cached_property
     def stretches(self) -> Stretches:

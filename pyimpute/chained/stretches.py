@@ -121,11 +121,15 @@ class Stretches:
         step = np.where(own > 0, own, _RAREST * whole) + self._certain[causes, stop]
         start, end = times[first] - gaps[first], times[stop - 1]
         # A pile is as narrow as the times are fine.
-        finest = gaps[(gaps > rounding) & ~self._closes[:-1]].min(initial=gaps.max())
-        widths = np.where(piled & ~missed, finest, end - start)
+        widths = np.where(piled & ~missed, self.finest(rounding), end - start)
         widths = widths.clip(rounding)
         beyond = np.maximum(exits.imag - end, start + 2 * rounding - exits.imag).clip(0) / widths
         return np.log(step.clip(LEAST_CHANCE) / widths) - np.where(beyond, 1 + beyond, 0) * _FADING
+
+    def finest(self, rounding: float) -> float:
+        """The least gap between two times."""
+        gaps = self._gaps
+        return max(gaps[(gaps > rounding) & ~self._closes[:-1]].min(initial=gaps.max()), rounding)
 
     @cached_property
     def _gaps(self) -> Floats:

@@ -109,6 +109,13 @@ class Survival:
             spells.ended[np.ix_(self.cut > 0, self.at_cap(spells))] = 0
         return spells
 
+    def spared(self, spells: Spells) -> Bools:
+        """(causes, cases): at a shared time, an event comes before a cap, and that before dropout."""
+        spared = spells.ended.cumsum(axis=0) > spells.ended
+        if self.cut is not None:
+            spared[np.ix_(self.cut > 0, self.at_cap(spells))] = True
+        return spared
+
     def at_cap(self, spells: Spells) -> Bools:
         return spells.exits.imag > spells.caps - self.rounding
 

@@ -359,3 +359,113 @@ def test_several_times_of_day_are_no_survival_time():
     data["commute_time"] = np.exp(3 + 0.3 * data.z + 0.6 * rng.standard_normal(600)).round()
     data["life_event"] = 1.0 * (rng.random(600) < expit(0.7 * data.x - 1))
     assert not any("Cox" in note for note in impute(hidden(data, ["x"], rng), m=1).notes)
+
+
+def closing(step=None):
+    """Follow-up stops at `end`, which bears on the hazard too. Some drop out sooner."""
+    rng, data, deaths, ends = cohort()
+    times = np.array([deaths * np.exp(1 - 0.4 * ends), rng.exponential(4, len(data)), ends + 0.2])
+    deaths, lost, ends = np.ceil(times / step) if step else times
+    return rng, followed(data, deaths, np.minimum(ends, lost)).assign(end=ends)
+
+
+def assert_keeps_the_spells(imps, complete, formula):
+    assert error(imps, complete, formula) < 0.06
+    assert abs(np.mean([each.time.mean() for each in imps]) / complete.time.mean() - 1) < 0.03
+    for each in imps:
+        assert abs((each.time == each.end).mean() - (complete.time == complete.end).mean()) < 0.015
+
+
+@pytest.mark.parametrize("columns", [["time", "died"], ["time", "end"], ["end"], ["died"]])
+@pytest.mark.parametrize("step", [None, 0.1, 0.5])
+def test_a_time_that_a_predictor_caps_keeps_every_slope(columns, step):
+    rng, complete = closing(step)
+    data, formula = hidden(complete, columns, rng), COX + " + end"
+    imps = impute(data, formula=formula, bounds={"time": (None, "end")})
+    assert_keeps_the_spells(imps, complete, formula)
+    assert all((each.time <= each.end).all() for each in imps)
+    assert step or not any(each.died[each.time == each.end].any() for each in imps)
+
+
+@pytest.mark.parametrize("kind", ["ignored", "derived", "of a site", "deciding the event"])
+@pytest.mark.parametrize("formula", [COX, None])
+def test_so_does_one_whose_cap_has_no_model(kind, formula):
+    rng, data, deaths, ends = cohort()
+    site, options = np.arange(len(data)) % 40, {"bounds": {"time": (None, "end")}}
+    ends = np.ceil(365 * (ends[site] if kind == "of a site" else ends))
+    complete = followed(data, np.ceil(365 * deaths) - 0.5, ends).assign(end=ends)
+    if kind == "derived":
+        complete["closed"] = 1500.0 + rng.integers(400, size=len(data))
+        complete["entered"] = complete.closed - complete.end
+    complete = complete.assign(site=site) if kind == "of a site" else complete
+    options |= {
+        "ignored": {"ignore": ["end"]},
+        "derived": {"derived": {"end": "closed - entered"}},
+        "of a site": {"cluster": "site"},
+        "deciding the event": {"derived": {"died": "time < end"}},
+    }[kind]
+    imps = impute(hidden(complete, ["time", "died"], rng), formula=formula, **options)
+    assert_keeps_the_spells(imps, complete, COX)
+
+
+def test_the_imputer_reads_a_cap_that_it_ignores_from_the_new_rows():
+    rng, complete = closing()
+    imputer = pyimpute.Imputer(ignore=["end"], bounds={"time": (None, "end")}, random_state=1)
+    imputer.set_params(iterations=3).fit(hidden(complete[:2500], ["time"], rng))
+    new = complete[2500:]
+    filled = imputer.transform(hidden(new, ["time"], rng))
+    assert (filled.time <= new.end).all()
+    assert abs((filled.time == new.end).mean() - (new.time == new.end).mean()) < 0.015
+
+
+@pytest.mark.parametrize("columns", [["time", "died"], ["start"], ["x"]])
+def test_a_predictor_that_precedes_the_time_is_its_entry(columns):
+    rng, data, deaths, ends = cohort()
+    start = np.exp(0.3 * data.x + 0.5 * rng.standard_normal(len(data)) - 0.5)
+    complete = followed(data, start + deaths * np.exp(0.5 - 0.5 * start), start + ends)
+    complete["start"], formula = start, COX + " + start"
+    imps = impute(hidden(complete, columns, rng), formula=formula)
+    assert error(imps, complete, formula) < 0.04
+    assert_allclose(imps[0][["time", "start"]].mean(), complete[["time", "start"]].mean(), 0.02)
+
+
+@pytest.mark.parametrize("columns", [["time"], ["time", "died"]])
+def test_a_time_that_is_known_to_the_year_keeps_the_slopes(columns):
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths, ends)
+    data = hidden(complete, columns, rng)
+    data["after"] = np.floor(complete.time).where(data.time.isna())
+    data["before"] = data.after + 1
+    imps = impute(data, formula=COX, censored={"time": ("after", "before")})
+    assert error(imps, complete) < 0.05
+    assert imps[0].time.between(np.floor(complete.time), np.floor(complete.time) + 1).all()
+
+
+def test_times_beyond_every_known_one_are_left_to_a_regression():
+    rng, data, deaths, ends = cohort(800)
+    data = followed(data, deaths, ends)
+    data["time"] = data.time.mask(data.time > 2)
+    imps = impute(data, formula=COX, censored={"time": (2, None)}, m=1)
+    assert not drawn_by_hazards(imps) and imps[0].time[data.time.isna()].std() > 0.1
+
+
+@pytest.mark.parametrize("kind", ["copy", "recalled", "ages", "report", "visit", "end", "entry"])
+def test_a_pair_whose_names_say_nothing_is_found_beside_its_echoes(kind):
+    rng, complete = closing() if kind in ("end", "entry") else with_echo(kind)
+    if kind == "entry":
+        complete["joined"] = 5 - complete.pop("end")
+    data = hidden(complete, ["x"], rng).rename(columns={"time": "t", "died": "d", "years": "s"})
+    imps = impute(data)
+    assert {"t", "d"} <= {*imps.settings["outcomes"]["x"]}
+    assert any("Cox" in note for note in imps.notes)
+
+
+@pytest.mark.parametrize("proportional", [True, False])
+def test_groups_whose_hazards_are_not_proportional_become_strata(proportional):
+    rng, data, deaths, ends = cohort()
+    group = rng.integers(3, size=len(data))
+    deaths = deaths / (1 + group) if proportional else deaths ** (2.0**group / 2)
+    complete = followed(data, deaths, ends).assign(group=np.array([*"abc"])[group])
+    imps = impute(hidden(complete, ["x"], rng))
+    assert any("in strata of 'group'" in note for note in imps.notes) != proportional
+    assert error(imps, complete, COX + " + strata(group)") < 0.04

@@ -315,6 +315,26 @@ def test_weighed_draws_obey_the_rules():
     assert miss(imps, complete, "y ~ total * z", ["total:z"]) < 0.05
 
 
+@pytest.mark.parametrize(
+    ("levels", "share", "options"),
+    [
+        (False, 0.1, {}),
+        (True, 0.4, {}),
+        (False, 0.4, {"formula": "y ~ x * z", "find_terms": False}),
+    ],
+)
+def test_an_outcome_that_was_measured_twice_keeps_its_product(levels, share, options):
+    rng = np.random.default_rng(1)
+    x, z, noise, error = rng.standard_normal((4, 10_000))
+    x = (1.2 * x).round().clip(-2, 2) if levels else x
+    y = 0.5 * (x + z + x * z) + noise
+    complete = pd.DataFrame({"y": y, "x": x, "z": z, "again": y + 0.5 * error})
+    data = complete.assign(x=complete.x.mask(rng.random(len(x)) < 2 * share * expit(z)))
+    imps = impute(data, m=4, **options)
+    assert imps.settings["outcomes"] == {"x": ["again", "y"]}
+    assert miss(imps, complete, "y ~ x * z", ["x:z"]) < 0.04
+
+
 def test_weighed_draws_depend_on_neither_workers_nor_units_and_resume():
     data = sample("product; gaps in both", 400)[1]
     imps = impute(data, workers=1)

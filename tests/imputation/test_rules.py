@@ -176,6 +176,25 @@ def test_bounds_hold_both_ways_and_through_a_chain(rng, model):
     ).all()
 
 
+@pytest.mark.parametrize("columns", [["onset"], ["age"], ["onset", "age"]])
+def test_a_number_equals_its_limit_as_often_as_the_answers_do(rng, columns):
+    x, first, second = rng.standard_normal((3, 6000))
+    age = (40 + 8 * x + 8 * first).clip(18).round()
+    onset = np.minimum(age, (25 + 5 * x + 10 * second).clip(5).round())
+    complete, gone = pd.DataFrame({"x": x, "age": age, "onset": onset}), rng.random(6000) < 0.4
+    data = complete.assign(**{name: complete[name].mask(gone) for name in columns})
+    drawn = pd.concat(each[gone] for each in impute(data, bounds={"onset": (None, "age")}))
+    assert (drawn.age == drawn.onset).mean() == pytest.approx((age == onset).mean(), abs=0.025)
+    assert drawn.onset.mean() == pytest.approx(onset[gone].mean(), rel=0.02)
+
+
+def test_a_count_meets_a_limit_of_zero(rng):
+    total = rng.poisson(rng.gamma(1, 8, 1500)).astype(float)
+    data = pd.DataFrame({"total": total, "part": rng.binomial(total.astype(int), 0.8) * 1.0})
+    imps = impute(hide(data, rng, part=0.4), bounds={"part": (None, "total")})
+    assert all(each.part.between(0, total).all() for each in imps)
+
+
 def test_bounded_draws_are_truncated_not_clipped(rng):
     data = pd.DataFrame({"y": np.append(rng.normal(size=20_000), np.full(2000, np.nan))})
     drawn = impute(data, 1, bounds={"y": (1, 2)}, models={"y": "norm"}).imputed("y")[1]
