@@ -110,7 +110,7 @@ class Survival:
         return spells
 
     def spared(self, spells: Spells) -> Bools:
-        """(causes, cases): at a shared time, an event comes before a cap, and that before dropout."""
+        """(causes, cases): at a shared time, an event precedes a cap, and that any dropout."""
         spared = spells.ended.cumsum(axis=0) > spells.ended
         if self.cut is not None:
             spared[np.ix_(self.cut > 0, self.at_cap(spells))] = True

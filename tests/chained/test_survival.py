@@ -442,7 +442,7 @@ def test_a_time_that_is_known_to_the_year_keeps_the_slopes(columns):
 
 
 def test_times_beyond_every_known_one_are_left_to_a_regression():
-    rng, data, deaths, ends = cohort(800)
+    _, data, deaths, ends = cohort(800)
     data = followed(data, deaths, ends)
     data["time"] = data.time.mask(data.time > 2)
     imps = impute(data, formula=COX, censored={"time": (2, None)}, m=1)
