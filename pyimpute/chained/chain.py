@@ -9,7 +9,6 @@ import numpy as np
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.workers import stop_if_cancelled
 from pyimpute.chained.balancing import Balance
-from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.gated import Gate, gates_of
 from pyimpute.chained.hazards import Hazards
@@ -152,7 +151,7 @@ class Chain(ChainState):
             for balance in () if self.fresh else sheet.logic.balances:
                 free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
             for gate in gates_of(drawn):
-                if free.any():
+                if gate.meeting.first and free.any():
                     free[free] = ~self._meet_limit(visit, gate, rows[free])
             if not free.any():
                 return drawn.deviance
@@ -164,17 +163,9 @@ class Chain(ChainState):
 
     def _meet_limit(self, visit: Visit, gate: Gate, rows: Ints) -> Bools:
         """Give some rows their limit, and say which. A row that leaves it has no value to keep."""
-        target, logic, view = visit.target, self.sheet.logic, self.view(rows)
-        restrictor, fence = Restrictor(logic, self.values, target), gate.meeting.fence
-        interval, ends = limits_of(restrictor.interval(rows), len(rows)), fence.meeting(view)
-        met = gate.meets(self.cases.take(rows), interval, self.rng)
-        some = np.where(np.isfinite(ends), ends, 0)
-        if fence.column == target:
-            # Only the limit itself may fit, as for a time that no event came before.
-            inner = fence.short_of(interval, view)[fence.side]
-            met |= restrictor.refuses(rows, np.nextafter(inner, interval[1 - fence.side]))
-            met |= fence.leaves_no_room(view)
-        met &= np.isfinite(ends) & ~restrictor.refuses(rows, some)
+        target = visit.target
+        restrictor = Restrictor(self.sheet.logic, self.values, target)
+        met, ends = restrictor.meets(gate, self.cases, rows, self.rng)
         leaving, table = rows[~met & (self.values[target][rows] == ends)], self.sheet.table
         self.cells[table.gap_slices[target]][table.gap_rows[target].searchsorted(leaving)] = np.nan
         self.write(target, rows[met], ends[met])
@@ -191,9 +182,9 @@ class Chain(ChainState):
         if target in self._states:
             allowed = sheet.rules.allowed(target, self._states, rows, self._memory)
             allowed |= ~allowed.any(axis=0)
-        fences = [gate.meeting.fence for gate in gates_of(drawn)]
+        gates = gates_of(drawn)
         restrictor = (
-            Restrictor(sheet.logic, self.values, target, visit.blind, fences) if ruled else None
+            Restrictor(sheet.logic, self.values, target, visit.blind, gates) if ruled else None
         )
         cases = self.cases.take(rows)
         if outcomes:

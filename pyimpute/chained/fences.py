@@ -60,16 +60,20 @@ class Fence:
         distances = self.sign * (self.ends(view) - own)
         return np.where(np.abs(distances) <= _SLACK * np.abs(own), 0, distances)
 
-    def known(self) -> Floats:
-        """The distances in the table's rows, and NaN where a gap hides them."""
+    def known(self, own: Floats | None = None) -> Floats:
+        """The distances of the answers, or of its `own` values; NaN where a gap hides them."""
         table = self.logic.table
-        distances = self.distances(View.of(table.values.T.__getitem__, self.logic.fixed))
+
+        def values(j: int) -> Floats:
+            return own if own is not None and j == self.column else table.values[:, j]
+
+        distances = self.distances(View.of(values, self.logic.fixed))
         for j in self.sources:
             distances[table.gap_rows[j]] = np.nan
         return distances
 
-    def met(self) -> Floats:
-        return np.where(np.isnan(distances := self.known()), np.nan, distances == 0)
+    def met(self, own: Floats | None = None) -> Floats:
+        return np.where(np.isnan(distances := self.known(own)), np.nan, distances == 0)
 
     def is_often_met(self) -> bool:
         met = self.met()

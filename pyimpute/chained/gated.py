@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from pyimpute._support.arrays import Bools, Floats
+from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.links import Composite, Link, Predictive, Restriction
@@ -18,7 +19,8 @@ from pyimpute.chained.timed import DrawnTimed
 class Gated(Composite):
     """Each of the `meetings` has a judge: itself, or hazards that stop at the limit.
 
-    Few rows at high risk last until then, which a regression would misjudge.
+    Few rows at high risk last until then, which a regression would misjudge. The `inner` link may
+    be fitted `apart` from the rows that meet a limit.
     """
 
     def __init__(
@@ -28,13 +30,20 @@ class Gated(Composite):
         visit: Visit,
         inner: Link,
         meetings: Sequence[tuple[Meeting, Link]],
+        *,
+        apart: bool = False,
     ) -> None:
         super().__init__(problem, layout, visit)
         self.inner, self.meetings, self.learns_from_all = inner, meetings, inner.learns_from_all
-        self._links = [*dict.fromkeys([inner, *(judge for _, judge in meetings)])]
+        self._links, self._apart = [*dict.fromkeys([inner, *(x for _, x in meetings)])], apart
 
     def parts(self, cases: Cases, learn: Floats | None) -> list[tuple[Link, Floats | None]]:
-        return [(each, learn if each is self.inner else None) for each in self._links]
+        learned: dict[Link, Floats | None] = {self.inner: learn}
+        for meeting in (each for each, _ in self.meetings if learn is not None and not each.first):
+            learned[meeting] = met = meeting.fence.met(learn)
+            if self._apart and (own := learned[self.inner]) is not None:
+                learned[self.inner] = np.where(met == 1, np.nan, own)
+        return [(each, learned.get(each)) for each in self._links]
 
     def joined(self, cases: Cases, drawn: Sequence[Predictive]) -> Predictive:
         gates = [Gate(each, drawn[self._links.index(judge)]) for each, judge in self.meetings]
@@ -50,11 +59,13 @@ class Gate:
     meeting: Meeting
     judge: Predictive
 
-    def meets(self, cases: Cases, interval: Floats, rng: np.random.Generator) -> Bools:
+    def chances(self, cases: Cases, interval: Floats) -> Floats:
+        """That each case meets it."""
         if not isinstance(self.judge, DrawnTimed):
-            return self.judge.values(cases, Restriction(), rng) > 0
-        decided, lasting = self.meeting.decided(cases), self.judge.lasting(cases, interval)
-        return rng.random(cases.count) < np.where(np.isnan(decided), lasting, decided)
+            low, high = (self.judge.log_density(cases, np.full(cases.count, x)) for x in (0.0, 1.0))
+            return expit(high - low)
+        decided = self.meeting.decided(cases)
+        return np.where(np.isnan(decided), self.judge.lasting(cases, interval), decided)
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,7 +112,7 @@ def _gated(
         if survival.time not in visit.without
     )
     fences = [x for x in turned if x and x.is_often_met()]
-    if not fences and link.model == "matching" and target in logic.tracked:
+    if (apart := not fences) and link.model == "matching" and target in logic.tracked:
         later = {str(logic.table.names[j]) for j in logic.with_followers([target, *visit.without])}
         sides = ((side, logic.limits.limiting(target, [side]) - later) for side in (LOW, HIGH))
         fences = [Fence(logic, target, side, sorted(names)) for side, names in sides if names]
@@ -121,7 +121,8 @@ def _gated(
             own = problem.standing_in(target, link.column, np.where(met, np.nan, link.known))
             link = _row_link(own, layout, cases, visit, part)
     meetings = [Meeting(problem, layout, cases, visit, each) for each in fences]
-    return Gated(problem, layout, visit, link, [(x, x) for x in meetings]) if meetings else link
+    judged = [(each, each) for each in meetings]
+    return Gated(problem, layout, visit, link, judged, apart=apart) if meetings else link
 
 
 def _hazards(

@@ -1,4 +1,4 @@
-"""Whether a survival time equals the column that limits it, as where follow-up ends there."""
+"""Whether a number equals the column that limits it, as a time does the end of follow-up."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,12 +24,18 @@ class Meeting(Composite):
 
     A level of the event, or of a flag, may decide it. A regression would now and then put a death
     on the last day of follow-up, and a few such rows at high risk flatten a hazard's slopes.
+
+    If the limit is among the column's outcomes, this comes `first` and is given them all, since
+    no likelihood of the limit could compare a meeting with any other value.
     """
 
     def __init__(
         self, problem: ChainedProblem, layout: Layout, cases: Cases, visit: Visit, fence: Fence
     ) -> None:
-        own = problem.with_flag(visit.target, fence.met()).unweighed()
+        later = {j for x in problem.weighing(visit) for j in problem.structure.along[x.target]}
+        self.first = visit.outcome or not later.isdisjoint(fence.sources)
+        own = problem.with_flag(visit.target, fence.met())
+        own = own.unweighed() if self.first else own
         super().__init__(own, layout, visit)
         self.fence, self._inner = fence, Equation(own, layout, cases, visit, np.inf)
         self._verdicts = [

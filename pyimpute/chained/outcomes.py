@@ -150,6 +150,8 @@ class Outcomes:
             and size > _OUTWEIGHS * self._own_curve(j, outcome)
             and len(self.draft.outcomes.get(j, ())) < _MOST_EACH
             and self.draft.problem.predicts[j, outcome]
+            # Its likelihood would count again the limit that the draws already obey.
+            and str(self.columns[outcome].name) not in self.draft.problem.logic.limits.limiting(j)
             # Among levels alone, the same products serve in either direction. And a nominal
             # column's curves and products are just the other's spreads and slopes at each level.
             and not (self.columns[j].categorical and self.columns[outcome].categorical)

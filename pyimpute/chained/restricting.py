@@ -1,6 +1,6 @@
 """Drawing from a model restricted by the rules, given the rest of each row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.demands import Demand
 from pyimpute.chained.extras import View
-from pyimpute.chained.fences import Fence
+from pyimpute.chained.gated import Gate
 from pyimpute.chained.gates import Silence
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.logic import Logic
@@ -21,7 +21,7 @@ _GRID, _REDRAWS, _THINNINGS = 64, 10, 30
 class Restrictor:
     """One column's draws under the rules, for the chain whose tracked columns are `values`.
 
-    They stay short of any `fences`.
+    They pass its `gates`, but for those that a row has passed first.
     """
 
     def __init__(
@@ -30,20 +30,39 @@ class Restrictor:
         values: Mapping[int, Floats],
         target: int,
         blind: Sequence[int] = (),
-        fences: Sequence[Fence] = (),
+        gates: Sequence[Gate] = (),
     ) -> None:
         self.logic, self.values, self.target = logic, values, target
         self.column = logic.table.columns[target]
         self.moved = [str(logic.table.names[j]) for j in (target, *logic.results[target])]
         self.silence = Silence(logic, values, target, blind)
-        self.fences = fences
+        self.gates = gates
 
-    def interval(self, rows: Ints) -> Floats | None:
+    def interval(self, rows: Ints, gates: Iterable[Gate] = ()) -> Floats | None:
+        """For the rows that do not meet the limits of those gates."""
         interval = self.logic.limits.interval(self.values, self.target, rows)
-        for fence in self.fences if interval is not None else ():
-            view = View.of(lambda j: self.values[j][rows], self.logic.fixed, rows)
-            interval = fence.short_of(limits_of(interval, len(rows)), view)
+        for gate in gates if interval is not None else ():
+            interval = gate.meeting.fence.short_of(limits_of(interval, len(rows)), self._view(rows))
         return interval
+
+    def meets(
+        self, gate: Gate, every: Cases, rows: Ints, rng: np.random.Generator
+    ) -> tuple[Bools, Floats]:
+        """Which of those rows, which may repeat, are given their limit; and the limits."""
+        rows, at = np.unique(rows, return_inverse=True)
+        fence, view = gate.meeting.fence, self._view(rows)
+        interval, ends = limits_of(self.interval(rows), len(rows)), fence.meeting(view)
+        chances = gate.chances(every.take(rows), interval)
+        if fence.column == self.target:
+            # Only the limit itself may fit, as for a time that no event came before.
+            inner = np.nextafter(fence.short_of(interval, view), interval[::-1])[fence.side]
+            chances[self.refuses(rows, inner) | fence.leaves_no_room(view)] = 1
+        there = np.isfinite(ends)
+        chances[~there | self.refuses(rows, np.where(there, ends, 0))] = 0
+        return rng.random(len(at)) < chances[at], ends[at]
+
+    def _view(self, rows: Ints) -> View:
+        return View.of(lambda j: self.values[j][rows], self.logic.fixed, rows)
 
     def demands(self, rows: Ints) -> list[Demand]:
         return [
@@ -92,7 +111,26 @@ class Restrictor:
         rng: np.random.Generator,
     ) -> Floats:
         """`cases` are those `rows` of `every` row."""
-        interval = self.interval(rows)
+        values, rest = np.empty(len(rows)), np.arange(len(rows))
+        for gate in (each for each in self.gates if not each.meeting.first):
+            met, values[rest] = self.meets(gate, every, rows[rest], rng)
+            if not len(rest := rest[~met]):
+                return values
+        if len(rest) < len(rows):
+            cases, allowed = cases.take(rest), Restriction(allowed).take(rest).allowed
+        values[rest] = self._short_of_gates(drawn, every, cases, rows[rest], allowed, rng)
+        return values
+
+    def _short_of_gates(
+        self,
+        drawn: Predictive,
+        every: Cases,
+        cases: Cases,
+        rows: Ints,
+        allowed: Bools | None,
+        rng: np.random.Generator,
+    ) -> Floats:
+        interval = self.interval(rows, self.gates)
         rates = self.silence.response_rates(drawn, every, rows, rng)
         if self.column.categorical:
             odds: Bools | Floats = self._level_odds(rows, interval, self.demands(rows), allowed)

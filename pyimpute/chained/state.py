@@ -43,7 +43,7 @@ class ChainState:
             self._store(column, rows, cells[gaps], refresh=False)
             if fresh and column in self._states:
                 self._states[column][rows] = UNKNOWN
-        sheet.layout.refresh(self.view(slice(None)))
+        sheet.layout.refresh(self._view(slice(None)))
         for column in sheet.logic.order:
             self._follow(column, np.arange(len(table.values)))
         self._refresh_means()
@@ -111,7 +111,7 @@ class ChainState:
         self.cells[table.gap_slices[column]][table.gap_rows[column].searchsorted(rows)] = values
         self._store(column, rows, values)
 
-    def view(self, rows: Ints | slice) -> View:
+    def _view(self, rows: Ints | slice) -> View:
         values, fixed = self.values, self.sheet.logic.fixed
         return View(self.cases.features, rows, rows, lambda column: values[column][rows], fixed)
 
@@ -125,6 +125,6 @@ class ChainState:
         if column in layout.mean_of and len(rows):
             self._stale_means.add(column)
         if refresh and len(rows):
-            layout.refresh(self.view(rows), (column,))
+            layout.refresh(self._view(rows), (column,))
         if column in self._states:
             self._states[column][rows] = self.sheet.rules.states(column, values)

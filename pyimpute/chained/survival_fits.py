@@ -58,27 +58,34 @@ def martingale_residuals(sets: RiskSets, ended: Floats, seen: Bools) -> Floats:
     return residuals
 
 
-def entry_dates(screen: Screen, time: int) -> list[int]:
-    """The columns along which the longest times fall in a line, as if a study closed on one day."""
-    rows = np.flatnonzero(screen.seen[time])
-    values = screen.values[rows[:: len(rows) // _MOST_ROWS + 1]].T
-    numbers = (j for j in range(len(values)) if j != time and not screen.levels[j])
-    points = ((j, values[[j, time]][:, ~np.isnan(values[j])]) for j in numbers)
-    return [j for j, own in points if _under_a_line(own) or _under_a_line(own[::-1])]
+def entry_dates(screen: Screen, time: int) -> dict[int, Ints]:
+    """The columns along which the longest times fall in a line, and some rows that lie on it.
+
+    They do so if a study closes on one day.
+    """
+    rows, found = np.flatnonzero(screen.seen[time]), {}
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    for j in (j for j in range(screen.values.shape[1]) if j != time and not screen.levels[j]):
+        both = rows[screen.seen[j, rows]]
+        points = screen.values[np.ix_(both, [j, time])].T
+        if (on := _on_a_line(points)).any() or (on := _on_a_line(points[::-1])).any():
+            found[j] = both[on]
+    return found
 
 
-def _under_a_line(points: Floats) -> bool:
-    """Whether many of (2, rows) points lie on a falling line, and none above it."""
-    if points.shape[1] < 2 * _FEWEST_EVENTS:
-        return False
-    low, high = np.sort(points[0])[[fifth := points.shape[1] // 5, -fifth]]
+def _on_a_line(points: Floats) -> Bools:
+    """Which of (2, rows) points lie on a falling line, if many do and none lies above it."""
+    none = np.zeros(points.shape[1], dtype=bool)
+    if len(none) < 2 * _FEWEST_EVENTS:
+        return none
+    low, high = np.sort(points[0])[[fifth := len(none) // 5, -fifth]]
     sides = points[0] <= low, points[0] >= high
     early, late = (points[:, np.where(each, points[1], -np.inf).argmax()] for each in sides)
     (run, rise), near = late - early, _ON_THE_LINE * points[1].std()
     if run <= 0 or rise > -_STEEP * near:
-        return False
+        return none
     above = points[1] - early[1] - (points[0] - early[0]) * rise / run
-    return bool(above.max() < near and np.mean(above > -near) > _OFTEN_ON_IT)
+    return above > -near if above.max() < near and np.mean(above > -near) > _OFTEN_ON_IT else none
 
 
 def likely_pairs(

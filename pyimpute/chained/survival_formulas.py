@@ -49,9 +49,10 @@ def read_survival(
     limits = [j for time in times for j in logic.positions(logic.limits.limiting(time))]
     causes = [j for j in logic.parts_of(marking) if j in times or j not in logic.parts_of(limits)]
     causes = causes or logic.parts_of(marking)
+    marks_own = [j for j in marking if j in causes or j not in logic.parts_of(limits)]
     seen = ~np.isnan(logic.table.values[:, times]).any(axis=1)
     known = np.bincount(features[0, seen].astype(np.int64), minlength=len(carried.groups))
-    survival = Survival(carried, bool(entry), marks, times[0], {*named, *marking, *causes}, known)
+    survival = Survival(carried, bool(entry), marks, times[0], {*named, *marks_own, *causes}, known)
     trial = _Trial(survival, logic, view)
     clocks = (trial.clock(column, times, causes) for column in times)
     time, clock = next(((j, x) for j, x in zip(times, clocks, strict=True) if x), (times[0], None))
@@ -71,10 +72,10 @@ def read_survival(
         return replace(survival, clock=None)
     alone = len(causes) == 1 and causes[0] not in times
     alone &= fixed.keys().isdisjoint(name for each in events for name in each.columns)
-    needed = survival.cut is not None or _event_needs_hazards(
-        formulas, logic.table, time, causes[0]
+    drawn = alone and (
+        survival.cut is not None or _event_needs_hazards(formulas, logic.table, time, causes[0])
     )
-    return replace(survival, endings=trial.endings(causes[0]) if alone and needed else {})
+    return replace(survival, endings=trial.endings(causes[0]) if drawn else {})
 
 
 def _event_needs_hazards(formulas: list[Formula], table: Table, time: int, event: int) -> bool:

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats
+from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.screening import Screen
 from pyimpute.chained.survival_fits import (
@@ -27,6 +27,7 @@ from pyimpute.data.columns import Column
 
 _MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
 _SHORTLIST, _BETTER, _NEARLY_AS_CLEAR, _OFTEN_EQUAL = 3, 2.0, 0.2, 0.15
+_FAR_RARER = 0.1
 _EARLIEST, _SOON, _MOST_ZEROS, _MOST_FEATURES = 0.2, 0.5, 0.05, 200
 
 # From a time: itself, and the sources that would echo or limit it.
@@ -63,7 +64,7 @@ def survival_pair(
 def _unnamed_pairs(
     screen: Screen,
     possible: Mapping[int, list[int]],
-    dates: Mapping[int, list[int]],
+    dates: Mapping[int, Mapping[int, Ints]],
     without: Companions,
     least: float,
 ) -> dict[tuple[int, int], float]:
@@ -75,17 +76,25 @@ def _unnamed_pairs(
         # An echo's own event goes with it.
         others = [k for j, k in pairs if j != time and j in hidden[time]]
         gain = gain_over_regressions(screen, time, event, [*hidden[time], *others])
-        ends = dates[time] or _often_equal(screen, time, hidden[time])
-        if gain > (floor := ABOUT_AS_WELL if ends else least):
+        ends = [*dates[time].values(), *_often_equal(screen, time, hidden[time])]
+        censored = any(_end_alike(screen, event, rows) for rows in ends)
+        if gain > (floor := ABOUT_AS_WELL if censored else least):
             gains[time, event] = gain - min(floor, 0)
     return gains
 
 
-def _often_equal(screen: Screen, time: int, others: list[int]) -> bool:
-    """Only spells often end at another's time."""
-    columns = [j for j in others if j != time and j < screen.values.shape[1]]
-    equal = screen.values[:, [time]] == screen.values[:, columns]
-    return bool((equal.mean(axis=0) > _OFTEN_EQUAL).any())
+def _often_equal(screen: Screen, time: int, others: list[int]) -> list[Ints]:
+    """The rows in which it equals each that it often does. Spells often end at another's time."""
+    columns = (j for j in others if j != time and j < screen.values.shape[1])
+    equal = (screen.values[:, time] == screen.values[:, j] for j in columns)
+    return [each.nonzero()[0] for each in equal if each.mean() > _OFTEN_EQUAL]
+
+
+def _end_alike(screen: Screen, event: int, rows: Ints) -> bool:
+    """Whether one of its levels is far rarer in those rows than in all."""
+    ended = ended_in(screen, event)
+    rare = (np.nansum(x[rows]) < _FAR_RARER * len(rows) * np.nanmean(x) for x in (ended, 1 - ended))
+    return any(rare)
 
 
 def _named_pair(

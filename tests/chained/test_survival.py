@@ -408,6 +408,22 @@ def test_so_does_one_whose_cap_has_no_model(kind, formula):
     assert_keeps_the_spells(imps, complete, COX)
 
 
+def test_an_event_may_be_written_as_ending_before_the_cap():
+    rng, data, deaths, ends = cohort()
+    complete, formula = (
+        data.assign(time=np.minimum(deaths, ends), end=ends),
+        "Surv(time, time < end) ~ x * z",
+    )
+    imps = impute(hidden(complete, ["time"], rng), formula=formula)
+    assert_keeps_the_spells(imps, complete, formula)
+
+
+def test_every_spell_may_end_in_its_event():
+    rng, data, deaths, _ = cohort(1000)
+    complete = followed(data, deaths, np.inf)
+    assert error(impute(hidden(complete, ["x"], rng), formula=COX), complete) < 0.1
+
+
 def test_the_imputer_reads_a_cap_that_it_ignores_from_the_new_rows():
     rng, complete = closing()
     imputer = pyimpute.Imputer(ignore=["end"], bounds={"time": (None, "end")}, random_state=1)

@@ -188,6 +188,18 @@ def test_a_number_equals_its_limit_as_often_as_the_answers_do(rng, columns):
     assert drawn.onset.mean() == pytest.approx(onset[gone].mean(), rel=0.02)
 
 
+@pytest.mark.parametrize("told", [True, False])
+def test_a_number_at_its_limit_agrees_with_its_outcome_too(rng, told):
+    limit, free, noise = rng.uniform(1, 4, 4000), *rng.standard_normal((2, 4000))
+    x, formula = np.minimum(limit, 2.5 + free), "y ~ x + I(x^2)"
+    complete = pd.DataFrame({"x": x, "limit": limit, "y": (x - 2) ** 2 + 0.5 * noise})
+    options = {"bounds": {"x": (None, "limit")}, "formula": formula if told else None}
+    imps = impute(hide(complete, rng, x=0.4), **options)
+    ours, wanted = (analyze(each, formula).table.estimate["I(x^2)"] for each in (imps, complete))
+    assert ours == pytest.approx(wanted, abs=0.03)
+    assert (imps[0].x == limit).mean() == pytest.approx((x == limit).mean(), abs=0.02)
+
+
 def test_a_count_meets_a_limit_of_zero(rng):
     total = rng.poisson(rng.gamma(1, 8, 1500)).astype(float)
     data = pd.DataFrame({"total": total, "part": rng.binomial(total.astype(int), 0.8) * 1.0})
