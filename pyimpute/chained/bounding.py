@@ -42,9 +42,6 @@ class Bounding:
         if position not in self.logic.censored and not self.of.keys() & {(name, LOW), (name, HIGH)}:
             return None
         ends = np.array([self._limit(values, position, name, s, rows, {name}) for s in (LOW, HIGH)])
-        for side, limit in enumerate(self.logic.censored.get(position, ())):
-            if limit is not None:
-                ends[side] = _TIGHTER[side](ends[side], self.scores(values, limit, rows))
         ends = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
         if position in self.logic.whole:
             return np.array([np.ceil(ends[LOW]), np.floor(ends[HIGH])])
@@ -59,7 +56,8 @@ class Bounding:
         rows: Ints,
         seen: set[str],
     ) -> Floats:
-        end = np.full(len(rows), np.nan)
+        bracket = self.bracket(name, side)
+        end = self.scores(values, np.nan if bracket is None else bracket, rows)
         for limit in self.of.get((name, side), ()):
             k = None if isinstance(limit, Real) else self.logic.place.get(str(limit))
             if str(limit) in seen or k in self.logic.results[drawn]:
@@ -71,6 +69,10 @@ class Bounding:
                 found = np.where(self.logic.open[k][rows], beyond, found)
             end = _TIGHTER[side](end, found)
         return end
+
+    def bracket(self, name: str, side: int) -> Limit:
+        """Where a censored column's gaps end."""
+        return self.logic.censored.get(self.logic.place.get(name, -1), (None, None))[side]
 
     def limiting(self, position: int, sides: Iterable[int] = (LOW, HIGH)) -> set[str]:
         """The columns that limit it, but for those derived from it."""
@@ -105,9 +107,9 @@ class Bounding:
 
     def _fixed_limit(self, name: str, side: int, path: list[str]) -> tuple[float, list[str]]:
         """The tightest number that limits a column through others, and those columns."""
-        censoring = self.logic.censored.get(self.logic.place.get(name, -1), (None, None))[side]
+        censoring = self.bracket(name, side) if len(path) == 1 else None
         found = [((-np.inf, np.inf)[side], path)]
-        for limit in [*self.of.get((name, side), ()), censoring if len(path) == 1 else None]:
+        for limit in [*self.of.get((name, side), ()), censoring]:
             if isinstance(limit, Real):
                 found.append((float(limit), path))
             elif limit is not None and str(limit) not in path:

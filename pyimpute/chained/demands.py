@@ -57,6 +57,9 @@ def read_demands(logic: "Logic") -> list[Demand]:
         for side, sign in ((LOW, ">="), (HIGH, "<=")):
             for limit in logic.limits.of.get((name := str(logic.table.names[j]), side), ()):
                 found.append(_derived_limit(name, sign, limit, logic.open[j]))
+                if (bracket := logic.limits.bracket(str(limit), side)) is not None:
+                    rows = logic.open[j] & logic.open[logic.place[str(limit)]]
+                    found.append(_derived_limit(name, sign, bracket, rows))
     return found
 
 

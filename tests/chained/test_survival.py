@@ -457,6 +457,21 @@ def test_a_time_that_is_known_to_the_year_keeps_the_slopes(columns):
     assert imps[0].time.between(np.floor(complete.time), np.floor(complete.time) + 1).all()
 
 
+@pytest.mark.parametrize("derived", [{}, {"end": "closed - entered"}])
+def test_a_missing_cap_leaves_room_for_the_bracket_of_its_time(derived):
+    rng, complete = closing()
+    complete["closed"] = rng.uniform(5, 6, len(complete))
+    complete["entered"] = complete.closed - complete.end
+    data = hidden(complete if derived else complete.drop(columns="entered"), ["time"], rng)
+    data.loc[data.time.isna(), data.columns.intersection(["end", "entered"])] = np.nan
+    data["after"] = np.floor(complete.time).where(data.time.isna())
+    data["before"] = data.after + 1
+    rules = {"bounds": {"time": (None, "end")}, "censored": {"time": ("after", "before")}}
+    for each in impute(data, formula=COX + " + end", derived=derived, **rules):
+        assert each.time.between(data.after.fillna(0), each.end + 1e-9).all()
+        assert abs(each.end.mean() / complete.end.mean() - 1) < 0.03
+
+
 def test_times_beyond_every_known_one_are_left_to_a_regression():
     _, data, deaths, ends = cohort(800)
     data = followed(data, deaths, ends)
