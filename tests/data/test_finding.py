@@ -238,3 +238,10 @@ def test_nhanes_has_the_rules_of_its_documentation(nhanes):
 )
 def test_degenerate_tables_pass_quietly(data):
     assert not values(find(data), "bounds")
+
+
+def test_a_few_calendar_years_are_no_product_of_huge_powers(rng):
+    start, years = 2000 + rng.integers(5, size=70), rng.integers(1, 4, 70)
+    data = pd.DataFrame({"start": start, "stop": start + years, "years": years})
+    data["stop"] = data["stop"].mask(np.arange(70) < 25)
+    assert not values(find(data), "derived")

@@ -127,7 +127,7 @@ def _constant(
             value = np.prod(x ** slopes[:, None], axis=0)
             slack = slack + np.abs(y) * (np.abs(slopes) @ (loose / x))
             used = np.isfinite(value) & (value > 0)
-        if (np.abs(y[value == 0]) > 0).any():
+        if not used.any() or (np.abs(y[value == 0]) > 0).any():
             return None
         low, high = ((y - slack)[used] / value[used]).max(), ((y + slack)[used] / value[used]).min()
     else:
