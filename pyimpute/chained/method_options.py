@@ -56,12 +56,23 @@ class ChainedOptions(MethodOptions):
         """A spell's entry and its exit."""
         # The commands read these options at start-up, which must not load pandas.
         from pyimpute.formulas import read_formula
-        from pyimpute.formulas.nodes import Binary, Name
+        from pyimpute.formulas.nodes import Binary, Call, Name, Node, Number
+
+        def unscaled(node: Node) -> Node:
+            match node:
+                case (
+                    Binary("/" | "*", inner, Number())
+                    | Binary("*", Number(), inner)
+                    | Binary("+", inner, Number(0.5 | 1))
+                    | Call("I" | "as.numeric" | "log" | "sqrt", (inner,))
+                ):
+                    return unscaled(inner)
+            return node
 
         found, spelled = [], {str(name): name for name in columns}
         for formula in (read_formula(text, columns) for text in self.formulas):
             time, entry = formula.response, formula.entry
-            match formula.event and time.code and time.code.tree:
+            match formula.event and time.code and unscaled(time.code.tree):
                 case Binary("-", Name(left), Name(entered)):
                     found.append((spelled[entered], spelled[left]))
                 case None if entry and not entry.code:
