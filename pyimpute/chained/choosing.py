@@ -18,7 +18,7 @@ from pyimpute.chained.outcomes import Outcomes
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.screening import Needs, Screen
 from pyimpute.chained.survival_fits import fits_hazards
-from pyimpute.chained.survival_pairs import survival_pair
+from pyimpute.chained.survival_pairs import named_spell, survival_pair
 from pyimpute.chained.survival_strata import find_strata
 from pyimpute.chained.varying_slopes import varying_slopes
 
@@ -81,16 +81,15 @@ class _Search:
         self.offers, self.examiner = Offers(draft, screen), Examiner(draft, screen, self.own_shares)
 
     def run(self, clusters: Ints, ties: Sequence[Sequence[int]], rng: np.random.Generator) -> None:
-        draft, screen = self.draft, self.screen
+        draft = self.draft
         needs = {j: self.examiner.needs(j, (), rescale=True) for j in self.modelled}
         taken = {j for along in draft.along.values() for j in along}
         unclaimed = [j for j in self.free if j not in taken]
         for time, survival in draft.hazards.items():
             if self.own_shares[self.problem.drawn_by(survival)].any():
                 self._keep_for_hazards(time, self.examiner.of_hazards(survival))
-        echoes = companions(draft)
-        if not draft.hazards and (pair := survival_pair(self.problem, screen, unclaimed, echoes)):
-            self._survival(*pair, rng)
+        if not draft.hazards:
+            self._find_survival(unclaimed, rng)
         for outcome in list(draft.along):
             if outcome in needs and outcome not in draft.hazards:
                 self._keep_for(outcome, needs[outcome], untested=False)
@@ -158,19 +157,28 @@ class _Search:
             share = max(share, self._outcome_share(column))
             self.offers.spread(column, found, predictors, share, untested=untested)
 
-    def _survival(self, time: int, event: int, rng: np.random.Generator) -> None:
-        survival = declare_pair(
-            self.draft, time, event, partial(find_strata, self.screen, time, event), rng
-        )
-        if not fits_hazards(self.screen, time, event, survival.own):
+    def _find_survival(self, free: Collection[int], rng: np.random.Generator) -> None:
+        if spell := named_spell(self.problem, self.screen, free):
+            self._survival(*spell, rng)
+        elif pair := survival_pair(self.problem, self.screen, free, companions(self.draft)):
+            self._survival(*pair, None, rng)
+
+    def _survival(
+        self, time: int, event: int, origin: int | None, rng: np.random.Generator
+    ) -> None:
+        screen = self.screen if origin is None else self.screen.counted_from(time, origin)
+        strata = partial(find_strata, screen, time, event)
+        survival = declare_pair(self.draft, time, event, origin, strata, rng)
+        if not fits_hazards(screen, time, event, survival.own):
             # Names alone are too little to draw a column by.
             self.draft.hazards[survival.time] = replace(survival, clock=None, endings={})
         found = self.examiner.of_hazards(survival)
         strong = np.flatnonzero(found.strengths[: len(self.shares)] > STRONG_MAIN)
         factors = {j for term in found.evidence for j in term.sources if j < len(self.shares)}
-        strata = survival.carried.reader.analysis.predictors
-        drawn = self.draft.drawn_for({*strong.tolist(), *factors, *strata}) & self.weighable
-        weigh_by_hazards(self.draft, survival, drawn)
+        held = survival.carried.sources - survival.own
+        drawn = self.draft.drawn_for({*strong.tolist(), *factors, *held}) & self.weighable
+        # An entry's own regression follows a study's close better than the censoring's hazard does.
+        weigh_by_hazards(self.draft, survival, drawn - {*survival.origins})
         self._keep_for_hazards(survival.time, found)
 
     def _keep_for_hazards(self, time: int, found: Needs) -> None:

@@ -18,6 +18,7 @@ from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.survival import Survival
 from pyimpute.chained.survival_formulas import read_survival
 from pyimpute.chained.survival_pairs import Companions
+from pyimpute.formulas import parse_expression, quote_name
 from pyimpute.formulas.formula import Formula, Variable
 
 _HAZARD_KNOTS = 40
@@ -38,15 +39,20 @@ def declare_pair(
     draft: Draft,
     time: int,
     event: int,
+    origin: int | None,
     strata: Callable[[set[int]], int | None],
     rng: np.random.Generator,
 ) -> Survival:
     """A time and an event that were found, as if a formula had named them. It weighs none yet.
 
-    `strata` gives any column for those, apart from some.
+    The time is counted from any `origin`. `strata` gives any column for those, apart from some.
     """
     logic, view, names = draft.problem.logic, draft.completed(rng), draft.problem.table.names
     formula = replace(Formula.additive(names[time], []), event=Variable.of(names[event]))
+    if origin is not None:
+        ends = names[time], names[origin]
+        text = " - ".join(map(quote_name, ends))
+        formula = replace(formula, response=Variable(text, ends, parse_expression(text)))
     analysis = Analysis(formula, logic.table, {})
     plain = read_survival([analysis], _may_echo(draft, set()), logic, draft.layout, view)
     if (group := strata(logic.with_followers(plain.own) | logic.varying)) is not None:
@@ -184,9 +190,10 @@ def _add_limits(draft: Draft, survival: Survival, view: View) -> None:
             if distance.spells:
                 draft.add_term(distance.spells.carried)
         if survival.clock and fence.is_often_met():
-            others = survival.fences[side].limits if side in survival.fences else ()
-            both = {**survival.fences, side: replace(fence, limits=[*fence.limits, *others])}
-            draft.stops[column] = fenced(survival, both.values(), view), side
+            if other := survival.fences.get(side):
+                fence = replace(fence, limits=[*fence.limits, *other.limits], closing=other.closing)
+            both = {**survival.fences, side: fence}
+            draft.stops[column] = fenced(survival, both.values(), problem.logic, view), side
             draft.add_term(draft.stops[column][0].carried)
 
 

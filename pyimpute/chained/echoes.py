@@ -15,14 +15,16 @@ from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.bounding import HIGH, LOW
 from pyimpute.chained.coding import MAIN, Layout
 from pyimpute.chained.extras import View
+from pyimpute.chained.fences import Fence
 from pyimpute.chained.logic import Logic
+from pyimpute.chained.risk_sets import RiskSets
 from pyimpute.chained.survival_names import EVENT, called
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_ECHOES, _SHORTLIST = 2000, 30, 6, 3
 # Squared partial correlations with the time: of one that is straight in it, as a risk factor is
 # not; of any other; and of one that leaves it all but known.
 _STRAIGHT, _ANY_SHAPE, _CLOSE = 0.15, 0.8, 0.99
-_LEAST_CHI_SQUARE = 25
+_LEAST_CHI_SQUARE, _BY_CHANCE = 25, 4
 # Rows that would pass a limit by chance, if it is to count as one without a rule.
 _PASSING_BY_CHANCE = 20
 _MARKS_A_MEETING = 0.5
@@ -73,6 +75,40 @@ def find_echoes(
         if judge.goes_with(j, ended[rows], least[j])
         or any(judge.goes_with(j, met, _MARKS_A_MEETING) for met in meetings)
     ]
+
+
+def unrelated_caps(
+    time: int,
+    ended: Floats,
+    own: Collection[int],
+    echoes: Collection[Echo],
+    logic: Logic,
+    layout: Layout,
+    view: View,
+) -> set[int]:
+    """The upper limits among the `echoes` that are fixed beforehand, as the end of follow-up is.
+
+    One that followed from the event would come sooner after it, or for those at high risk of it.
+    """
+    limits = [each.column for each in echoes if each.side == HIGH]
+    if not limits or any(each.flag for each in echoes):
+        return set()
+    rows, sources = _some_rows(time, logic), layout.sources[: len(view.features)]
+    gone = logic.with_followers([*own, *(each.column for each in echoes)])
+    mains = (layout.roles[: len(sources)] == MAIN) & (sources < len(logic.table.columns))
+    x = view.features[mains & ~np.isin(sources, [*gone])][:, rows].astype(float)
+    residuals = ended[rows] - RiskSets.plain(view.values(time)[rows]).nelson_aalen(ended[rows])
+    risks = residuals - _left_of(residuals, x)
+    found = set()
+    for j in limits:
+        limit, name = logic.table.values[rows, j], str(logic.table.names[j])
+        seen = ~np.isnan(limit)
+        y = np.array([limit, risks, residuals])[:, seen]
+        sooner = _partial_correlations(y, x[:1, seen])[0, 1:].clip(max=0) ** 2
+        unrelated = sooner.max() * seen.sum() < _BY_CHANCE
+        if unrelated and Fence(logic, time, HIGH, [name]).is_often_met():
+            found.add(j)
+    return found
 
 
 def _some_rows(time: int, logic: Logic) -> Ints:

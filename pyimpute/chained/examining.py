@@ -101,7 +101,7 @@ class Examiner:
         view = View(
             screen.x[:1, seen], slice(None), rows, values.__getitem__, self.problem.logic.fixed
         )
-        entries, exits, ended, _ = survival.counted(survival.carried.at(view))
+        entries, exits, ended, *_ = survival.counted(survival.carried.at(view))
         residuals = martingale_residuals(RiskSets(entries, exits), ended, seen)
         others = others_than(screen, *self.problem.logic.with_followers(survival.own))
         return _merged([screen.needs(each, others, False) for each in residuals])

@@ -1,7 +1,7 @@
 """The columns that limit another in each row, as the end of follow-up does a survival time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,7 @@ _SLACK = 1e-12
 class Fence:
     """The nearest of the `limits` on one `side` of a column. They need not be modelled.
 
-    The `markers` may tell whether the column meets it.
+    The `markers` may tell whether the column meets it. A `closing` is one more limit, for all rows.
     """
 
     logic: Logic
@@ -33,6 +33,7 @@ class Fence:
     side: int
     limits: Sequence[str]
     markers: Sequence[int] = ()
+    closing: float = field(default=np.nan, kw_only=True)
 
     @property
     def sign(self) -> int:
@@ -48,7 +49,9 @@ class Fence:
 
     def ends(self, view: View) -> Floats:
         """Infinite where every limit is blank."""
-        ends = np.fmin.reduce([self.sign * self._scores(name, view) for name in self.limits])
+        limits = [self._scores(name, view) for name in self.limits]
+        limits = limits or [np.full(len(view.values(self.column)), np.nan)]
+        ends = np.fmin.reduce(self.sign * np.array(limits), initial=self.sign * self.closing)
         return self.sign * np.where(np.isnan(ends), np.inf, ends)
 
     def meeting(self, view: View) -> Floats:
@@ -102,7 +105,7 @@ class Fence:
         logic, name = self.logic, str(self.logic.table.names[column])
         own = [str(logic.table.names[self.column])]
         if column in self.sources:
-            return replace(self, column=column, side=LOW + HIGH - self.side, limits=own)
+            return Fence(logic, column, LOW + HIGH - self.side, own, self.markers)
         for result in logic.identities.keys() & self.sources:
             if name in logic.identities[result].solutions:
                 return _Solved(logic, result, LOW + HIGH - self.side, own, self.markers, name)

@@ -28,17 +28,30 @@ def find_fences(survival: Survival, kept: Collection[int], logic: Logic) -> list
     for side in (LOW, HIGH):
         names = {str(table.names[j]) for j in in_fact if in_fact[j] == side}
         names |= logic.limits.limiting(time, [side])
-        if names := names - {str(table.names[j]) for j in own}:
-            found.append(Fence(logic, time, side, sorted(names), sorted(survival.columns - {time})))
+        names -= {str(table.names[j]) for j in own}
+        fence = Fence(logic, time, side, sorted(names), sorted(survival.columns - {time}))
+        if side == HIGH and survival.clock and survival.clock.shifted and time in logic.tracked:
+            fence = _closed(fence)
+        if names or not np.isnan(fence.closing):
+            found.append(fence)
     return found
 
 
-def fenced(survival: Survival, fences: Collection[Fence], view: View) -> Survival:
+def _closed(fence: Fence) -> Fence:
+    """If many exits share the last date, the study closed then, at another time for each spell."""
+    logic, time = fence.logic, fence.column
+    levels = logic.table.columns[time].categorical
+    last = (logic.limits.level_scores(time) if levels else logic.answers[time])[-1]
+    often = replace(fence, limits=(), closing=last).is_often_met()
+    return replace(fence, closing=last) if often else fence
+
+
+def fenced(survival: Survival, fences: Collection[Fence], logic: Logic, view: View) -> Survival:
     """In place of any that it had. An upper one counts only if spells often last until it."""
     by_side = {x.side: x for x in fences if x.side == LOW or x.is_often_met()}
-    if not by_side or survival.clock is None:
+    if survival.clock is None or not (by_side or survival.clock.shifted):
         return survival
-    logic, plain = next(iter(fences)).logic, survival.carried
+    plain = survival.carried
     parts = {each.name: getattr(plain, each.name) for each in fields(Carried)}
     parts["sources"] = plain.sources.union(*(each.sources for each in by_side.values()))
     scores = survival.clock.values
@@ -84,9 +97,10 @@ def _cut_causes(survival: Survival, view: View) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Fenced(Carried):
-    """Two more features have the exits that a row's limits stand for, scaled as its `exit` is.
+    """Three more features: the exits that a row's limits stand for, and its shift.
 
-    The `scores` are the clock's values as the limits are compared with them.
+    They are scaled as its `exit` is. The `scores` are the clock's values as the limits are
+    compared with them.
     """
 
     time: int
@@ -97,7 +111,7 @@ class _Fenced(Carried):
 
     @property
     def size(self) -> int:
-        return super().size + 2
+        return super().size + 3
 
     def at(self, view: View) -> Floats:
         own, times = super().at(view), self.clock.times
@@ -106,4 +120,7 @@ class _Fenced(Carried):
         for side, fence in self.fences.items():
             room = np.interp(fence.ends(view), self.scores, times, -np.inf, np.inf) - now
             ends[side] = np.where(np.isnan(room), ends[side], room / self.sizes[self.exit])
-        return np.vstack([own, (own[1 + self.exit] + ends).clip(-_FAR, _FAR)])
+        exits = own[1 + self.exit]
+        shifts = exits + (self.centres[self.exit] - now) / self.sizes[self.exit]
+        shifts = np.nan_to_num(shifts) * self.clock.shifted
+        return np.vstack([own, (exits + ends).clip(-_FAR, _FAR), shifts])

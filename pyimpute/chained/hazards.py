@@ -167,7 +167,7 @@ class DrawnHazards:
 
     def _log_baseline(self, carried: Singles) -> Floats:
         survival = self.link.survival
-        entries, exits, ended, _ = survival.counted(carried)
+        entries, exits, ended, *_ = survival.counted(carried)
         logs = self.stretches.log_rates(exits, ended.argmax(axis=0), survival.rounding)
         # To end at a cap is a chance, which a density must be spread over one step to equal.
         capped = -np.log(self.stretches.finest(survival.rounding))
@@ -176,7 +176,7 @@ class DrawnHazards:
 
     def _exposed(self, carried: Singles) -> Floats:
         """(causes, cases) events, the baseline outlived, and any tied step that was not."""
-        entries, exits, ended, _ = spells = self.link.survival.counted(carried)
+        entries, exits, ended, *_ = spells = self.link.survival.counted(carried)
         times, causes = self.spells.times, self.spells.causes
         first, stop = (times.searchsorted(each, "right") for each in (entries, exits))
         baselines = np.insert(self.steps.cumsum(axis=1), 0, 0, axis=1)

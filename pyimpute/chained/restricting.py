@@ -117,7 +117,7 @@ class Restrictor:
             if not len(rest := rest[~met]):
                 return values
         if len(rest) < len(rows):
-            cases, allowed = cases.take(rest), Restriction(allowed).take(rest).allowed
+            cases, allowed = cases.take(rest), None if allowed is None else allowed[:, rest]
         values[rest] = self._short_of_gates(drawn, every, cases, rows[rest], allowed, rng)
         return values
 

@@ -4,6 +4,7 @@ Gaps among the predictors are filled from a normal model, but a term is tested o
 where its factors were observed: elsewhere that filling has left it out.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -96,6 +97,14 @@ class Screen:
             self.levels[j] = 2 * (len(np.unique(self.values[self.seen[j], j])) == 2)
         self._nominal = [j for j in ordered if not table.columns[j].has_order]
         self._weights = [f.source for f in self._factors if f.source >= len(table.columns)]
+
+    def counted_from(self, column: int, origin: int) -> "Screen":
+        """With that column's values less those of another."""
+        counted = copy.copy(self)
+        counted.values, counted.seen = self.values.copy(), self.seen.copy()
+        counted.values[:, column] -= self.values[:, origin]
+        counted.seen[column] &= self.seen[origin]
+        return counted
 
     def needs(
         self,

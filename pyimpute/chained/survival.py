@@ -20,13 +20,14 @@ FEWEST_TIMES = 50
 class Spells(NamedTuple):
     """Times as `RiskSets` reads them, and a (causes, cases) indicator of what ended each.
 
-    None can pass its cap.
+    None can pass its cap. The `shifts` are what other columns add to the clock's times.
     """
 
     entries: np.ndarray
     exits: np.ndarray
     ended: Floats
     caps: Floats
+    shifts: Floats
 
 
 class Clock(NamedTuple):
@@ -91,14 +92,15 @@ class Survival:
         sizes, centres = self.carried.sizes[:count], self.carried.centres[:count]
         times = own[1 : 1 + count] * sizes + centres
         entries = times[0] + ROUNDING * sizes[0] if self.entered else -1e300
-        caps = np.full(times.shape[1], np.inf)
-        if self.fences:
-            own, (low, caps) = own[:-2], own[-2:] * sizes[-1] + centres[-1]
+        caps, shifts = np.full(times.shape[1], np.inf), np.zeros(times.shape[1])
+        own, clocked = np.split(own, [1 + len(self.carried.sizes)])
+        if len(clocked):
+            (low, caps), shifts = clocked[:2] * sizes[-1] + centres[-1], clocked[2] * sizes[-1]
             if self.onset is not None:
                 entries = np.maximum(entries, low + self.onset * self.rounding)
         ended = first_marks(own[1 + count :]) == self.marks[:, None]
         strata = own[0] if self.pooled is None else self.pooled[own[0].astype(np.int64)]
-        return Spells(strata + 1j * entries, strata + 1j * times[-1], 1.0 * ended, caps)
+        return Spells(strata + 1j * entries, strata + 1j * times[-1], 1.0 * ended, caps, shifts)
 
     def counted(self, features: np.ndarray) -> Spells:
         """As the hazards count them. A spell that merely met a limit ended by none of them."""

@@ -9,7 +9,7 @@ import pandas as pd
 from pyimpute._support.arrays import Floats, Ints
 from pyimpute.chained.analyses import Analysis, Carried
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.echoes import find_echoes
+from pyimpute.chained.echoes import find_echoes, unrelated_caps
 from pyimpute.chained.extras import View
 from pyimpute.chained.fencing import fenced, find_fences
 from pyimpute.chained.logic import Logic
@@ -64,10 +64,13 @@ def read_survival(
     kept -= {*causes} - {*carried.sources, *times}
     free = set(free) - kept - logic.with_followers(columns)
     free -= {*logic.parts_of(logic.identities.keys() & limits)}
-    echoes = find_echoes(time, failed.astype(float), kept, sorted(free), logic, layout, view)
-    survival = replace(survival, echoes=echoes)
-    fences = find_fences(survival, kept, logic)
-    survival = fenced(replace(survival, clock=clock), fences, view)
+    ended = failed.astype(float)
+    echoes = find_echoes(time, ended, kept, sorted(free), logic, layout, view)
+    if caps := unrelated_caps(time, ended, columns, echoes, logic, layout, view):
+        kept, free = kept | caps, free - caps
+        echoes = find_echoes(time, ended, kept, sorted(free), logic, layout, view)
+    survival = replace(survival, echoes=echoes, clock=clock)
+    survival = fenced(survival, find_fences(survival, kept, logic), logic, view)
     if not _suits_hazards(survival, logic, layout, view):
         return replace(survival, clock=None)
     alone = len(causes) == 1 and causes[0] not in times

@@ -22,7 +22,17 @@ from pyimpute.chained.survival_fits import (
     gain_over_regressions,
     likely_pairs,
 )
-from pyimpute.chained.survival_names import CAUSE, EVENT, PERIODS, PLAIN_TIME, SEX, TIME, called
+from pyimpute.chained.survival_names import (
+    CAUSE,
+    ENTRY,
+    EVENT,
+    EXIT,
+    PERIODS,
+    PLAIN_TIME,
+    SEX,
+    TIME,
+    called,
+)
 from pyimpute.data.columns import Column
 
 _MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
@@ -59,6 +69,28 @@ def survival_pair(
             return _earliest(screen, times, gains)
     times, events = called(PERIODS, times, columns), called(EVENT, events, columns)
     return _best_pair(screen, times, events, echoes)
+
+
+def named_spell(
+    problem: ChainedProblem, screen: Screen, free: Collection[int]
+) -> tuple[int, int, int] | None:
+    """An exit, an event and the nearest entry, as in a register of ages, if no time is named."""
+    columns = problem.table.columns
+    numbers = [j for j in range(len(columns)) if not columns[j].categorical]
+    derived = (k for j in {*numbers} & {*free} for k in _end_flags(problem, screen, j))
+    flags = called(EVENT, [*(j for j in free if screen.levels[j] == 2), *derived], columns)
+    events = flags or [j for j in called(CAUSE, free, columns) if _few_codes(columns[j])]
+    lengths = {}
+    for end in called(EXIT, {*numbers} & {*free}, columns) if len(events) == 1 else ():
+        for start in called(ENTRY, {*numbers} & {*free} - {end}, columns):
+            starts, ends = screen.values[screen.seen[start] & screen.seen[end]].T[[start, end]]
+            # Columns in other units may be in order too, but do not overlap.
+            if len(ends) and (starts <= ends).all() and ends.min() < starts.max():
+                lengths[end, start] = (ends - starts).mean()
+    if not lengths:
+        return None
+    end, start = min(lengths, key=lengths.__getitem__)
+    return None if called(TIME, {*numbers} - {end, start}, columns) else (end, events[0], start)
 
 
 def _unnamed_pairs(

@@ -14,7 +14,7 @@ from pyimpute.chained.links import Composite, Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.stretches import LEAST_CHANCE
-from pyimpute.chained.survival import Clock, Spells
+from pyimpute.chained.survival import Spells
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.kernels import pick_levels
 
@@ -32,9 +32,13 @@ class Timed(Composite):
         self.reach = Reach(self.answers, (-np.inf, np.inf))
         self.limited = bool(problem.logic.limits.limiting(self.target) or len(self.censored))
         self.clock = survival.clock if self.target == survival.time else None
+        self.last = np.inf
+        if self.clock and self.clock.shifted and not self.column.categorical:
+            # Dates end abruptly where a study closed, which no hazard of the durations can tell.
+            observed = self.known[~np.isnan(self.known)]
+            self.last = Reach.of(observed, sharp_ends=True, skewed=True).limits[1]
         self.first = not survival.columns.isdisjoint(visit.without)
         self.first |= bool(self.clock and self.clock.decides_cause)
-        self.coding, self.feature = layout.codings[self.target], layout.places[self.target].start
         table = problem.table
         self._timeless = np.zeros(len(self.known), dtype=bool)
         self._timeless[table.gap_rows[survival.time]] = True
@@ -100,9 +104,7 @@ class DrawnTimed:
         )
         assert clock is not None
         margin = self.link.hazards.survival.rounding
-        low = np.interp(low, clock.values, clock.times, -np.inf) + self._shifts(
-            clock, cases, spells
-        )
+        low = np.interp(low, clock.values, clock.times, -np.inf) + spells.shifts
         open_times = np.maximum(spells.entries.imag, low - margin), spells.caps - margin
         span = stretches.between(spells.exits.real, *open_times)
         early = stretches.chances(stretches.edges(span), risks).sum(axis=1)
@@ -128,23 +130,13 @@ class DrawnTimed:
             spells = spells._replace(ended=np.ones(spells.ended.shape))
         return spells, self.hazards.risks(cases)
 
-    def _shifts(self, clock: Clock, cases: Cases, spells: Spells) -> Floats:
-        """What the other columns add to each exit."""
-        if not clock.shifted:
-            return np.zeros(cases.count)
-        link = self.link
-        scores = cases.read(slice(link.feature, link.feature + 1))[0]
-        known = link.coding.features(clock.values)[0]
-        order = known.argsort()
-        return spells.exits.imag - np.interp(scores, known[order], clock.times[order])
-
     def _odds(self, cases: Cases) -> Floats:
         link, stretches, (spells, risks) = self.link, self.hazards.stretches, self._read(cases)
         survival = link.hazards.survival
         span = stretches.between(spells.exits.real, spells.entries.imag, np.inf)
         if clock := link.clock:
             times = np.pad(clock.times, 1, "reflect", reflect_type="odd")[:, None]
-            cuts = (times[1:] + times[:-1]) / 2 + self._shifts(clock, cases, spells)
+            cuts = (times[1:] + times[:-1]) / 2 + spells.shifts
             edges = stretches.times.searchsorted(spells.exits.real + 1j * cuts).clip(*span)
             chances = stretches.chances(edges, risks)
             if survival.cut is not None:
@@ -163,7 +155,7 @@ class DrawnTimed:
         link, clock, (spells, risks) = self.link, self.link.clock, self._read(cases)
         assert clock is not None
         stretches = self.hazards.stretches
-        shifts, margin = self._shifts(clock, cases, spells), link.hazards.survival.rounding
+        shifts, margin = spells.shifts, link.hazards.survival.rounding
         low, high = np.interp(limits, clock.values, clock.times) + shifts
         entries = spells.entries.imag + margin
         open_times = spells.exits.real, np.maximum(low - margin, entries), high + margin
@@ -174,9 +166,8 @@ class DrawnTimed:
         entries, shifts, limits = entries[at], shifts[at], limits[:, at]
         values, entered = np.interp([exits, entries] - shifts, clock.times, clock.values, -np.inf)
         low = np.maximum(entered, limits[0]).clip(clock.values[0])
-        return link.reach.rounded(values, low, np.minimum(limits[1], clock.values[-1])).clip(
-            *limits
-        )
+        high = np.minimum(limits[1], min(clock.values[-1], link.last))
+        return np.minimum(link.reach.rounded(values, low, high), high).clip(*limits)
 
 
 def _parts(cases: Cases) -> Iterator[slice]:

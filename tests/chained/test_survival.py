@@ -318,12 +318,10 @@ def test_sites_keep_their_own_closing_dates():
     assert all(each.end.isin(ends).all() for each in imps)
 
 
-@pytest.mark.parametrize(
-    "formula", ["Surv(left - entered, died) ~ x", "Surv(entered, left, died) ~ x"]
-)
+@pytest.mark.parametrize("time", ["left - entered", "entered, left", "(left - entered + 1) / 12"])
 @pytest.mark.parametrize("column", ["left", "entered"])
-def test_a_formula_keeps_an_entry_before_its_exit_however_few_the_rows(formula, column):
-    rng, complete = aged()
+def test_a_formula_keeps_an_entry_before_its_exit_however_few_the_rows(time, column):
+    (rng, complete), formula = aged(), f"Surv({time}, died) ~ x"
     imps = impute(hidden(complete[:45], [column], rng), formula=formula, find_rules=False, m=20)
     assert all((each.entered <= each.left).all() for each in imps)
 
@@ -500,3 +498,44 @@ def test_groups_whose_hazards_are_not_proportional_become_strata(proportional):
     imps = impute(hidden(complete, ["x"], rng))
     assert any("in strata of 'group'" in note for note in imps.notes) != proportional
     assert error(imps, complete, COX + " + strata(group)") < 0.04
+
+
+def dated(window):
+    """Years of entry and exit. The last contacts fall in a `window` before the study closes."""
+    rng, data, deaths, _ = cohort()
+    start, lost = rng.uniform(2000, 2010, len(data)), rng.exponential(12, len(data))
+    ends = np.minimum(2011 - window * rng.random(len(data)), start + lost)
+    spells = followed(data, start + 6 * deaths**0.5, ends)
+    return rng, spells.rename(columns={"time": "stop"}).assign(start=start)
+
+
+@pytest.mark.parametrize("window", [0, 0.25])
+@pytest.mark.parametrize("told", [True, False])
+def test_exit_dates_end_where_the_study_closed(window, told):
+    (rng, complete), formula = dated(window), "Surv(stop - start, died) ~ x * z"
+    imps = impute(hidden(complete, ["stop"], rng), formula=formula if told else None)
+    assert drawn_by_hazards(imps) == {"stop"} and error(imps, complete, formula) < 0.06
+    for each in imps:
+        assert each.stop.between(each.start, 2011).all()
+        assert abs((each.stop - complete.stop).mean()) < 0.1
+        assert abs((each.stop == 2011).mean() - (complete.stop == 2011).mean()) < 0.015
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_entry_and_an_exit_are_found_by_their_names(named):
+    (rng, complete), formula = dated(0), "Surv(stop - start, died) ~ x * z"
+    data = hidden(complete, ["x"], rng)
+    imps = impute(data if named else data.rename(columns={"stop": "b"}))
+    assert any("Cox" in note for note in imps.notes) == named
+    assert not named or error(imps, complete, formula) < 0.04
+
+
+def test_an_end_of_follow_up_that_no_formula_names_keeps_its_own_slope():
+    rng, data, deaths, ends = cohort()
+    complete = followed(data, deaths * np.exp(0.8 - 0.4 * ends), ends).assign(end=ends)
+    imps = impute(incomplete := hidden(complete, ["time", "died"], rng))
+    assert "end" not in imps.settings["outcomes"].get("time", ())
+    assert error(imps, complete, COX + " + end") < 0.06
+    rates = np.exp(0.7 * data.x + 0.5 * data.z + 0.4 * data.x * data.z - 0.8 + 0.4 * ends)
+    expected = incomplete.time.fillna(-np.expm1(-rates * ends) / rates).mean()
+    assert abs(np.mean([each.time.mean() for each in imps]) / expected - 1) < 0.03
