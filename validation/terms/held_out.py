@@ -94,6 +94,14 @@ def _progression(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({**first, **second, "x": x, "z": z})
 
 
+def _leave(rng: Generator, rows: int) -> pd.DataFrame:
+    """Days of leave, of which a quarter take all that they may."""
+    z, allowed = rng.standard_normal(rows), rng.integers(15, 36, rows)
+    x = np.minimum(allowed, rng.poisson(np.exp(2.9 + 0.2 * z) * rng.gamma(12, 1 / 12, rows)))
+    y = 0.06 * x - 0.5 * z + 0.04 * x * z + rng.standard_normal(rows)
+    return pd.DataFrame({"y": y, "x": 1.0 * x, "z": z, "allowed": allowed})
+
+
 def _counts_by_arm(rng: Generator, rows: int) -> pd.DataFrame:
     x, z = rng.standard_normal(rows), coin(rng, np.full(rows, 0.5))
     return pd.DataFrame({"y": rng.poisson(np.exp(2 + 0.1 * x + 0.2 * x * z)), "x": x, "z": z})
@@ -195,4 +203,5 @@ HELD_OUT = {
         {"x": 0.6, "x:z": -0.3},
         {"x": Gaps("dead")},
     ),
+    "product of a capped amount": Scenario(_leave, "y ~ x * z", {"x": 0.06, "x:z": 0.04}, IN_X),
 }

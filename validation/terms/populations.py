@@ -155,14 +155,25 @@ def competing(rng: Generator, rows: int) -> pd.DataFrame:
     return pd.DataFrame({"time": times.min(axis=0), "status": times.argmin(axis=0), "x": x, "z": z})
 
 
-def staggered(rng: Generator, rows: int) -> pd.DataFrame:
-    """Each subject could be followed until `end`, but some drop out."""
+def staggered(rng: Generator, rows: int, trend: float = 0.0) -> pd.DataFrame:
+    """Each subject could be followed until `end`, whose slope is `trend`, but some drop out."""
     x, z, _ = normals(rng, rows)
     deaths = rng.exponential(size=rows) / np.exp(0.7 * x + 0.5 * z + 0.4 * x * z)
     ends = rng.uniform(0.2, 3, rows)
+    deaths *= np.exp(trend * (1.6 - ends))
     last = np.minimum(ends, rng.exponential(4, rows))
     spells = {"time": np.minimum(deaths, last), "died": 1.0 * (deaths < last)}
     return pd.DataFrame({**spells, "x": x, "z": z, "end": ends})
+
+
+def register(rng: Generator, rows: int) -> pd.DataFrame:
+    """Adults who join at any age and stay for up to 15 years. Age is the time scale."""
+    x, z = rng.gamma(6, 0.4, rows) - 2.4, coin(rng, np.full(rows, 0.45))
+    joined, risks = rng.uniform(50, 80, rows), np.exp(0.5 * x + 0.4 * z - 0.3 * x * z)
+    deaths = 75 + 11 * np.log(np.exp((joined - 75) / 11) + rng.exponential(2, rows) / risks)
+    ends = joined + rng.uniform(3, 15, rows)
+    ages = {"entry_age": joined, "exit_age": np.minimum(deaths, ends)}
+    return pd.DataFrame({**ages, "dead": 1.0 * (deaths < ends), "x": x, "z": z})
 
 
 def measured_twice(rng: Generator, rows: int) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The scenarios that the sampler's constants were tuned on."""
 
+from functools import partial
+
 from validation.terms import populations as made
 from validation.terms.scenario import Gaps, Scenario, among
 
@@ -127,6 +129,18 @@ TUNED = {
     ),
     "staggered entry; gaps in the time": Scenario(
         made.staggered, "Surv(time, died) ~ x * z", {"x": 0.7, "x:z": 0.4}, {"time": Gaps("z")}
+    ),
+    "follow-up as a predictor; gaps in time and event": Scenario(
+        partial(made.staggered, trend=0.4),
+        "Surv(time, died) ~ x * z + end",
+        {"x": 0.7, "end": 0.4},
+        {"time": Gaps("z"), "died": Gaps("x", 0.25)},
+    ),
+    "ages at entry and exit; gaps in x and the exit": Scenario(
+        made.register,
+        "Surv(entry_age, exit_age, dead) ~ x * z",
+        {"x": 0.5, "x:z": -0.3},
+        {"x": Gaps("dead", 0.3), "exit_age": Gaps("z", 0.2)},
     ),
     "product; outcome measured twice": Scenario(
         made.measured_twice, "y ~ x * z", {"x": 0.5, "x:z": 0.5}, {"x": Gaps("z")}
