@@ -7,8 +7,6 @@ from pyimpute.data.columns import Column
 
 TIME = re.compile(r"time|surv|follow|futime|duration|permth|^(os|pfs|dfs|tte)(_|$)", re.IGNORECASE)
 PLAIN_TIME = re.compile(r"^(fu|surv)?_?time$", re.IGNORECASE)
-ENTRY = re.compile(r"(?<!c)ent(ry|er)|start|begin|enrol|base|_in$|^age$", re.IGNORECASE)
-EXIT = re.compile(r"exit|stop|(^|[^a-z])(end|out|last|final)([^a-z]|$)", re.IGNORECASE)
 PERIODS = re.compile(r"year|month|week|day|wave|visit|period|cycle", re.IGNORECASE)
 EVENT = re.compile(
     r"event|^(fu|mort)?stat(us)?$|died|death|dead|cens|relapse|recur|progress", re.IGNORECASE

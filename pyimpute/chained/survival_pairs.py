@@ -22,18 +22,9 @@ from pyimpute.chained.survival_fits import (
     gain_over_regressions,
     likely_pairs,
 )
-from pyimpute.chained.survival_names import (
-    CAUSE,
-    ENTRY,
-    EVENT,
-    EXIT,
-    PERIODS,
-    PLAIN_TIME,
-    SEX,
-    TIME,
-    called,
-)
+from pyimpute.chained.survival_names import CAUSE, EVENT, PERIODS, PLAIN_TIME, SEX, TIME, called
 from pyimpute.data.columns import Column
+from pyimpute.data.finding.orders import ENTRY, EXIT
 
 _MOST_NAMED_CAUSES, _MOST_NAMED = 4, 4
 _SHORTLIST, _BETTER, _NEARLY_AS_CLEAR, _OFTEN_EQUAL = 3, 2.0, 0.2, 0.15

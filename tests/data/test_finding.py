@@ -245,3 +245,10 @@ def test_a_few_calendar_years_are_no_product_of_huge_powers(rng):
     data = pd.DataFrame({"start": start, "stop": start + years, "years": years})
     data["stop"] = data["stop"].mask(np.arange(70) < 25)
     assert not values(find(data), "derived")
+
+
+@pytest.mark.parametrize(("name", "bounds"), [("stop", {"stop": ("start", None)}), ("b", {})])
+def test_an_entry_and_an_exit_are_ordered_by_their_names_in_few_rows(rng, name, bounds):
+    start = rng.uniform(0, 10, 60)
+    stop = np.where(np.arange(60) < 15, np.nan, start + rng.uniform(1, 6, 60))
+    assert values(find(pd.DataFrame({"start": start, name: stop})), "bounds") == bounds

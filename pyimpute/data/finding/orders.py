@@ -1,6 +1,7 @@
 """One column that never exceeds another, though it often would if they were merely correlated."""
 
 import math
+import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ from pyimpute.data.rules import Finding
 
 _SCREENED_ROWS = 2000
 _LEEWAY = 3
+ENTRY = re.compile(r"(?<!c)ent(ry|er)|start|begin|enrol|base|_in$|^age$", re.IGNORECASE)
+EXIT = re.compile(r"exit|stop|(^|[^a-z])(end|out|last|final)([^a-z]|$)", re.IGNORECASE)
 
 
 def find_orders(
@@ -39,7 +42,9 @@ def find_orders(
     pairs = [pair for pair in pairs if _worth_testing(*pair)]
     needed = 7 + math.log(len(pairs) + 1)
     orders = [
-        (*pair, *tested) for pair in pairs if (tested := _test(*independent(pair, shared), needed))
+        (*pair, *tested)
+        for pair in pairs
+        if (tested := _test(*independent(pair, shared), needed) or _named_so(*pair))
     ]
 
     limits: dict[Hashable, list[Any]] = {}
@@ -86,6 +91,15 @@ def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
         f"{low.name} never exceeds {high.name} in {len(rows):,} rows{but_for(strays)}, where "
         f"their correlation alone would have it do so in {expected:,.0f}."
     )
+
+
+def _named_so(low: Item, high: Item) -> tuple[float, str] | None:
+    """An entry and an exit need no more evidence than that no row breaks their order."""
+    rows = np.count_nonzero(low.seen & high.seen)
+    named = ENTRY.search(str(low.name)) and EXIT.search(str(high.name))
+    if not named or rows < DOZENS or (low.numbers > high.numbers).any():
+        return None
+    return 0, f"{low.name} never exceeds {high.name} in {rows:,} rows, as their names suggest."
 
 
 def _most_exceeding(low: Item, high: Item, rows: Ints) -> int:
