@@ -182,7 +182,10 @@ class _Search:
         self._keep_for_hazards(survival.time, found)
 
     def _keep_for_hazards(self, time: int, found: Needs) -> None:
-        self._keep_for(time, replace(found, likely=found.likely[:_UNTESTED_HAZARDS]), untested=True)
+        # An age at entry is so strong that its products would crowd out those of the analysis.
+        origins = {*self.draft.hazards[time].origins}
+        likely = [term for term in found.likely if origins.isdisjoint(term.sources)]
+        self._keep_for(time, replace(found, likely=likely[:_UNTESTED_HAZARDS]), untested=True)
 
     def _slopes(self, needs: dict[int, Needs], clusters: Ints, rng: np.random.Generator) -> None:
         problem, draft, screen = self.problem, self.draft, self.screen
