@@ -108,6 +108,9 @@ class Silence:
         if (chances := drawn.chances(cases)) is None:
             tried = cases.take(np.tile(np.arange(len(silent)), _TRIES))
             candidates = drawn.values(tried, Restriction(), rng).reshape(_TRIES, -1)
+            # With the present value among them this is a Gibbs step. Without, r would be too low.
+            present = self.values[self.gate][silent]
+            candidates[0] = np.where(np.isnan(present), candidates[0], present)
             chances = np.ones(candidates.shape)
         else:
             candidates = np.arange(len(chances), dtype=float)[:, None].repeat(len(silent), axis=1)

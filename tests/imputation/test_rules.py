@@ -89,6 +89,13 @@ def test_nor_does_it_bias_a_gate_that_is_a_measurement(rng):
     assert (imps.long()["age"] >= 20).mean() == pytest.approx((age >= 20).mean(), abs=0.015)
 
 
+def test_nor_a_measured_gate_that_is_mostly_missing(rng):
+    age = rng.uniform(0, 60, 40_000)
+    data = pd.DataFrame({"age": age, "y": np.where(age >= 10, rng.normal(size=40_000), np.nan)})
+    imps = impute(hide(data, rng, age=0.6, y=0.1), applies={"y": "age >= 10"})
+    assert (imps.long()["age"] >= 10).mean() == pytest.approx((age >= 10).mean(), abs=0.005)
+
+
 def test_a_stray_answer_is_kept_and_counted(couples):
     row = couples.index[couples["married"] == "no"][0]
     couples.loc[row, "spouse"] = 40
