@@ -500,9 +500,9 @@ def test_groups_whose_hazards_are_not_proportional_become_strata(proportional):
     assert error(imps, complete, COX + " + strata(group)") < 0.04
 
 
-def dated(window):
+def dated(window, rows=6000):
     """Years of entry and exit. The last contacts fall in a `window` before the study closes."""
-    rng, data, deaths, _ = cohort()
+    rng, data, deaths, _ = cohort(rows)
     start, lost = rng.uniform(2000, 2010, len(data)), rng.exponential(12, len(data))
     ends = np.minimum(2011 - window * rng.random(len(data)), start + lost)
     spells = followed(data, start + 6 * deaths**0.5, ends)
@@ -512,7 +512,7 @@ def dated(window):
 @pytest.mark.parametrize("window", [0, 0.25])
 @pytest.mark.parametrize("told", [True, False])
 def test_exit_dates_end_where_the_study_closed(window, told):
-    (rng, complete), formula = dated(window), "Surv(stop - start, died) ~ x * z"
+    (rng, complete), formula = dated(window, 18_000), "Surv(stop - start, died) ~ x * z"
     imps = impute(hidden(complete, ["stop"], rng), formula=formula if told else None)
     assert drawn_by_hazards(imps) == {"stop"} and error(imps, complete, formula) < 0.06
     for each in imps:
