@@ -30,6 +30,8 @@ from pyimpute.chained.ties import Visit
 _FIRST_TRIES, _UNKNOWN_TRIES, _MANY_TRIES = 6.0, 20.0, 60
 # The pilot moves them within these limits, until the row stays put about this often.
 _FEWEST_TRIES, _MOST_TRIES, _STAYING, _GAIN = 2, 400, 0.2, 2.0
+# An outcome is judged on a few proposals, and taken to be at most so many times rarer than most.
+_PROBES, _RAREST = 4, 100
 _TURNS = 4
 _MOST_CELLS, _MOST_CANDIDATES = 6_000_000, 30_000
 
@@ -91,8 +93,28 @@ class Weigher:
         present = np.where(lapsed | (chain.fresh and not known), np.nan, present)
         values, stays = self._step(cases, rows, present, used, propose)
         if chain.pilot and not chain.fresh:
-            tries[free] = _adapted(tries[free], stays)
+            tries[free] = _adapted(tries[free], stays, self._fewest_tries(cases, rows, propose))
         return values
+
+    def _fewest_tries(self, cases: Cases, rows: Ints, propose: Proposer) -> Floats:
+        """More for a row whose outcome is unlikely, if its errors are not normal.
+
+        It may have either a rare error or a rare value. With the first it moves freely, so its
+        tries would dwindle, and it would never find the second.
+        """
+        fewest = np.full(len(rows), float(_FEWEST_TRIES))
+        for drawn, every in self.outcomes:
+            known = ~np.isnan(every[rows])
+            if not isinstance(drawn, Drawn) or drawn.shape is None or not known.any():
+                continue
+            alone, logs = replace(self, outcomes=[(drawn, every)]), np.empty(len(rows))
+            for part in self._parts(np.full(len(rows), _PROBES)):
+                base, at = cases.between(part), np.arange(len(rows[part])).repeat(_PROBES)
+                probed = alone._log_likelihood(base, rows[part], at, propose(base, part, at))
+                logs[part] = np.fmax(probed, -1e30).reshape(-1, _PROBES).max(axis=1)
+            rarity = np.minimum(np.median(logs[known]) - logs, np.log(_RAREST))
+            fewest = np.maximum(fewest, _FEWEST_TRIES * np.exp(rarity) * known)
+        return fewest
 
     def _odds(self, cases: Cases, rows: Ints, levels: int) -> Floats:
         """The likelihood of (levels, rows), relative to each row's best."""
@@ -184,6 +206,6 @@ def _log_density(outcomes: Outcomes, cases: Cases, rows: Ints, at: Ints) -> Floa
     return total
 
 
-def _adapted(tries: Floats, stays: Floats) -> Floats:
+def _adapted(tries: Floats, stays: Floats, fewest: Floats) -> Floats:
     """A step of Robbins and Monro's (1951) search."""
-    return (tries * np.exp(_GAIN * (stays - _STAYING))).clip(_FEWEST_TRIES, _MOST_TRIES)
+    return (tries * np.exp(_GAIN * (stays - _STAYING))).clip(fewest, _MOST_TRIES)
