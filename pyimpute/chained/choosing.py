@@ -96,6 +96,7 @@ class _Search:
         counts = self.examiner.counts(self.free, self.weighable)
         outcomes = Outcomes(draft, needs | counts, self.weighable, self.shares, self.offers.growth)
         for j, found in outcomes.choose(self._possible_outcomes(), self.examiner.as_outcome):
+            self.examiner.drop_needless_scale(j, found)
             self._keep_for(j, found, untested=j not in draft.told)
         if len(clusters):
             self._slopes(needs, clusters, rng)

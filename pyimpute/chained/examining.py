@@ -58,9 +58,7 @@ class Examiner:
             scale = skewed_scale(found.design, values, every[every != spike])
             if scale and column in self.draft.told:
                 # Errors that stop at a floor, whatever the mean, would seem to tell much of it.
-                plain = Scale(coding.centre, coding.spread)
-                own, logged = (shaped_fit(found.design, values, each) for each in (plain, scale))
-                scale = scale if logged > own + _WORTH_LEAVING_A_SCALE else None
+                scale = scale if self._gain(column, scale, found) > _WORTH_LEAVING_A_SCALE else None
             if scale:
                 scales[column] = scale
                 found = fit(scale.forward(values), predictors, False)
@@ -70,6 +68,19 @@ class Examiner:
             forward = scales[column].forward if column in scales else coding.standardise
             found = fit(forward(values), predictors, False)
         return found if spike is None else _merged([found, gate])
+
+    def drop_needless_scale(self, outcome: int, found: Needs) -> None:
+        """Errors of any shape are open to an outcome, so skew alone earns it no logarithm."""
+        scales = self.draft.scales
+        chosen = outcome in scales and outcome not in self._on_their_scale | self.draft.counts
+        if chosen and self._gain(outcome, scales[outcome], found) < 0:
+            del scales[outcome]
+
+    def _gain(self, column: int, scale: Scale, found: Needs) -> float:
+        """In a row's log-likelihood over the column's own scale, whatever the errors' shape."""
+        coding, values = self.draft.layout.codings[column], self.screen.values[found.rows, column]
+        plain = Scale(coding.centre, coding.spread)
+        return shaped_fit(found.design, values, scale) - shaped_fit(found.design, values, plain)
 
     def counts(self, free: Collection[int], weighable: set[int]) -> dict[int, Needs]:
         """The needs of the untold columns that are best taken for counts, as outcomes."""

@@ -138,7 +138,7 @@ class Shape:
 
 def shaped_fit(design: Floats, values: Floats, scale: Scale) -> float:
     """A row's mean log-likelihood in a regression on an orthonormal design, with any `Shape`."""
-    scaled = scale.forward(values := values[~np.isnan(values)])
+    scaled = scale.forward(values)
     residuals = scaled - (design @ scaled) @ design
     logs = Shape.of(residuals, None).log_density(residuals / (sd := residuals.std()))
     return float(np.mean(logs + scale.log_slope(values)) - np.log(sd))
