@@ -135,6 +135,22 @@ def test_skewed_errors_do_not_flatten_a_curve_whose_ends_are_gaps(name):
     assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
+def test_a_row_whose_outcome_is_too_high_for_its_errors_gets_a_value_in_the_tail():
+    complete, data = sample("U-shape, errors skewed left", 40_000)
+    imps = impute(data, formula="y ~ x + I(x^2) + z", iterations=8)
+    rows = data.x.isna() & (data.y - data.z / 2 > 5)
+    assert np.mean([each.x[rows].abs() < 2.5 for each in imps]) < 0.02
+
+
+def test_skewed_errors_alone_do_not_put_an_outcome_on_a_log_scale():
+    scenario, logged = SCENARIOS["U-shape, errors skewed right"], 0
+    for rng in map(np.random.default_rng, range(20)):
+        data = scenario.hide(scenario.make(rng, 1000), rng)
+        notes = impute(data.assign(y=data.y[10:]), m=1, iterations=1).notes
+        logged += any("logarithm" in note for note in notes)
+    assert logged <= 2
+
+
 @pytest.mark.parametrize("name", ["skewed amounts", "gaps at one end"])
 def test_a_curve_that_only_rises_needs_no_outcome(name):
     assert impute(sample(name, 5000)[1]).settings["outcomes"] == {}
