@@ -62,7 +62,10 @@ def prepare(
     native: bool = True,
     sought: Sequence[str] | None = None,
 ) -> Prepared:
-    """Check the options, type the columns and settle the rules, finding only those `sought`."""
+    """Check the options, type the columns and settle the rules.
+
+    Those `sought` are for other rows, in which any column may have gaps. No others are found.
+    """
     require_choice("method", method, METHODS)
     entry = METHODS[method]
     design = Design(**{part: given.get(part) for part in PARTS}).among(frame)
@@ -96,6 +99,7 @@ def prepare(
             typed=typed,
             context=list(roles),
             table=table,
+            every_column=sought is not None,
         )
         findings = [each for each in findings if sought is None or each.option in sought]
         drawn = options.drawn_columns()

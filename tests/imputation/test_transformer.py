@@ -63,6 +63,17 @@ def test_new_rows_are_imputed_in_columns_that_had_no_gaps(survey, fitted):
     assert completed.equals(pickle.loads(pickle.dumps(fitted)).transform(new))
 
 
+def test_new_rows_obey_rules_among_columns_that_had_no_gaps():
+    rng = np.random.default_rng(1)
+    age = rng.uniform(18, 80, 2000)
+    data = pd.DataFrame({"age": age, "onset": age * rng.random(2000) ** 0.2})
+    data["smokes"] = 1.0 * (rng.random(2000) < 0.5)
+    data["packs"] = data["smokes"] * rng.integers(4, size=2000)
+    imputer = Imputer(random_state=1).fit(data[:1000])
+    new = imputer.transform(data[1000:].assign(onset=np.nan, packs=np.nan))
+    assert (new["onset"] <= new["age"]).all() and not new.query("smokes == 0")["packs"].any()
+
+
 def test_new_rows_teach_the_models_nothing():
     train = normal_data(500, 2, correlation=0.9)
     opposite = normal_data(2000, 2, correlation=-0.9)

@@ -33,6 +33,7 @@ def find_rules(
     typed: Collection[Hashable],
     context: Collection[Hashable],
     table: Table | None = None,
+    every_column: bool = False,
 ) -> list[Finding]:
     """The rules that the data show and `declared` does not settle. None is circular.
 
@@ -45,6 +46,7 @@ def find_rules(
         typed: The columns whose type the user gave.
         context: Ignored columns that conditions may still name.
         table: The columns as numbers, if they have been encoded already.
+        every_column: Whether to seek rules among complete columns too, for the gaps of other rows.
     """
     table = table or encode(frame, columns)
     pairs = zip(table.columns, table.values.T, strict=True)
@@ -92,9 +94,9 @@ def find_rules(
 
     derived = {each.column for each in found if each.option == "derived"}
     drawn = [each for each in free if each.name not in derived]
-    found += find_orders(drawn, {*declared.bounds, *declared.censored}, shared)
+    found += find_orders(drawn, {*declared.bounds, *declared.censored}, shared, every_column)
     known = {frozenset([each.result, *each.parts]) for each in identities}
-    found += find_forced(drawn, known, shared)
+    found += find_forced(drawn, known, shared, every_column)
     undeclared = [each for each in drawn if each.gaps and each.name not in declared.cluster_level]
     return found + find_cluster_level(undeclared, shared)
 

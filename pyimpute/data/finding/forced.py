@@ -45,7 +45,10 @@ class _Logic:
 
 
 def find_forced(
-    items: Sequence[Item], known: Collection[frozenset[Item]], shared: Mapping[Hashable, Item]
+    items: Sequence[Item],
+    known: Collection[frozenset[Item]],
+    shared: Mapping[Hashable, Item],
+    every_column: bool,
 ) -> list[Finding]:
     """Pairs in `known` are explained already."""
     states = [each for each in map(_states, items) if each]
@@ -55,7 +58,8 @@ def find_forced(
     found = [
         logic
         for first, second in _sparse_pairs(states, needed)
-        if frozenset([first.item, second.item]) not in known
+        if (every_column or first.item.gaps or second.item.gaps)
+        and frozenset([first.item, second.item]) not in known
         and (logic := _logic(first, second, needed, shared))
     ]
     for logic in sorted(found, key=lambda each: each.expected):
@@ -91,8 +95,7 @@ def _sparse_pairs(states: list[_States], needed: float) -> Iterator[tuple[_State
     most = np.maximum.reduceat(lacking, starts, axis=0)
     enough = max(needed * len(rows) / total, 5)
     for i, j in np.argwhere(np.triu(np.maximum(most, most.T) >= enough, 1)):
-        if states[i].item.gaps or states[j].item.gaps:
-            yield states[i], states[j]
+        yield states[i], states[j]
 
 
 def _logic(

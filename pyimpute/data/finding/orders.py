@@ -29,7 +29,10 @@ EXIT = re.compile(r"exit|stop|(^|[^a-z])(end|out|last|final)([^a-z]|$)", re.IGNO
 
 
 def find_orders(
-    items: Sequence[Item], settled: Collection[Hashable], shared: Mapping[Hashable, Item]
+    items: Sequence[Item],
+    settled: Collection[Hashable],
+    shared: Mapping[Hashable, Item],
+    every_column: bool,
 ) -> list[Finding]:
     """A column has room for one limit on each side, so an order may be written on either."""
     items = [each for each in items if each.numeric]
@@ -39,6 +42,7 @@ def find_orders(
     kernels.exceedances(sample, counts)
     lows, highs = (places.tolist() for places in (counts <= sample.shape[1] // 200).nonzero())
     pairs = [(items[low], items[high]) for low, high in zip(lows, highs, strict=True)]
+    pairs = [(low, high) for low, high in pairs if every_column or low.gaps or high.gaps]
     pairs = [pair for pair in pairs if _worth_testing(*pair)]
     needed = 7 + math.log(len(pairs) + 1)
     orders = [
@@ -64,10 +68,8 @@ def find_orders(
 
 def _worth_testing(low: Item, high: Item) -> bool:
     """Two columns of a few levels each are a matter for skips."""
-    if low is high or not (low.gaps or high.gaps):
-        return False
     coarse = low.column.categorical and high.column.categorical
-    return not coarse and low.amounts[-1] > high.amounts[0]
+    return low is not high and not coarse and low.amounts[-1] > high.amounts[0]
 
 
 def _test(low: Item, high: Item, needed: float) -> tuple[float, str] | None:
