@@ -136,7 +136,7 @@ def test_skewed_errors_do_not_flatten_a_curve_whose_ends_are_gaps(name):
 
 
 def test_a_row_whose_outcome_is_too_high_for_its_errors_gets_a_value_in_the_tail():
-    complete, data = sample("U-shape, errors skewed left", 40_000)
+    _, data = sample("U-shape, errors skewed left", 40_000)
     imps = impute(data, formula="y ~ x + I(x^2) + z", iterations=8)
     rows = data.x.isna() & (data.y - data.z / 2 > 5)
     assert np.mean([each.x[rows].abs() < 2.5 for each in imps]) < 0.02
