@@ -1,6 +1,7 @@
 """What the follow-ups that a row answered, or left blank, tell of a gate that it lacks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -15,7 +16,7 @@ from pyimpute.data.rules import as_operand
 from pyimpute.formulas import Expression
 
 _MOST_PATTERNS, _BITS, _ROUNDS, _TRIES = 6, 62, 5, 16
-_RESPONSE_LOG_ODDS = logit((np.arange(50) + 0.5) / 50)
+_GRID, _NEGLIGIBLE = 32, 10
 
 
 def with_blind_visits(
@@ -40,8 +41,8 @@ def _by_branches(logic: Logic, gate: int, rows: Ints) -> Iterator[tuple[tuple[in
     branches = list(logic.branches(gate).values())
     answered = np.array([logic.answered(branch, rows) for branch in branches])
     yield (), rows[taken := answered.all(axis=0)]
-    partial = answered[:, answered.any(axis=0) & ~taken]
-    patterns, counts = np.unique(partial, axis=1, return_counts=True)
+    partly = answered[:, answered.any(axis=0) & ~taken]
+    patterns, counts = np.unique(partly, axis=1, return_counts=True)
     for pattern in patterns.T[np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]]:
         blank = set[int]().union(*compress(branches, ~pattern))
         if blind := blank.difference(*compress(branches, pattern)):
@@ -120,13 +121,31 @@ class Silence:
         if len(self.asked) > 1:
             taken = self._routes(spoke, self.values[self.gate][None, spoke])[0]
         routes = np.unique(taken[taken > 0]).tolist()
-        rates = expit(_RESPONSE_LOG_ODDS[:, None] + logic.leanings(self.gate)[rows])
+        leanings = logic.leanings(self.gate)
         passing = [(chances * (possible == route)).sum(axis=0) for route in routes]
-        spoken = [np.log(rates[:, answered][:, taken == route]).sum(axis=1) for route in routes]
-        rates, found, heard = rates[:, ~answered], {}, np.zeros((len(routes), len(silent)))
+        spoken = [np.unique(leanings[spoke][taken == r], return_counts=True) for r in routes]
+        found, heard = {}, np.zeros((len(routes), len(silent)))
+
+        def log_likelihood(at: int, log_odds: Floats) -> Floats:
+            others, (own, counts) = heard.sum(axis=0) - heard[at], spoken[at]
+            rates = expit(log_odds[:, None] + leanings[silent])
+            logs = np.log(expit(log_odds[:, None] + own)) @ counts
+            return logs + np.log1p(-rates * passing[at] - others).sum(axis=1)
+
         for at in [*range(len(routes))] * (_ROUNDS if len(routes) > 1 else 1):
-            others = heard.sum(axis=0) - heard[at]
-            logs = spoken[at] + np.log1p(-rates * passing[at] - others).sum(axis=1)
-            best = (logs + rng.gumbel(size=len(logs))).argmax()
-            found[routes[at]], heard[at] = _RESPONSE_LOG_ODDS[best], rates[best] * passing[at]
+            found[routes[at]] = _drawn_log_odds(partial(log_likelihood, at), rng)
+            heard[at] = expit(found[routes[at]] + leanings[silent]) * passing[at]
         return found
+
+
+def _drawn_log_odds(log_likelihood: Callable[[Floats], Floats], rng: np.random.Generator) -> float:
+    """Of a chance with a flat prior, from a grid that closes in until it resolves the posterior."""
+    low, high = 0.0, 1.0
+    while True:
+        edges = np.linspace(low, high, _GRID + 1)
+        logs = log_likelihood(log_odds := logit((edges[:-1] + edges[1:]) / 2))
+        first, last = np.flatnonzero(logs >= logs.max() - _NEGLIGIBLE)[[0, -1]]
+        # That range spans nine SDs, so the grid's step is then at most 1.5 of them.
+        if last - first >= 6:
+            return float(log_odds[(logs + rng.gumbel(size=_GRID)).argmax()])
+        low, high = edges.take([first - 1, last + 2], mode="clip")
