@@ -194,6 +194,8 @@ class Chain(ChainState):
             values = restrictor.draw(drawn, self.cases, cases, rows, allowed, self.rng)
         else:
             values = drawn.values(cases, Restriction(allowed), self.rng)
+        if allowed is not None and target in sheet.rules.named:
+            self._move_barred(target, rows, values, allowed, restrictor)
         deviance = _deviance(drawn, cases, values) if kept else 0.0
         if ruled:
             self.write(target, rows, values)
@@ -202,6 +204,25 @@ class Chain(ChainState):
             self._store(target, rows, values)
         self._refresh_means()
         return deviance
+
+    def _move_barred(
+        self, target: int, rows: Ints, values: Floats, allowed: Bools, restrictor: Restrictor | None
+    ) -> None:
+        """A draw's last resort may be a number that a skip bars: take the nearest open answer."""
+        rules = self.sheet.rules
+        barred = np.flatnonzero(rules.bars(target, allowed, values))
+        if not len(barred) or target in self.sheet.logic.per_cluster:
+            return
+        observed, reach = self.sheet.table.values[:, target], len(rules.named[target])
+        answers = np.union1d(observed[~np.isnan(observed)], rules.named[target])
+        places = answers.searchsorted(values[barred]) + np.arange(-reach, reach + 1)[:, None]
+        near, at = answers.take(places, mode="clip"), np.tile(barred, len(places))
+        shut = rules.bars(target, allowed[:, at], near.ravel())
+        if restrictor is not None:
+            shut |= restrictor.refuses(rows[at], near.ravel())
+        distances = np.where(shut.reshape(near.shape), np.inf, np.abs(near - values[barred]))
+        nearest = near[distances.argmin(axis=0), np.arange(len(barred))]
+        values[barred] = np.where(np.isfinite(distances.min(axis=0)), nearest, values[barred])
 
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""

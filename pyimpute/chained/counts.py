@@ -38,14 +38,16 @@ class Counts:
         means = _means(self.link, cases, self.parameters.coefficients)
         values, waiting = np.empty(len(means)), np.arange(len(means))
         low, high = (0, np.inf) if restriction.interval is None else restriction.interval
+        link, allowed = self.link, restriction.allowed
         for _ in range(_TRIES):
             values[waiting] = rng.poisson(rng.gamma(1 / self.excess, self.excess * means[waiting]))
-            if not len(waiting := np.flatnonzero((values < low) | (values > high))):
+            barred = allowed is not None and link.rules.bars(link.target, allowed, values)
+            if not len(waiting := np.flatnonzero((values < low) | (values > high) | barred)):
                 break
-        values, allowed = values.clip(np.ceil(low), np.floor(high)), restriction.allowed
+        values = values.clip(np.ceil(low), np.floor(high))
         if allowed is None:
             return values
-        return np.where(allowed[-1], values, self.link.first_allowed(allowed))
+        return np.where(allowed[-1], values, link.first_allowed(allowed))
 
     def chances(self, cases: Cases) -> None:
         return None

@@ -102,6 +102,10 @@ class SkipRules:
             states[column].take(rows, out=some, mode="clip")
         return allowed_states(clauses, own, held, marks, memory[target])
 
+    def bars(self, target: int, allowed: Bools | Floats, values: Floats) -> Bools:
+        """Which of the values, one for each row, are in a state that is not `allowed`."""
+        return allowed[self.states(target, np.nan_to_num(values)), np.arange(len(values))] == 0
+
     def broken(self, states: Mapping[int, Ints]) -> Bools:
         """(clauses, rows): where known cells break a clause."""
         return np.array(

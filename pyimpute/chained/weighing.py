@@ -80,8 +80,7 @@ class Weigher:
         present = chain.cells[sheet.places[visit][free]]
         lapsed = sheet.stale[visit][free] | np.isnan(present)
         if allowed is not None:
-            states = sheet.rules.states(visit.target, np.nan_to_num(present))
-            lapsed |= ~allowed[states, np.arange(len(rows))]
+            lapsed |= sheet.rules.bars(visit.target, allowed, present)
         if restrictor is not None:
             lapsed |= restrictor.refuses(rows, present)
         known, every = visit in sheet.tries, len(sheet.visits[visit])

@@ -80,6 +80,29 @@ def test_rules_on_a_continuous_column(model):
     )
 
 
+def test_a_count_avoids_a_barred_zero():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=3000)
+    visits = rng.poisson(np.exp(0.7 + x))
+    admitted = (visits > 0) & (rng.random(3000) < 0.6)
+    hidden = rng.random(3000) < 0.3
+    data = pd.DataFrame({"x": x, "visits": np.where(hidden, np.nan, visits), "admitted": admitted})
+    skips = [({"visits": 0}, {"admitted": False})]
+    long = pyimpute.impute(data, m=5, seed=1, skips=skips, models={"visits": "poisson"}).long()
+    assert long.visits[long.admitted].min() == 1
+    assert long.visits[long.admitted].mean() == pytest.approx(visits[admitted].mean(), rel=0.05)
+
+
+def test_a_draw_pressed_against_its_bound_avoids_a_barred_value_there():
+    rng = np.random.default_rng(1)
+    age = rng.integers(10, 80, 1000).astype(float)
+    data = pd.DataFrame({"age": age, "height": age + rng.normal(size=1000), "works": age > 18})
+    data.loc[:19, ["age", "height", "works"]] = np.nan, 11.0, True
+    options = {"bounds": {"age": (18, None)}, "skips": [({"age": 18}, {"works": False})]}
+    imps = pyimpute.impute(data, m=2, seed=1, find_rules=False, find_terms=False, **options)
+    assert imps.imputed("age").min(axis=None) == 19
+
+
 @pytest.mark.parametrize(
     ("skips", "message"),
     [
