@@ -63,8 +63,10 @@ class Scale:
         level = math.log((self.power or 1) / abs(self.spread))
         if self.power == 1:
             return level
-        distances = np.maximum((values - self.origin) * self.way, 1e-300)
-        return (self.power - 1) * np.log(distances) + level
+        distances = (values - self.origin) * self.way
+        # The slope is infinite at the origin, which would make values there the likeliest of all.
+        usual = np.abs(self.back(np.zeros(1)) - self.origin)
+        return (self.power - 1) * np.log(np.where(distances <= 0, usual, distances)) + level
 
 
 def normal_log_density(standard: Floats | float) -> Floats:
