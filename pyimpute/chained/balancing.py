@@ -1,16 +1,17 @@
 """Drawing the parts of a known result, such as three counts whose total was given.
 
 One part cannot move alone. So two move together, one by a symmetric step and the other to keep
-the result, and a Metropolis test by their two models accepts or refuses the pair.
+the result, and a Metropolis test by their two models accepts or refuses the pair. A cluster-level
+part moves in all its cluster's rows, and one test decides for them.
 """
 
 from collections.abc import Mapping
 from itertools import permutations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.bounding import limits_of
 from pyimpute.chained.demands import Demand
 from pyimpute.data.identities import Identity
@@ -23,6 +24,18 @@ if TYPE_CHECKING:
 
 _MOVES = 24
 _NUDGE = 1e-6
+
+
+class _Movers(NamedTuple):
+    """The `rows` that a part's step reaches, of which some are `bound` by a known result.
+
+    Each of its `partners` keeps the result in some of them.
+    """
+
+    rows: Ints
+    bound: Bools
+    partners: dict[int, Bools]
+    demands: list[Demand]
 
 
 class Balance:
@@ -42,39 +55,93 @@ class Balance:
         self.parts = [j for j in parts if (logic.open[j] & known).any()]
         self.rows = np.flatnonzero(known & np.any([logic.open[j] for j in self.parts], axis=0))
         self.lacking = {j: logic.open[j][self.rows] for j in self.parts}
-        pairs, lacking = permutations(self.parts, 2), self.lacking
-        self.pairs = [(j, k) for j, k in pairs if (lacking[j] & lacking[k]).any()]
-        self._demands = {pair: self._demands_on(pair) for pair in self.pairs}
+        self.pairs = {
+            (j, k): self._movers(j, k)
+            for j, k in permutations(self.parts, 2)
+            if (self.lacking[j] & self.lacking[k]).any()
+            and (j in logic.per_cluster or k not in logic.per_cluster)
+        }
         self.depth = max((logic.depths[j] for j in self.parts), default=0)
+
+    def sharing(self, j: int, rows: Ints) -> Ints:
+        """Those rows, and then the other gaps that share their draws of that part."""
+        if j not in self.logic.per_cluster:
+            return rows
+        clusters, gaps = self.logic.clusters, self.logic.table.gap_rows[j]
+        return np.append(rows, np.setdiff1d(gaps[np.isin(clusters[gaps], clusters[rows])], rows))
+
+    def _movers(self, j: int, k: int) -> _Movers:
+        """Where a cluster's rows lack different parts, another stands in for k."""
+        logic, rows = self.logic, self.sharing(j, self.rows[self.lacking[j] & self.lacking[k]])
+        bound = np.isin(rows, self.rows)
+        partners, waiting = {}, bound | (k in logic.per_cluster)
+        for part in (k, *(x for x in self.parts if x not in logic.per_cluster)):
+            if (own := waiting & logic.open[part][rows]).any():
+                partners[part], waiting = own, waiting & ~own
+        return _Movers(rows, bound, partners, self._demands_on([j, *partners], rows))
 
     def move(self, chain: "ChainState", drawn: Mapping[int, "Predictive"]) -> None:
         self._start(chain)
-        for turn in range(_MOVES if self.pairs else 0):
-            if not turn % len(self.pairs):
-                order = chain.rng.permutation(len(self.pairs))
-            j, k = self.pairs[order[turn % len(order)]]
-            self._step(chain, drawn, j, k, self.rows[self.lacking[j] & self.lacking[k]])
+        pairs = list(self.pairs)
+        for turn in range(_MOVES if pairs else 0):
+            if not turn % len(pairs):
+                order = chain.rng.permutation(len(pairs))
+            pair = pairs[order[turn % len(order)]]
+            self._step(chain, drawn, pair[0], self.pairs[pair])
 
     def _start(self, chain: "ChainState") -> None:
-        """From free draws to some that fit: each part in turn takes up what it can of the gap."""
-        for j in [*chain.rng.permutation(self.parts), *self.parts]:
+        """From free draws to some that fit: each part in turn takes up what it can of the gap.
+
+        A cluster-level part comes last, and goes as far as any of its rows needs.
+        """
+        logic, rounds = self.logic, (chain.rng.permutation(self.parts), self.parts)
+        for j in (j for each in rounds for j in sorted(each, key=logic.per_cluster.__contains__)):
             rows = self.rows[self.lacking[j]]
-            rows = rows[self.identity.broken(self._operands(chain, rows))]
-            if not len(rows):
+            broken = rows[self.identity.broken(self._operands(chain, rows))]
+            if not len(rows := self.sharing(j, broken)):
                 continue
-            operands = self._operands(chain, rows)
-            wanted = self._solved(j, operands).clip(*self._room(chain, j, rows))
-            wanted = np.where(np.isnan(wanted), operands[self._name(j)], wanted)
-            if self.logic.table.columns[j].categorical:
-                distances = np.abs(self.logic.limits.level_scores(j)[:, None] - wanted)
+            operands, units = self._operands(chain, rows), logic.units(j, rows)
+            present, (low, high) = operands[self._name(j)], self._room(chain, j, rows)
+            wanted = self._solved(j, operands)
+            wanted = np.where(np.isnan(wanted) | ~np.isin(rows, broken), present, wanted)
+            least, most = (units.pooled(each, wanted) for each in (np.minimum, np.maximum))
+            wanted = np.where(most - present > present - least, most, least)
+            wanted = wanted.clip(units.pooled(np.maximum, low), units.pooled(np.minimum, high))
+            if logic.table.columns[j].categorical:
+                distances = np.abs(logic.limits.level_scores(j)[:, None] - wanted)
                 wanted = distances.argmin(axis=0).astype(float)
             chain.write(j, rows, wanted)
 
     def _step(
-        self, chain: "ChainState", drawn: Mapping[int, "Predictive"], j: int, k: int, rows: Ints
+        self, chain: "ChainState", drawn: Mapping[int, "Predictive"], j: int, movers: _Movers
     ) -> None:
-        logic, rng, before = self.logic, chain.rng, self._operands(chain, rows)
-        column = logic.table.columns[j]
+        possible, new, stretch = self._proposal(chain, j, movers)
+        if not len(rows := movers.rows[possible]):
+            return
+        moved = {j: np.ones(len(rows), dtype=bool)}
+        moved |= {k: own[possible] for k, own in movers.partners.items() if own[possible].any()}
+        old = {part: chain.values[part][rows] for part in moved}
+        gain, breaches = stretch[possible], self._breaches(chain, movers.demands, rows)
+        for part, own in moved.items():
+            some, values = rows[own], new[part][possible][own]
+            density, cases = drawn[part].log_density, chain.cases.take(some)
+            change = density(cases, values) - density(cases, old[part][own])
+            gain[own] += change / self.logic.units(part, some).sizes
+            chain.write(part, some, values)
+        units = self.logic.units(j, rows)
+        worse = units.pooled(np.add, self._breaches(chain, movers.demands, rows) - breaches)
+        dice = units.shared(chain.rng.standard_exponential(len(rows)))
+        refused = np.where(worse == 0, ~(units.pooled(np.add, gain) > -dice), worse > 0)
+        for part, own in moved.items():
+            if (back := own & refused).any():
+                chain.write(part, rows[back], old[part][back])
+
+    def _proposal(
+        self, chain: "ChainState", j: int, movers: _Movers
+    ) -> tuple[Bools, dict[int, Floats], Floats]:
+        """Where the move keeps the result and the limits; the parts' values; and its Jacobian."""
+        logic, rng, rows = self.logic, chain.rng, movers.rows
+        column, units = logic.table.columns[j], logic.units(j, rows)
         if column.categorical:
             first = rng.integers(len(column.levels), size=len(rows)).astype(float)
         else:
@@ -82,50 +149,41 @@ class Balance:
             step = max(size, 0.6 * (logic.digits[j] == 0)) * rng.standard_normal(len(rows))
             first = chain.values[j][rows] + step
             first = first if (digits := logic.digits[j]) is None else first.round(digits) + 0.0
-        after = {**before, self._name(j): as_operand(first, column)}
-        after[self._name(k)] = second = self._solved(k, after)
-        if logic.table.columns[k].categorical:
-            matches = np.isclose(logic.limits.level_scores(k)[:, None], second)
-            second = np.where(matches.any(axis=0), matches.argmax(axis=0), np.nan)
+        new, before = {j: units.shared(first)}, self._operands(chain, rows)
+        after = {**before, self._name(j): as_operand(new[j], column)}
+        possible, stretch = np.ones(len(rows), dtype=bool), np.zeros(len(rows))
         with np.errstate(invalid="ignore"):
-            possible = np.isfinite(second) & ~self.identity.broken(after)
-            for part in (j, k):
-                low, high = self._room(chain, part, rows)
-                possible &= (after[self._name(part)] >= low) & (after[self._name(part)] <= high)
-        rows, first, second = rows[possible], first[possible], second[possible]
-        if not len(rows):
-            return
-        stretch = (self._log_stretch(k, after) - self._log_stretch(k, before))[possible]
-        old_first, old_second = chain.values[j][rows], chain.values[k][rows]
-        breaches = self._breaches(chain, j, k, rows)
-        cases = chain.cases.take(rows)
-        gain = drawn[j].log_density(cases, first) - drawn[j].log_density(cases, old_first)
-        chain.write(j, rows, first)
-        cases = chain.cases.take(rows)
-        gain += drawn[k].log_density(cases, second) - drawn[k].log_density(cases, old_second)
-        chain.write(k, rows, second)
-        worse = self._breaches(chain, j, k, rows) - breaches
-        likely = gain + stretch > -rng.standard_exponential(len(rows))
-        refused = np.where(worse == 0, ~likely, worse > 0)
-        if refused.any():
-            chain.write(j, rows[refused], old_first[refused])
-            chain.write(k, rows[refused], old_second[refused])
+            for k, own in movers.partners.items():
+                theirs = logic.units(k, rows)
+                second = np.where(own, theirs.shared(self._solved(k, after)), before[self._name(k)])
+                after[self._name(k)] = second
+                if logic.table.columns[k].categorical:
+                    matches = np.isclose(logic.limits.level_scores(k)[:, None], second)
+                    second = np.where(matches.any(axis=0), matches.argmax(axis=0), np.nan)
+                new[k], change = second, self._log_stretch(k, after) - self._log_stretch(k, before)
+                stretch[own] = (theirs.shared(change) / theirs.sizes)[own]
+                possible &= ~own | np.isfinite(second)
+            possible &= ~(movers.bound & self.identity.broken(after))
+            for part, own in {j: np.ones_like(possible), **movers.partners}.items():
+                (low, high), values = self._room(chain, part, rows), after[self._name(part)]
+                possible &= ~own | (values >= low) & (values <= high)
+        return units.pooled(np.logical_and, possible), new, stretch
 
-    def _breaches(self, chain: "ChainState", j: int, k: int, rows: Ints) -> Ints:
+    def _breaches(self, chain: "ChainState", demands: list[Demand], rows: Ints) -> Ints:
         count = chain.skips_broken(rows)
-        for demand in self._demands[j, k]:
+        for demand in demands:
             operands = self.logic.operands(chain.values, demand.columns, rows)
             count = count + (demand.broken(operands) & demand.rows[rows])
         return count
 
-    def _demands_on(self, pair: tuple[int, int]) -> list[Demand]:
-        """Those that a pair's move can bear on. The result stays, with all that rests on it."""
-        logic, moving = self.logic, {self._name(j) for j in pair}
+    def _demands_on(self, parts: list[int], rows: Ints) -> list[Demand]:
+        """Those that their move can bear on. The result stays, with all that rests on it."""
+        logic, moving = self.logic, {self._name(j) for j in parts}
         for j in logic.order:
-            parts = logic.identities[j].expression.columns if j in logic.identities else ()
-            if moving.intersection(parts) and self._name(j) != self.identity.name:
+            read = logic.identities[j].expression.columns if j in logic.identities else ()
+            if moving.intersection(read) and self._name(j) != self.identity.name:
                 moving.add(self._name(j))
-        return [d for d in logic.demands if d.columns & moving and d.rows[self.rows].any()]
+        return [d for d in logic.demands if d.columns & moving and d.rows[rows].any()]
 
     def _log_stretch(self, k: int, operands: Mapping[str, Any]) -> Floats:
         """How much of part k a unit of the result spans: the change of variables."""

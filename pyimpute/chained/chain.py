@@ -149,7 +149,8 @@ class Chain(ChainState):
             if free.any():
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.logic.balances:
-                free &= ~np.isin(rows, balance.rows) | (target not in balance.parts)
+                if target in balance.parts:
+                    free &= ~np.isin(rows, balance.sharing(target, balance.rows))
             for gate in gates_of(drawn):
                 if gate.meeting.first and free.any():
                     free[free] = ~self._meet_limit(visit, gate, rows[free])
@@ -209,9 +210,9 @@ class Chain(ChainState):
         self, target: int, rows: Ints, values: Floats, allowed: Bools, restrictor: Restrictor | None
     ) -> None:
         """A draw's last resort may be a number that a skip bars: take the nearest open answer."""
-        rules = self.sheet.rules
-        barred = np.flatnonzero(rules.bars(target, allowed, values))
-        if not len(barred) or target in self.sheet.logic.per_cluster:
+        rules, logic = self.sheet.rules, self.sheet.logic
+        allowed = logic.units(target, rows).pooled(np.logical_and, allowed)
+        if not len(barred := np.flatnonzero(rules.bars(target, allowed, values))):
             return
         observed, reach = self.sheet.table.values[:, target], len(rules.named[target])
         answers = np.union1d(observed[~np.isnan(observed)], rules.named[target])
@@ -220,7 +221,8 @@ class Chain(ChainState):
         shut = rules.bars(target, allowed[:, at], near.ravel())
         if restrictor is not None:
             shut |= restrictor.refuses(rows[at], near.ravel())
-        distances = np.where(shut.reshape(near.shape), np.inf, np.abs(near - values[barred]))
+        shut = logic.units(target, rows[barred]).pooled(np.logical_or, shut.reshape(near.shape))
+        distances = np.where(shut, np.inf, np.abs(near - values[barred]))
         nearest = near[distances.argmin(axis=0), np.arange(len(barred))]
         values[barred] = np.where(np.isfinite(distances.min(axis=0)), nearest, values[barred])
 

@@ -30,6 +30,7 @@ def with_blind_visits(
                 split[visit._replace(blind=blind)] = some
         elif bands := [j for j in logic.results.get(visit.target, ()) if predicts[visit.target, j]]:
             lacking = np.isnan(logic.table.values[np.ix_(rows, bands)]).any(axis=1)
+            lacking = logic.units(visit.target, rows).pooled(np.logical_and, lacking)
             split[visit], split[visit._replace(blind=tuple(bands))] = rows[~lacking], rows[lacking]
         else:
             split[visit] = rows
@@ -39,7 +40,7 @@ def with_blind_visits(
 def _by_branches(logic: Logic, gate: int, rows: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
     """A gate's rows by the branches that they left blank. Rare patterns do without them all."""
     branches = list(logic.branches(gate).values())
-    answered = np.array([logic.answered(branch, rows) for branch in branches])
+    answered = np.array([logic.answered(gate, branch, rows) for branch in branches])
     yield (), rows[taken := answered.all(axis=0)]
     partly = answered[:, answered.any(axis=0) & ~taken]
     patterns, counts = np.unique(partly, axis=1, return_counts=True)
@@ -54,7 +55,8 @@ def _by_branches(logic: Logic, gate: int, rows: Ints) -> Iterator[tuple[tuple[in
 class Silence:
     """A visit's rows have `passed` into the branches that it is not `blind` to.
 
-    They may have been `asked` the others, whose columns are `hidden`.
+    They may have been `asked` the others, whose columns are `hidden`. At a cluster-level gate, a
+    cluster passes and answers if any of its rows does.
     """
 
     def __init__(
@@ -72,7 +74,8 @@ class Silence:
         column = self.logic.table.columns[self.gate]
         operands[str(column.name)] = as_operand(candidates.ravel(), column)
         holds = np.array([condition.holds(operands) for condition in conditions], dtype=bool)
-        return holds.reshape(len(conditions), *candidates.shape)
+        holds = holds.reshape(len(conditions), *candidates.shape)
+        return self.logic.units(self.gate, rows).pooled(np.logical_or, holds)
 
     def _routes(self, rows: Ints, candidates: Floats) -> Ints:
         """For (candidates, rows), a number for the set of branches that would open; 0 for none."""
@@ -82,10 +85,10 @@ class Silence:
     def would_answer(self, rates: Mapping[int, float], rows: Ints, candidates: Floats) -> Floats:
         """For (candidates, rows) that left the branches blank, the chance that they would not."""
         routes, chances = self._routes(rows, candidates), np.zeros(candidates.shape)
-        leanings = self.logic.leanings(self.gate)[rows]
+        leanings = self.logic.leanings.of(self.gate)[rows]
         for route, log_odds in rates.items():
             chances += (routes == route) * expit(log_odds + leanings)
-        return chances * ~self.logic.answered(self.hidden, rows)
+        return chances * ~self.logic.answered(self.gate, self.hidden, rows)
 
     def response_rates(
         self, drawn: Predictive, cases: Cases, wanted: Ints, rng: np.random.Generator
@@ -96,19 +99,18 @@ class Silence:
         who did are known to have passed, so the rest did with odds lower by 1 - r. Each route has
         its own r, since one that asks more, or asks what is easier, leaves fewer rows silent.
         """
-        if not self.asked or self.logic.answered(self.hidden, wanted).all():
+        if not self.asked or self.logic.answered(self.gate, self.hidden, wanted).all():
             return None
         logic, rows = self.logic, self.logic.table.gap_rows[self.gate]
         rows = rows[logic.applies(self.values, self.gate, rows)]
         for branch in self.passed.values():
-            rows = rows[logic.answered(branch, rows)]
-        answered = logic.answered(self.hidden, rows)
-        if self.gate in logic.per_cluster or not answered.any():
+            rows = rows[logic.answered(self.gate, branch, rows)]
+        answered = logic.answered(self.gate, self.hidden, rows)
+        if not answered.any():
             return None
         silent, spoke, cases = rows[~answered], rows[answered], cases.take(rows[~answered])
         if (chances := drawn.chances(cases)) is None:
-            tried = cases.take(np.tile(np.arange(len(silent)), _TRIES))
-            candidates = drawn.values(tried, Restriction(), rng).reshape(_TRIES, -1)
+            candidates = self._tries(drawn, cases, rng)
             # With the present value among them this is a Gibbs step. Without, r would be too low.
             present = self.values[self.gate][silent]
             candidates[0] = np.where(np.isnan(present), candidates[0], present)
@@ -121,8 +123,10 @@ class Silence:
         if len(self.asked) > 1:
             taken = self._routes(spoke, self.values[self.gate][None, spoke])[0]
         routes = np.unique(taken[taken > 0]).tolist()
-        leanings = logic.leanings(self.gate)
-        passing = [(chances * (possible == route)).sum(axis=0) for route in routes]
+        leanings = logic.leanings.of(self.gate)
+        quiet, vocal = (logic.units(self.gate, each).heads for each in (silent, spoke))
+        silent, spoke, taken = silent[quiet], spoke[vocal], taken[vocal]
+        passing = [(chances * (possible == route)).sum(axis=0)[quiet] for route in routes]
         spoken = [np.unique(leanings[spoke][taken == r], return_counts=True) for r in routes]
         found, heard = {}, np.zeros((len(routes), len(silent)))
 
@@ -136,6 +140,13 @@ class Silence:
             found[routes[at]] = _drawn_log_odds(partial(log_likelihood, at), rng)
             heard[at] = expit(found[routes[at]] + leanings[silent]) * passing[at]
         return found
+
+    def _tries(self, drawn: Predictive, cases: Cases, rng: np.random.Generator) -> Floats:
+        if self.gate in self.logic.per_cluster:
+            # One call gives a cluster one value, however often its rows repeat.
+            return np.array([drawn.values(cases, Restriction(), rng) for _ in range(_TRIES)])
+        tried = cases.take(np.tile(np.arange(cases.count), _TRIES))
+        return drawn.values(tried, Restriction(), rng).reshape(_TRIES, -1)
 
 
 def _drawn_log_odds(log_likelihood: Callable[[Floats], Floats], rng: np.random.Generator) -> float:

@@ -7,24 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyimpute._support.arrays import Bools, Floats, Ints, Singles
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.balancing import Balance
 from pyimpute.chained.bounding import Bounding
 from pyimpute.chained.demands import Demand, read_demands
+from pyimpute.chained.leaning import Leanings
+from pyimpute.chained.units import Units
 from pyimpute.data.columns import Column
 from pyimpute.data.identities import Identity, digits_of
 from pyimpute.data.questionnaire import Questionnaire, named_columns
 from pyimpute.data.rules import Limit, as_operand, operands
 from pyimpute.data.table import Table
 from pyimpute.formulas import Expression, parse_expression
-from pyimpute.sampling.discriminant import discriminant_slopes
 
 
 class Logic:
     """Columns outside the table never change, and are read from `fixed`.
 
-    The table and `known` hold the frame's rows in the order `rows`. Some columns are to be drawn
-    `after` others, even those that they limit.
+    The table, `known` and any `clusters` hold the frame's rows in the order `rows`. Some columns
+    are to be drawn `after` others, even those that they limit.
     """
 
     def __init__(
@@ -34,8 +35,10 @@ class Logic:
         frame: pd.DataFrame | None,
         rows: Ints | slice = slice(None),
         after: Mapping[int, set[int]] | None = None,
+        clusters: Ints | None = None,
     ) -> None:
         self.after = after or {}
+        self.clusters = np.arange(len(table.values)) if clusters is None else clusters
         self.known, self.table, rules = known, table, known.rules
         self.place = {str(name): position for position, name in enumerate(table.names)}
         frame = pd.DataFrame(columns=table.names) if frame is None else frame
@@ -55,8 +58,7 @@ class Logic:
         self.censored: dict[int, tuple[Limit, Limit]] = self._by_position(rules.censored)
         self.per_cluster = set(self.positions(n for n, x in rules.cluster_level.items() if x))
         self.varying = set(self.positions(known.varying))
-        self.limits = Bounding(self)
-        self._leanings: dict[int, Floats] = {}
+        self.limits, self.leanings = Bounding(self), Leanings(self)
 
     def for_rows(self, table: Table, frame: pd.DataFrame) -> "Logic":
         """The same rules on other rows, with what was learned of the columns here."""
@@ -65,7 +67,9 @@ class Logic:
         return logic
 
     def in_order(self, after: Mapping[int, set[int]]) -> "Logic":
-        return Logic(self.known, self.table, self.frame, self.rows, after) if after else self
+        if not after:
+            return self
+        return Logic(self.known, self.table, self.frame, self.rows, after, self.clusters)
 
     @cached_property
     def answers(self) -> dict[int, Floats]:
@@ -171,39 +175,19 @@ class Logic:
                 found[self.conditions[j]] |= {j, *self.followers[j]}
         return found
 
-    def answered(self, columns: Iterable[int], rows: Ints) -> Bools:
-        """Where any of the follow-ups among those columns was observed."""
-        later = [j for j in columns if j in self.conditions]
-        return np.any([~np.isnan(self.observed[j][rows]) for j in later], axis=0)
+    def units(self, column: int, rows: Ints) -> Units:
+        """Those rows, by the draws of that column that they share."""
+        return Units(self.clusters[rows] if column in self.per_cluster else None)
 
-    def leanings(self, gate: int) -> Floats:
-        """How far each row's log odds of answering a gate's follow-ups lie from the usual.
+    def answered(self, gate: int, columns: Iterable[int], rows: Ints) -> Bools:
+        """Where a follow-up among those columns was observed, in any row that shares the gate."""
+        later = [~np.isnan(self.observed[j][rows]) for j in columns if j in self.conditions]
+        found = np.any([np.zeros(len(rows), dtype=bool), *later], axis=0)
+        return self.units(gate, rows).pooled(np.logical_or, found)
 
-        They are learned from the rows that are known to have passed it.
-        """
-        if gate not in self._leanings:
-            passed = np.flatnonzero(np.any([*map(self._holds, self.asked(gate))], axis=0))
-            others = np.setdiff1d(np.arange(len(self.table.columns)), [gate, *self.followers[gate]])
-            x = self._standardised[np.ix_(passed, others)]
-            centre = x.sum(axis=0) / max(len(x), 1)
-            answered = self.answered(self.followers[gate], passed)
-            slopes = np.zeros(len(self.table.columns), np.float32)
-            slopes[others] = discriminant_slopes(x - centre.astype(float), answered)
-            leanings = self._standardised @ slopes - centre @ slopes[others]
-            self._leanings[gate] = leanings.clip(-4, 4)
-        return self._leanings[gate]
-
-    def _holds(self, condition: Expression) -> Bools:
+    def is_met(self, condition: Expression) -> Bools:
         """Where the observed answers meet it."""
         return condition.holds(self.operands(self.observed, condition.columns, slice(None)))
-
-    @cached_property
-    def _standardised(self) -> Singles:
-        """The table, with each column's mean in its gaps."""
-        x = np.empty(self.table.values.shape, np.float32, order="F")
-        for own, values in zip(x.T, self.table.values.T, strict=True):
-            own[:] = np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))
-        return x
 
     def _descendants(self, needs: Any) -> dict[int, list[int]]:
         ancestors: dict[int, set[int]] = {}
@@ -271,7 +255,7 @@ class Logic:
                 key, there = np.packbits(blank).tobytes(), (~blank).astype(float)
                 patterns.setdefault(key, ([], there))[0].extend(self.positions([name]))
         for j in sorted(self.varying):
-            there = self._holds(self.conditions[j]).astype(float)
+            there = self.is_met(self.conditions[j]).astype(float)
             patterns.setdefault(self.conditions[j].text, ([], there))[0].append(j)
         for members, values in patterns.values():
             if np.ptp(values):

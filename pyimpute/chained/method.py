@@ -47,12 +47,13 @@ def _stated(
     job: Job, options: ChainedOptions, order: Ints | None = None
 ) -> tuple[ChainedProblem, list[str]]:
     columns = job.table.names if job.frame is None else list(job.frame.columns)
-    if order is None:
-        logic, design = Logic(job.known, job.table, job.frame), job.design
-    else:
-        logic = Logic(job.known.take(order), reordered(job.table, order), job.frame, order)
-        design = job.design and job.design.take(order)
-    return state_problem(logic.table, columns, options, design, logic)
+    known, table, design = job.known, job.table, job.design
+    if order is not None:
+        known, table = known.take(order), reordered(table, order)
+        design = design and design.take(order)
+    rows, clusters = slice(None) if order is None else order, design.clusters if design else None
+    logic = Logic(known, table, job.frame, rows, clusters=clusters)
+    return state_problem(table, columns, options, design, logic)
 
 
 def foresee(job: Job, options: ChainedOptions) -> dict[Hashable, tuple[str, list[Hashable]]]:

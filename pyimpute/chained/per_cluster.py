@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.links import Link, Predictive, Restriction
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.ties import Visit
+from pyimpute.chained.units import Units
 from pyimpute.data.table import Table
 
 _NO_CLUSTERS = np.empty(0, dtype=np.int64)
@@ -34,8 +35,9 @@ class PerCluster(Link):
         self._averaging = csr_array((shares, (clusters, rows)))
         # Every predictor counts as changing, since its cluster's mean may rest on a gap.
         values = np.full((clusters.max() + 1, len(problem.models)), np.nan, order="F")
-        seen = np.flatnonzero(~np.isnan(self.known))[::-1]
-        values[clusters[seen], self.target] = self.known[seen]
+        self._answers = values[:, self.target].copy()
+        np.fmax.at(self._answers, clusters, problem.table.values[:, self.target])
+        np.fmax.at(values[:, self.target], clusters, self.known)
         own = replace(problem, table=Table(problem.table.columns, values))
         self.inner = make(own, layout, self._means(cases), visit)
         self.regressions = self.inner.regressions
@@ -56,40 +58,38 @@ class PerCluster(Link):
 
     def draw(self, cases: Cases, learn: Floats | None, rng: np.random.Generator) -> Predictive:
         means = self._means(cases)
-        return _Shared(self.inner.draw(means, None, rng), means)
+        return _Shared(self.inner.draw(means, None, rng), means, self._answers)
 
 
 @dataclass(frozen=True, eq=False)
 class _Shared:
     inner: Predictive
     means: Cases
+    answers: Floats
 
     @property
     def deviance(self) -> float:
         return self.inner.deviance
 
     def values(self, cases: Cases, restriction: Restriction, rng: np.random.Generator) -> Floats:
-        """One value for each cluster, which all its rows allow."""
-        clusters, own = np.unique(cases.clusters, return_inverse=True)
-        allowed, interval = restriction.allowed, restriction.interval
+        """One value for each cluster: its answer if it has any, or one that all its rows allow."""
+        units, (allowed, interval) = Units(cases.clusters), restriction
         if interval is not None:
             low, high = interval
-            interval = np.array([_reduced(np.maximum, low, own), _reduced(np.minimum, high, own)])
+            interval = np.array([units.reduced(np.maximum, low), units.reduced(np.minimum, high)])
         if allowed is not None:
-            shared = _reduced(np.minimum, allowed.astype(float), own)
+            shared = units.reduced(np.minimum, allowed.astype(float))
             allowed = np.where(shared.any(axis=0), shared, 1.0)
+        clusters = cases.clusters[units.heads]
         values = self.inner.values(self.means.take(clusters), Restriction(allowed, interval), rng)
-        return values[own]
+        return np.where(np.isnan(known := self.answers[clusters]), values, known)[units.own]
 
-    def chances(self, cases: Cases) -> None:
-        return None
+    def chances(self, cases: Cases) -> Floats | None:
+        return self.inner.chances(self.means.take(cases.clusters))
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
-        means = self.means.take(cases.clusters)
-        return self.inner.log_density(Cases(means.features, _NO_CLUSTERS), cases.spread(values))
-
-
-def _reduced(function: np.ufunc, values: Floats, groups: Ints) -> Floats:
-    order = groups.argsort(kind="stable")
-    starts = groups[order].searchsorted(np.arange(groups.max() + 1))
-    return function.reduceat(values[..., order], starts, axis=-1)
+        """Given the cases as they now stand, since a balance moves two parts in turn."""
+        units = Units(cases.clusters)
+        means = units.pooled(np.add, cases.features) / units.sizes
+        current = Cases(np.ascontiguousarray(means, np.float32), _NO_CLUSTERS)
+        return self.inner.log_density(current, cases.spread(values))

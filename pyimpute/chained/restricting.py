@@ -13,6 +13,7 @@ from pyimpute.chained.gated import Gate
 from pyimpute.chained.gates import Silence
 from pyimpute.chained.links import Predictive, Restriction
 from pyimpute.chained.logic import Logic
+from pyimpute.chained.units import Units
 from pyimpute.data.rules import as_operand
 
 _GRID, _REDRAWS, _THINNINGS = 64, 10, 30
@@ -60,6 +61,9 @@ class Restrictor:
         there = np.isfinite(ends)
         chances[~there | self.refuses(rows, np.where(there, ends, 0))] = 0
         return rng.random(len(at)) < chances[at], ends[at]
+
+    def _units(self, rows: Ints) -> Units:
+        return self.logic.units(self.target, rows)
 
     def _view(self, rows: Ints) -> View:
         return View.of(lambda j: self.values[j][rows], self.logic.fixed, rows)
@@ -146,7 +150,8 @@ class Restrictor:
             if rates is None:
                 break
             chances = self.silence.would_answer(rates, rows[waiting], values[None, waiting])[0]
-            if not len(waiting := waiting[rng.random(len(waiting)) < chances]):
+            dice = self._units(rows[waiting]).shared(rng.random(len(waiting)))
+            if not len(waiting := waiting[dice < chances]):
                 break
         return values
 
@@ -170,7 +175,10 @@ class Restrictor:
         bound = np.any([demand.rows[rows] for demand in demands], axis=0)
         tried = np.tile(rows[bound], len(grid)), grid.repeat(np.count_nonzero(bound))
         broken[:, bound] = self.breaches(demands, *tried).reshape(len(grid), -1)
-        return broken
+        return self._units(rows).pooled(np.add, broken)
+
+    def _unit_breaches(self, demands: list[Demand], rows: Ints, values: Floats) -> Ints:
+        return self._units(rows).pooled(np.add, self.breaches(demands, rows, values))
 
     def _numbers(
         self,
@@ -185,7 +193,8 @@ class Restrictor:
             return drawn.values(cases, restriction, rng)
         observed = self.logic.answers[self.target]
         grid = observed[np.unique(np.linspace(0, len(observed) - 1, _GRID).astype(int))]
-        low, high = limits_of(restriction.interval, len(rows))
+        units, (low, high) = self._units(rows), limits_of(restriction.interval, len(rows))
+        low, high = units.pooled(np.maximum, low), units.pooled(np.minimum, high)
         outside = (grid[:, None] < low) | (grid[:, None] > high)
         broken = self._on_grid(demands, rows, grid) + outside * len(demands)
         fewest = broken.min(axis=0)
@@ -194,9 +203,9 @@ class Restrictor:
         hull = np.array([np.maximum(low, edges[first]), np.minimum(high, edges[last + 2])])
         restriction = restriction._replace(interval=np.where(hull[0] <= hull[1], hull, [low, high]))
         values, waiting = np.empty(len(rows)), np.arange(len(rows))
-        for _ in range(1 if self.target in self.logic.per_cluster else _REDRAWS):
+        for _ in range(_REDRAWS):
             values[waiting] = drawn.values(cases.take(waiting), restriction.take(waiting), rng)
-            waiting = waiting[self.breaches(demands, rows[waiting], values[waiting]) > 0]
+            waiting = waiting[self._unit_breaches(demands, rows[waiting], values[waiting]) > 0]
             if not len(waiting):
                 return values
         # The model all but rules out what the answers demand: take the nearest answer that fits.
@@ -204,11 +213,13 @@ class Restrictor:
         broken[(observed[:, None] < low[waiting]) | (observed[:, None] > high[waiting])] = np.inf
         best = broken == broken.min(axis=0)
         distances = np.where(best, np.abs(observed[:, None] - values[waiting]), np.inf)
-        mended = np.isfinite(broken.min(axis=0)) & (self.target not in self.logic.per_cluster)
+        mended = np.isfinite(broken.min(axis=0))
         values[waiting[mended]] = observed[distances.argmin(axis=0)][mended]
-        for ends in (low, high) if self.target not in self.logic.per_cluster else ():
+        for ends in (low, high):
             # Only the limit itself may fit, as for a time that no event came before.
             some = waiting[np.isfinite(ends[waiting])]
-            tried, held = (self.breaches(demands, rows[some], x[some]) for x in (ends, values))
+            tried, held = (
+                self._unit_breaches(demands, rows[some], x[some]) for x in (ends, values)
+            )
             values[some[tried < held]] = ends[some[tried < held]]
         return values

@@ -120,6 +120,8 @@ def lacks_of(problem: ChainedProblem) -> Lacks:
     gaps = (unseen if table.wanted is None else table.wanted.T).copy()
     gaps[list(logic.identities)] = False
     loose = np.ones_like(gaps)
+    # A tie would part a cluster's rows between visits.
+    loose[list(logic.per_cluster)] = False
     for column in logic.censored:
         loose[column, problem.censored_rows(column)] = False
     for balance in logic.balances:

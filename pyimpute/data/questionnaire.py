@@ -13,7 +13,7 @@ from pyimpute._support.errors import InputError, col, option
 from pyimpute.data.columns import Column
 from pyimpute.data.identities import Identity, as_floats, digits_of, is_number, learn_identity
 from pyimpute.data.rules import Limit, Rules, limiting_columns, operands
-from pyimpute.formulas import parse_expression
+from pyimpute.formulas import Expression, parse_expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,8 @@ def read_questionnaire(
         if condition is False:
             blank[name] = empty
         elif isinstance(condition, str):
-            never, unsure = _where_false(name, condition, values, open_cells, empty)
+            never, unsure = _where_false(parse_expression(condition), values, open_cells)
+            _require_answers(name, condition, never[~empty], unsure[~empty])
             blank[name] = blank.get(name, False) | (empty & never)
             varying += [name] * bool((unsure & empty & ~blank[name]).any())
         gaps = empty & ~blank.get(name, np.False_)
@@ -77,26 +78,24 @@ def read_questionnaire(
 
 
 def _where_false(
-    name: Hashable,
-    text: str,
-    values: Mapping[str, Any],
-    open_cells: Mapping[str, Bools],
-    empty: Bools,
+    condition: Expression, values: Mapping[str, Any], open_cells: Mapping[str, Bools]
 ) -> tuple[Bools, Bools]:
     """The rows where a condition cannot come true, and those where it rests on a gap."""
-    condition = parse_expression(text)
-    holds = condition.holds(values)
+    holds, text = condition.holds(values), condition.text
     gaps = [open_cells[each] for each in condition.columns]
     unsure = np.any([np.zeros_like(holds), *gaps], axis=0)
     if "is.na" not in text and "%in%" not in text:
         # Under R's logic, what is true or false beside a gap is so whatever fills it.
         unsure &= ~(holds | parse_expression(f"!({text})").holds(values))
-    if not holds[~empty].any() and not unsure[~empty].all():
+    return ~(holds | unsure), unsure
+
+
+def _require_answers(name: Hashable, text: str, never: Bools, unsure: Bools) -> None:
+    if (never | unsure).all() and never.any():
         raise InputError(
             f"Column {col(name)} is said to apply where {text}, but that holds in none of the rows "
             f"that answered it. Check the condition in {option('applies')}, and its spelling."
         )
-    return ~(holds | unsure), unsure
 
 
 def deduce(
@@ -117,16 +116,20 @@ def deduce(
             numeric = is_number(values[str(name)]) and is_number(found)
             values[str(name)] = as_floats(series.astype(float)) if numeric else series.array
 
-    everywhere = np.ones(len(frame), dtype=bool)
-    for name in known.rules.shared:
+    everywhere, shared = np.ones(len(frame), dtype=bool), known.rules.shared
+    for name in shared:
         fill(name, everywhere, frame[name].groupby(clusters).transform("first").array)
     for identity in reversed(list(known.identities.values())):
-        for part in identity.solutions:
+        for part in sorted(identity.solutions, key=lambda each: spelled[each] not in shared):
             if named[name := spelled[part]].kind != "ignored" and is_number(held := values[part]):
                 found = identity.solve(part, values, digits_of(held))
                 fits = ~identity.broken({**values, part: found})
                 fits &= _can_hold(frame[name], held, found)
-                fill(name, fits & ~_out_of_bounds(part, known.rules, values | {part: found}), found)
+                fits &= ~_out_of_bounds(part, known.rules, values | {part: found})
+                solved = pd.Series(np.where(fits, found, np.nan))
+                if name in shared:
+                    solved = solved.groupby(clusters).transform("first")
+                fill(name, everywhere, solved.to_numpy())
     for name, identity in known.identities.items():
         fill(name, everywhere, identity.values(values))
     return frame
@@ -199,12 +202,14 @@ def breaches(
     completed: bool = True,
 ) -> Iterator[tuple[Hashable, str, Bools]]:
     """For each rule: its column, what its breach is called, and the rows that break it."""
-    rules, values = known.rules, operands(frame, named_columns(known.rules, columns))
+    rules, named = known.rules, named_columns(known.rules, columns)
+    values, drawn = operands(frame, named), not completed
+    open_cells = {
+        str(c.name): known.gaps(frame[c.name]) & (drawn and c.kind != "ignored") for c in named
+    }
     for name, text in rules.applies.items():
         if isinstance(text, str):
-            # Before imputing, a condition that is NA may still come true.
-            holds = parse_expression(text if completed else f"!({text})").holds(values)
-            false = ~holds if completed else holds
+            false = _where_false(parse_expression(text), values, open_cells)[0]
             yield name, f"have an answer though not {text}", frame[name].notna().to_numpy() & false
     for name, identity in known.identities.items():
         yield name, f"are not {identity.expression}", identity.broken(values)

@@ -104,6 +104,12 @@ def test_a_stray_answer_is_kept_and_counted(couples):
     assert any(note.startswith("spouse: 1 observed rows have an answer") for note in imps.notes)
 
 
+def test_an_answer_beside_a_gap_in_its_gate_is_no_stray(couples):
+    imps = impute(couples, applies={"hours": "works %in% c('yes')"})
+    assert (couples["works"].isna() & couples["hours"].notna()).any()
+    assert not [note for note in imps.notes if "though not" in note]
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet", "sav", "dta"])
 def test_a_saved_result_keeps_its_rules_and_blanks(couples, tmp_path, ending):
     imps = impute(couples, 2, applies=CHAIN, bounds={"spouse": (16, None)}, iterations=2)
@@ -155,6 +161,19 @@ def test_counts_with_a_known_total_are_drawn_from_the_restricted_model(rng):
     rows = long[np.tile(data[list("abc")].isna().all(axis=1), 4)].astype(float)
     standard = (rows["b"] - rows["total"] * 10 / 38) / np.sqrt(rows["total"] * 10 / 38 * 28 / 38)
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.2)
+
+
+def test_skewed_parts_of_a_known_total_keep_their_shares(rng):
+    wage, rent = (np.array([[40], [20]]) * np.exp(rng.normal(0, 0.5, (2, 2000)))).round() + 5
+    full = pd.DataFrame({"wage": wage, "rent": rent, "total": wage + rent})
+    lacking = rng.random(2000) < 0.3
+    data = full.copy()
+    data.loc[lacking, ["wage", "rent"]] = np.nan
+    imps = impute(data, derived={"total": "wage + rent"})
+    assert any("logarithm" in note for note in imps.notes)
+    for name in ("wage", "rent"):
+        drawn, true = imps.imputed(name).stack(), full[name][lacking]
+        assert (drawn.mean(), drawn.std()) == pytest.approx((true.mean(), true.std()), rel=0.12)
 
 
 @pytest.mark.parametrize("method", ["chained", "norm", "emb", "cat"])
