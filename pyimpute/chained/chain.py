@@ -12,8 +12,9 @@ from pyimpute.chained.balancing import Balance
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.gated import Gate, gates_of
 from pyimpute.chained.hazards import Hazards
-from pyimpute.chained.links import Link, Predictive, Restriction
+from pyimpute.chained.links import Link, Predictive
 from pyimpute.chained.restricting import Restrictor
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.skips import UNKNOWN
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit
@@ -150,7 +151,7 @@ class Chain(ChainState):
                 free[free] = sheet.logic.applies(self.values, target, rows[free])
             for balance in () if self.fresh else sheet.logic.balances:
                 if target in balance.parts:
-                    free &= ~np.isin(rows, balance.sharing(target, balance.rows))
+                    free &= ~np.isin(rows, balance.holding(self, target))
             for gate in gates_of(drawn):
                 if gate.meeting.first and free.any():
                     free[free] = ~self._meet_limit(visit, gate, rows[free])

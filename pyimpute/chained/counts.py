@@ -8,8 +8,8 @@ import numpy as np
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.count_fit import excess_variance
-from pyimpute.chained.links import Restriction
 from pyimpute.chained.regression import Parameters
+from pyimpute.chained.restriction import Restriction
 
 if TYPE_CHECKING:
     from pyimpute.chained.equation import Equation

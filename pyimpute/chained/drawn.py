@@ -9,12 +9,12 @@ from pyimpute._support.arrays import Bools, Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.kernels.donors import closest
 from pyimpute.chained.kernels.draws import chances_of
-from pyimpute.chained.links import Restriction
 from pyimpute.chained.matching import Donors
 from pyimpute.chained.problem import NUMERIC_MODELS
 from pyimpute.chained.reach import Reach
 from pyimpute.chained.regression import Parameters
 from pyimpute.chained.residuals import Shape, Spread
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.scales import normal_log_density
 from pyimpute.conditionals.kernels import pick_levels
 from pyimpute.sampling.truncation import truncated_normal

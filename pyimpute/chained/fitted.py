@@ -171,7 +171,15 @@ class Frozen:
         visits = with_blind_visits(visits, logic, problem.predicts)
         cases = Cases(own.layout.features(list(table.values.T)), own.cases.clusters)
         sheet = Sheet(
-            table, own.layout, own.rules, cases, visits, logic, own.weighing, fitted=False
+            table,
+            own.layout,
+            own.rules,
+            cases,
+            visits,
+            logic,
+            own.weighing,
+            own.spikes,
+            fitted=False,
         )
         starts = starting_cells(table, own.answers, rng)
         chain = Chain(sheet, starts.copy(), rng, fresh=True)

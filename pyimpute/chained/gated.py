@@ -9,9 +9,10 @@ from scipy.special import expit
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive
 from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.ties import Visit
 from pyimpute.chained.timed import DrawnTimed
 

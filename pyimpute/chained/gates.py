@@ -9,8 +9,9 @@ from scipy.special import expit, logit
 
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.cases import Cases
-from pyimpute.chained.links import Predictive, Restriction
+from pyimpute.chained.links import Predictive
 from pyimpute.chained.logic import Logic
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.ties import Visit
 from pyimpute.data.rules import as_operand
 from pyimpute.formulas import Expression

@@ -13,8 +13,9 @@ from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction, flag_log_density
+from pyimpute.chained.links import Composite, Link, Predictive, flag_log_density
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.ties import Visit
 
 # The share of its variance between the halves. A normal one has at most 0.64, and a flat one 0.75.

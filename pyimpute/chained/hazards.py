@@ -15,8 +15,9 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.causes import Cause
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.links import Link, Restriction
+from pyimpute.chained.links import Link
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.risk_sets import RiskSets, log_risks
 from pyimpute.chained.stretches import Stretches
 from pyimpute.chained.survival import Survival

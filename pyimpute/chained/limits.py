@@ -11,10 +11,11 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.hazards import RULED_OUT, DrawnHazards, Hazards
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction, flag_log_density
+from pyimpute.chained.links import Composite, Link, Predictive, flag_log_density
 from pyimpute.chained.meetings import Meeting
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import Reach
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.scales import Scale
 from pyimpute.chained.ties import Visit
 

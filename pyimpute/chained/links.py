@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,27 +14,12 @@ from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.regression import Regression
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.skips import UNKNOWN, Memory
 from pyimpute.chained.ties import Visit
 from pyimpute.conditionals.conditional import Conditional, Rows
 
 _MOST_REDRAWS = 50
-
-
-class Restriction(NamedTuple):
-    """What the rules leave to each case.
-
-    Attributes:
-        allowed: (states, cases) odds, which are 0 for a level or a skip rule's state ruled out.
-        interval: (2, cases) limits on a number.
-    """
-
-    allowed: Bools | Floats | None = None
-    interval: Floats | None = None
-
-    def take(self, rows: Ints) -> "Restriction":
-        parts: list[Any] = [x if x is None else x[:, rows] for x in (self.allowed, self.interval)]
-        return Restriction(*parts)
 
 
 class Predictive(Protocol):

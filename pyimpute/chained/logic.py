@@ -1,5 +1,6 @@
 """A questionnaire's rules by the table's positions: what a draw must obey, and what follows it."""
 
+import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ from pyimpute.data.questionnaire import Questionnaire, named_columns
 from pyimpute.data.rules import Limit, as_operand, operands
 from pyimpute.data.table import Table
 from pyimpute.formulas import Expression, parse_expression
+
+_FINEST = 1e-6
 
 
 class Logic:
@@ -63,7 +66,8 @@ class Logic:
     def for_rows(self, table: Table, frame: pd.DataFrame) -> "Logic":
         """The same rules on other rows, with what was learned of the columns here."""
         logic = Logic(self.known, table, frame, after=self.after)
-        vars(logic).update({name: getattr(self, name) for name in ("digits", "floors", "answers")})
+        learned = ("digits", "grains", "floors", "answers")
+        vars(logic).update({name: getattr(self, name) for name in learned})
         return logic
 
     def in_order(self, after: Mapping[int, set[int]]) -> "Logic":
@@ -238,6 +242,18 @@ class Logic:
         """How each tracked column's numbers are rounded."""
         numbers = {j: as_operand(self.observed[j], self.table.columns[j]) for j in self.tracked}
         return {j: digits_of(x) if isinstance(x, np.ndarray) else None for j, x in numbers.items()}
+
+    @cached_property
+    def grains(self) -> dict[int, float]:
+        """The step that each number's answers keep to: 5 if they are all in fives."""
+        found = {}
+        for j, answers in self.answers.items():
+            gaps, digits = np.diff(answers), self.digits[j]
+            if digits is None or not len(gaps):
+                found[j] = _FINEST * float(answers.std() or 1)
+            else:
+                found[j] = math.gcd(*map(round, np.unique(gaps * 10**digits))) / 10**digits or 1
+        return found
 
     @cached_property
     def floors(self) -> dict[int, float]:

@@ -11,8 +11,9 @@ from pyimpute.chained.coding import Layout
 from pyimpute.chained.equation import Equation
 from pyimpute.chained.fences import Fence
 from pyimpute.chained.hazards import RULED_OUT
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.ties import Visit
 
 # Rows that would go the other way by chance, if a level is to decide the matter.

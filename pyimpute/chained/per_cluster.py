@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 from pyimpute._support.arrays import Floats
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
-from pyimpute.chained.links import Link, Predictive, Restriction
+from pyimpute.chained.links import Link, Predictive
 from pyimpute.chained.problem import ChainedProblem
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.ties import Visit
 from pyimpute.chained.units import Units
 from pyimpute.data.table import Table

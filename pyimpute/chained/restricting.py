@@ -11,8 +11,9 @@ from pyimpute.chained.demands import Demand
 from pyimpute.chained.extras import View
 from pyimpute.chained.gated import Gate
 from pyimpute.chained.gates import Silence
-from pyimpute.chained.links import Predictive, Restriction
+from pyimpute.chained.links import Predictive
 from pyimpute.chained.logic import Logic
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.units import Units
 from pyimpute.data.rules import as_operand
 

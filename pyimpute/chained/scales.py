@@ -65,8 +65,10 @@ class Scale:
             return level
         distances = (values - self.origin) * self.way
         # The slope is infinite at the origin, which would make values there the likeliest of all.
+        # Instead their density falls away past it, which leads them back.
         usual = np.abs(self.back(np.zeros(1)) - self.origin)
-        return (self.power - 1) * np.log(np.where(distances <= 0, usual, distances)) + level
+        logs = np.log(np.where(distances <= 0, usual, distances))
+        return (self.power - 1) * logs + level + np.minimum(distances, 0) / usual
 
 
 def normal_log_density(standard: Floats | float) -> Floats:

@@ -23,7 +23,8 @@ class Sheet:
 
     `weighing` gives the outcomes' visits that weigh a visit's draws, and `tries` how many proposals
     each of its rows needs, once known; the pilot leaves those rows' cells in `settled`. The links
-    were `fitted` to this table, unless it is new.
+    were `fitted` to this table, unless it is new. Some columns have a chance of their own at their
+    `spikes`.
     """
 
     table: Table
@@ -33,6 +34,7 @@ class Sheet:
     visits: Mapping[Visit, Ints]
     logic: Logic
     weighing: Mapping[Visit, Sequence[Visit]]
+    spikes: Mapping[int, float]
     tries: dict[Visit, Floats] = field(default_factory=dict)
     settled: dict[Visit, Floats] = field(default_factory=dict)
     fitted: bool = True

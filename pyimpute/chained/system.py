@@ -110,7 +110,7 @@ def build_system(problem: ChainedProblem, run: Run, *, every_column: bool = Fals
     regressions = [each for link in links.values() for each in link.regressions]
     size = sum(len(each.likelihood.terms.features) ** 2 for each in regressions)
     require_storage(size, "the models", f"Give shorter lists in {option('predictors')}.")
-    sheet = Sheet(table, layout, problem.rules, cases, visits, logic, weighing)
+    sheet = Sheet(table, layout, problem.rules, cases, visits, logic, weighing, problem.spikes)
     return System(problem, sheet, blocks, links, every_column)
 
 

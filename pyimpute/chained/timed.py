@@ -10,9 +10,10 @@ from pyimpute.chained.bounding import LOW, limits_of
 from pyimpute.chained.cases import Cases
 from pyimpute.chained.coding import Layout
 from pyimpute.chained.hazards import DrawnHazards, Hazards
-from pyimpute.chained.links import Composite, Link, Predictive, Restriction
+from pyimpute.chained.links import Composite, Link, Predictive
 from pyimpute.chained.problem import ChainedProblem
 from pyimpute.chained.reach import Reach
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.stretches import LEAST_CHANCE
 from pyimpute.chained.survival import Spells
 from pyimpute.chained.ties import Visit

@@ -20,8 +20,9 @@ from pyimpute.chained.drawn import Drawn
 from pyimpute.chained.extras import View
 from pyimpute.chained.kernels.draws import challenge
 from pyimpute.chained.kernels.features import take_cells
-from pyimpute.chained.links import Predictive, Restriction
+from pyimpute.chained.links import Predictive
 from pyimpute.chained.restricting import Restrictor
+from pyimpute.chained.restriction import Restriction
 from pyimpute.chained.sheet import Sheet
 from pyimpute.chained.state import ChainState
 from pyimpute.chained.ties import Visit

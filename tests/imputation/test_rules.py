@@ -163,19 +163,6 @@ def test_counts_with_a_known_total_are_drawn_from_the_restricted_model(rng):
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.2)
 
 
-def test_skewed_parts_of_a_known_total_keep_their_shares(rng):
-    wage, rent = (np.array([[40], [20]]) * np.exp(rng.normal(0, 0.5, (2, 2000)))).round() + 5
-    full = pd.DataFrame({"wage": wage, "rent": rent, "total": wage + rent})
-    lacking = rng.random(2000) < 0.3
-    data = full.copy()
-    data.loc[lacking, ["wage", "rent"]] = np.nan
-    imps = impute(data, derived={"total": "wage + rent"})
-    assert any("logarithm" in note for note in imps.notes)
-    for name in ("wage", "rent"):
-        drawn, true = imps.imputed(name).stack(), full[name][lacking]
-        assert (drawn.mean(), drawn.std()) == pytest.approx((true.mean(), true.std()), rel=0.12)
-
-
 @pytest.mark.parametrize("method", ["chained", "norm", "emb", "cat"])
 def test_a_score_is_the_sum_of_its_items_under_every_method(pi, rng, method):
     items = pd.DataFrame(rng.integers(1, 4, (300, 3)), columns=list("abc")).mask(

@@ -1,0 +1,46 @@
+"""People give a total or a product, and not its parts. Imputed parts must be like the real ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pyimpute
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyimpute.ConvergenceWarning")
+
+SHAPES = {
+    "skewed": lambda u: (5 + 30 * np.exp(0.8 * u)).round(),
+    "often zero, in cents": lambda u: np.where(u < -0.3, 0, (100 * np.exp(0.7 * u)).round(2)),
+    "in fives": lambda u: 5 + 5 * (4 * np.exp(0.6 * u)).round(),
+    "counts": lambda u: stats.nbinom.ppf(stats.norm.cdf(u), 1.5, 0.2),
+    "under a ceiling": lambda u: (100 - 8 * np.exp(-0.8 * u)).clip(1).round(),
+}
+
+
+@pytest.mark.parametrize(
+    ("shape", "result"),
+    [
+        ("skewed", "a + b"),
+        ("often zero, in cents", "a + b"),
+        ("often zero, in cents", "a - b"),
+        ("often zero, in cents", "a / (b + 1)"),
+        ("in fives", "a + b"),
+        ("counts", "a * b"),
+        ("under a ceiling", "a / b"),
+    ],
+)
+def test_the_parts_keep_their_distribution(shape, result):
+    rng = np.random.default_rng(0)
+    z, *noise = rng.normal(size=(3, 2500))
+    a, b = (SHAPES[shape](0.6 * z + 0.8 * each) for each in noise)
+    full = pd.DataFrame({"z": z, "a": a, "b": b})
+    full["result"] = full.eval(result).round(3)
+    lacking, data = rng.random(2500) < 0.4, full.copy()
+    data.loc[lacking, ["a", "b"]] = np.nan
+    imps = pyimpute.impute(data, m=3, seed=1, iterations=15, derived={"result": result})
+    for part in ("a", "b"):
+        drawn, true = imps.imputed(part).stack(), full[part][lacking]
+        # The 1% point of this distance, for two independent samples of 1,000, is 0.073.
+        assert stats.ks_2samp(drawn, true).statistic < 0.073
+        assert drawn.mean() == pytest.approx(true.mean(), abs=0.15 * true.std())
