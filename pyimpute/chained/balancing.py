@@ -33,7 +33,13 @@ class Balance:
         parts = logic.positions(identity.solutions)
         self.names = [identity.name, *identity.expression.columns]
         operands = logic.operands(logic.observed, identity.expression.columns, slice(None))
-        free = set(parts) - {*logic.identities, *logic.varying}
+        # A part could not move in a whole cluster if it came and went in single rows.
+        patchy = {
+            j
+            for j in logic.varying & logic.per_cluster
+            if not logic.per_cluster.issuperset(logic.positions(logic.conditions[j].columns))
+        }
+        free = set(parts) - {*logic.identities, *patchy}
         for name, operand in operands.items():
             drawn = logic.open[j] if (j := logic.place.get(name, -1)) in free else False
             known = known & (drawn | ~np.isnan(np.asarray(operand, dtype=float)))
@@ -50,8 +56,8 @@ class Balance:
 
     def holding(self, chain: "ChainState", j: int) -> Ints:
         """The rows in which that part cannot move alone. Beside a factor of 0, it can."""
-        solved = self.solved(j, self.operands(chain, self.rows))
-        return self.sharing(j, self.rows[np.isfinite(solved)])
+        solved = self.solved(j, operands := self.operands(chain, self.rows))
+        return self.sharing(j, self.rows[np.isfinite(solved + operands[self.name(j)])])
 
     def sharing(self, j: int, rows: Ints) -> Ints:
         """Those rows, and then the other gaps that share their draws of that part."""

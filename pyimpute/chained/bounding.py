@@ -102,7 +102,8 @@ class Bounding:
                 raise InputError(
                     f"The limits of {cols(dict.fromkeys([*below, *above]))} contradict each other "
                     f"or the answers: {col(name)} can have no value from {low:g} to {high:g}. Mend "
-                    f"{option('bounds')} or {option('censored')}."
+                    f"{option('bounds')} or {option('censored')}, or list it in "
+                    f"{option('continuous')} if it has values that nobody gave."
                 )
 
     def _fixed_limit(self, name: str, side: int, path: list[str]) -> tuple[float, list[str]]:

@@ -42,6 +42,8 @@ def read_demands(logic: "Logic") -> list[Demand]:
                 asked[test] = asked.get(test, False) | ~np.asarray(pd.isna(logic.fixed[str(name)]))
     needed = dict(there)
     for j in reversed(logic.order):
+        for part in _required_parts(logic, j, there[j]):
+            needed[part] = needed[part] | needed[j]
         for test in _conjuncts(logic.conditions[j].tree) if j in logic.conditions else ():
             asked[test] = asked.get(test, False) | needed[j]
             gates = logic.positions(parse_expression(test).columns)
@@ -61,6 +63,13 @@ def read_demands(logic: "Logic") -> list[Demand]:
                     rows = logic.open[j] & logic.open[logic.place[str(limit)]]
                     found.append(_derived_limit(name, sign, bracket, rows))
     return found
+
+
+def _required_parts(logic: "Logic", result: int, given: Bools) -> list[int]:
+    """A result shows that its parts were asked, unless some row gave it beside a blank one."""
+    parts = logic.identities[result].solutions if result in logic.identities else ()
+    blank, names = logic.known.blank, logic.table.names
+    return [j for j in logic.positions(parts) if not (blank.get(names[j], False) & given).any()]
 
 
 def _derived_limit(name: str, sign: str, limit: Limit, rows: Bools) -> Demand:

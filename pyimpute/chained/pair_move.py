@@ -135,7 +135,7 @@ class PairMove:
                 change[(after[name] == 0) & (before[name] == 0)] = 0
                 back = np.isfinite(balance.solved(k, before)) | balance.identity.broken(before)
                 stretch[own] = (units.shared(change) / units.sizes)[own]
-                possible &= ~own | np.isfinite(new[k]) & back
+                possible &= ~own | np.isfinite(new[k] + before[name]) & back
             possible &= ~(self.bound & balance.identity.broken(after))
             for part, own in self._movers.items():
                 (low, high), held = balance.room(chain, part, rows), after[balance.name(part)]

@@ -181,6 +181,12 @@ class Restrictor:
     def _unit_breaches(self, demands: list[Demand], rows: Ints, values: Floats) -> Ints:
         return self._units(rows).pooled(np.add, self.breaches(demands, rows, values))
 
+    def _copies(self) -> list[Floats]:
+        """The results that can equal it, as a maximum can, and so leave it no other value."""
+        logic, own = self.logic, self.logic.observed[self.target]
+        numbers = (j for j in logic.results[self.target] if not logic.table.columns[j].categorical)
+        return [logic.observed[j] for j in numbers if (logic.observed[j] == own).any()]
+
     def _numbers(
         self,
         drawn: Predictive,
@@ -209,6 +215,13 @@ class Restrictor:
             waiting = waiting[self._unit_breaches(demands, rows[waiting], values[waiting]) > 0]
             if not len(waiting):
                 return values
+        for result in self._copies():
+            own = self._units(rows[waiting]).pooled(np.fmax, result[rows[waiting]])
+            fits = np.isfinite(own) & (own >= low[waiting]) & (own <= high[waiting])
+            fits &= self._unit_breaches(demands, rows[waiting], np.where(fits, own, np.nan)) == 0
+            values[waiting[fits]], waiting = own[fits], waiting[~fits]
+        if not len(waiting):
+            return values
         # The model all but rules out what the answers demand: take the nearest answer that fits.
         broken = self._on_grid(demands, rows[waiting], observed).astype(float)
         broken[(observed[:, None] < low[waiting]) | (observed[:, None] > high[waiting])] = np.inf

@@ -44,3 +44,26 @@ def test_the_parts_keep_their_distribution(shape, result):
         # The 1% point of this distance, for two independent samples of 1,000, is 0.073.
         assert stats.ks_2samp(drawn, true).statistic < 0.073
         assert drawn.mean() == pytest.approx(true.mean(), abs=0.15 * true.std())
+
+
+@pytest.mark.parametrize("gated", [["a", "b"], ["a", "b", "total"]])
+def test_a_known_total_opens_the_gate_of_its_parts_and_binds_them(gated):
+    rng = np.random.default_rng(0)
+    a, b = np.exp(rng.normal(5, 1, (2, 1500))).round(2)
+    full = pd.DataFrame({"a": a, "b": b, "total": (a + b).round(2)})
+    full["earns"] = np.where(rng.random(1500) < 0.5, "yes", "no")
+    full.loc[full["earns"] == "no", ["a", "b", "total"]] = np.nan
+    data = full.mask(rng.random(full.shape) < 0.35)
+    applies = dict.fromkeys(gated, "earns == 'yes'")
+    options = {"derived": {"total": "a + b"}, "applies": applies, "find_rules": False}
+    for done in pyimpute.impute(data, m=2, seed=1, iterations=5, **options):
+        np.testing.assert_allclose(done["a"] + done["b"], done["total"], atol=0.006)
+
+
+def test_a_part_that_must_be_the_maximum_equals_it():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 1000))
+    data = pd.DataFrame({"a": a, "b": b, "most": np.maximum(a, b)})
+    data.loc[:299, "a"] = np.nan
+    done = pyimpute.impute(data, m=2, seed=1, derived={"most": "pmax(a, b)"})[0]
+    np.testing.assert_allclose(done[["a", "b"]].max(axis=1), data["most"], atol=1e-5)
