@@ -3,15 +3,14 @@
 One part cannot move alone, so they move in pairs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyimpute._support.arrays import Floats, Ints
+from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute.chained.bounding import limits_of
-from pyimpute.chained.demands import Demand
 from pyimpute.chained.pair_move import PairMove
 from pyimpute.data.identities import Identity
 
@@ -23,12 +22,27 @@ if TYPE_CHECKING:
 _MOVES = 24
 
 
-class Balance:
-    """The `rows` whose result is known and some of whose `parts` are `lacking` (parts, rows)."""
+def read_balances(logic: "Logic") -> Iterator["Balance"]:
+    """One for each known result, and one more for its rows that lack a subtotal."""
+    identities = {identity.name: identity for identity in logic.identities.values()}
+    for demand in logic.demands:
+        if isinstance(identity := demand.test, Identity) and identity.solutions:
+            yield Balance(logic, identity, demand.rows)
+            subtotals = logic.identities.keys() & logic.positions(identity.solutions)
+            rows = demand.rows & np.any([logic.open[j] for j in subtotals], axis=0)
+            if rows.any() and (opened := identity.opened_out(identities)).solutions:
+                yield Balance(logic, opened, rows, subtotals)
 
-    def __init__(self, logic: "Logic", demand: Demand) -> None:
-        identity, known = demand.test, demand.rows
-        assert isinstance(identity, Identity)
+
+class Balance:
+    """The `rows` whose result is known and some of whose `parts` are `lacking` (parts, rows).
+
+    Where one of the result's `subtotals` is known, its parts are left to its own balance.
+    """
+
+    def __init__(
+        self, logic: "Logic", identity: Identity, known: Bools, subtotals: Collection[int] = ()
+    ) -> None:
         self.logic, self.identity = logic, identity
         parts = logic.positions(identity.solutions)
         self.names = [identity.name, *identity.expression.columns]
@@ -43,16 +57,21 @@ class Balance:
         for name, operand in operands.items():
             drawn = logic.open[j] if (j := logic.place.get(name, -1)) in free else False
             known = known & (drawn | ~np.isnan(np.asarray(operand, dtype=float)))
-        self.parts = [j for j in parts if (logic.open[j] & known).any()]
-        self.rows = np.flatnonzero(known & np.any([logic.open[j] for j in self.parts], axis=0))
-        self.lacking = {j: logic.open[j][self.rows] for j in self.parts}
+        inner = {k for k in logic.identities if {k, *logic.results[k]}.intersection(subtotals)}
+        self.movable = {
+            j: np.all([logic.open[k] for k in (j, *inner.intersection(logic.results[j]))], axis=0)
+            for j in parts
+        }
+        self.parts = [j for j in parts if (self.movable[j] & known).any()]
+        self.rows = np.flatnonzero(known & np.any([self.movable[j] for j in self.parts], axis=0))
+        self.lacking = {j: self.movable[j][self.rows] for j in self.parts}
         self.pairs = {
             (j, k): PairMove(self, j, k)
             for j, k in permutations(self.parts, 2)
             if (self.lacking[j] & self.lacking[k]).any()
             and (j in logic.per_cluster or k not in logic.per_cluster)
         }
-        self.depth = max((logic.depths[j] for j in self.parts), default=0)
+        self.depth = max((logic.depths[j] for j in (parts if subtotals else self.parts)), default=0)
 
     def holding(self, chain: "ChainState", j: int) -> Ints:
         """The rows in which that part cannot move alone. Beside a factor of 0, it can."""
@@ -95,7 +114,10 @@ class Balance:
             if logic.table.columns[j].categorical:
                 distances = np.abs(logic.limits.level_scores(j)[:, None] - wanted)
                 wanted = distances.argmin(axis=0).astype(float)
+            held, breaches = chain.values[j][rows], chain.skips_broken(rows)
             chain.write(j, rows, wanted)
+            if (barred := units.pooled(np.logical_or, chain.skips_broken(rows) > breaches)).any():
+                chain.write(j, rows[barred], held[barred])
 
     def room(self, chain: "ChainState", j: int, rows: Ints) -> Floats:
         """A part keeps its limits, and a sign that it always has."""

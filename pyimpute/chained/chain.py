@@ -215,17 +215,18 @@ class Chain(ChainState):
         allowed = logic.units(target, rows).pooled(np.logical_and, allowed)
         if not len(barred := np.flatnonzero(rules.bars(target, allowed, values))):
             return
-        observed, reach = self.sheet.table.values[:, target], len(rules.named[target])
-        answers = np.union1d(observed[~np.isnan(observed)], rules.named[target])
+        observed, named = self.sheet.table.values[:, target], rules.named[target][:, None]
+        answers, reach = np.union1d(observed[~np.isnan(observed)], named), len(named)
         places = answers.searchsorted(values[barred]) + np.arange(-reach, reach + 1)[:, None]
-        near, at = answers.take(places, mode="clip"), np.tile(barred, len(places))
-        shut = rules.bars(target, allowed[:, at], near.ravel())
+        near = np.vstack([answers.take(places, mode="clip"), named.repeat(len(barred), axis=1)])
+        at = np.tile(barred, len(near))
+        # A skip comes before a known result, whose other parts can still yield.
+        faults = 2 * rules.bars(target, allowed[:, at], near.ravel())
         if restrictor is not None:
-            shut |= restrictor.refuses(rows[at], near.ravel())
-        shut = logic.units(target, rows[barred]).pooled(np.logical_or, shut.reshape(near.shape))
-        distances = np.where(shut, np.inf, np.abs(near - values[barred]))
-        nearest = near[distances.argmin(axis=0), np.arange(len(barred))]
-        values[barred] = np.where(np.isfinite(distances.min(axis=0)), nearest, values[barred])
+            faults += restrictor.refuses(rows[at], near.ravel())
+        faults = logic.units(target, rows[barred]).pooled(np.maximum, faults.reshape(near.shape))
+        distances = np.where(faults == faults.min(axis=0), np.abs(near - values[barred]), np.inf)
+        values[barred] = near[distances.argmin(axis=0), np.arange(len(barred))]
 
     def _forgotten(self, column: int, rows: Ints) -> Ints | int:
         """The states of a tied column that is yet to be drawn: unknown, unless answers fix it."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -140,7 +141,8 @@ class Link(ABC):
         if self.model in ("norm", "matching"):
             # Beside a gate's gap, a dictated value would still flatten the slopes and the errors.
             values, linked = self.known[rows], self.rules.linked(len(problem.models))[self.target]
-            unsure = np.isnan(problem.table.values[np.ix_(rows, linked)]).any(axis=1)
+            gaps = compress(problem.table.gap_rows, linked)
+            unsure = np.isin(rows, np.concatenate([rows[:0], *gaps]))
             dictated = values[skipped]
             if self.model == "matching":
                 # A value that is also given freely must keep its share.

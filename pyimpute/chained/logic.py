@@ -1,6 +1,5 @@
 """A questionnaire's rules by the table's positions: what a draw must obey, and what follows it."""
 
-import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpute._support.arrays import Bools, Floats, Ints
-from pyimpute.chained.balancing import Balance
+from pyimpute.chained.balancing import Balance, read_balances
 from pyimpute.chained.bounding import Bounding
 from pyimpute.chained.demands import Demand, read_demands
 from pyimpute.chained.leaning import Leanings
+from pyimpute.chained.reach import common_step
 from pyimpute.chained.units import Units
 from pyimpute.data.columns import Column
 from pyimpute.data.identities import Identity, digits_of
@@ -229,8 +229,7 @@ class Logic:
 
     @cached_property
     def balances(self) -> list[Balance]:
-        solvable = [x for x in self.demands if isinstance(x.test, Identity) and x.test.solutions]
-        return [each for demand in solvable if len((each := Balance(self, demand)).rows)]
+        return [each for each in read_balances(self) if len(each.rows)]
 
     @cached_property
     def paired(self) -> set[int]:
@@ -246,14 +245,7 @@ class Logic:
     @cached_property
     def grains(self) -> dict[int, float]:
         """The step that each number's answers keep to: 5 if they are all in fives."""
-        found = {}
-        for j, answers in self.answers.items():
-            gaps, digits = np.diff(answers), self.digits[j]
-            if digits is None or not len(gaps):
-                found[j] = _FINEST * float(answers.std() or 1)
-            else:
-                found[j] = math.gcd(*map(round, np.unique(gaps * 10**digits))) / 10**digits or 1
-        return found
+        return {j: common_step(x) or _FINEST * (x.std() or 1) for j, x in self.answers.items()}
 
     @cached_property
     def floors(self) -> dict[int, float]:

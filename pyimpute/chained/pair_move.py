@@ -39,7 +39,7 @@ class PairMove:
         self.partners: dict[int, Bools] = {}
         waiting = self.bound | (k in logic.per_cluster)
         for part in (k, *(each for each in balance.parts if each not in logic.per_cluster)):
-            if (own := waiting & logic.open[part][self.rows]).any():
+            if (own := waiting & balance.movable[part][self.rows]).any():
                 self.partners[part], waiting = own, waiting & ~own
         self._movers = {j: np.ones_like(self.bound), **self.partners}
         self._demands = self._demands_on_movers()

@@ -1,7 +1,7 @@
 """A derived column: its value from its parts, and a part's value from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyimpute._support.arrays import Bools, Floats, Ints
 from pyimpute._support.errors import InputError, col
 from pyimpute.formulas import Expression, parse_expression
-from pyimpute.formulas.nodes import Binary, Call, Name, Node, Number, Unary, to_text, walk
+from pyimpute.formulas.nodes import Binary, Call, Constant, Name, Node, Number, Unary, to_text, walk
 
 Operands = Mapping[str, Any]
 
@@ -87,6 +87,16 @@ class Identity:
         if not self.numeric or self.coarse or None in trees.values():
             return {}
         return {part: parse_expression(to_text(tree)) for part, tree in trees.items() if tree}
+
+    def opened_out(self, others: Mapping[str, "Identity"]) -> "Identity":
+        """With the parts of each subtotal among the `others` in its place."""
+
+        def spell(leaf: Name | Constant) -> str:
+            if isinstance(leaf, Name) and (own := others.get(leaf.name)) and own.solutions:
+                return f"({to_text(_spelled_out(own.expression.tree), spell)})"
+            return to_text(leaf)
+
+        return replace(self, expression=parse_expression(to_text(self.expression.tree, spell)))
 
     def solve(self, part: str, operands: Operands, digits: int | None) -> Floats:
         """The part that fits, rounded as its column is unless that would break the identity."""

@@ -67,3 +67,26 @@ def test_a_part_that_must_be_the_maximum_equals_it():
     data.loc[:299, "a"] = np.nan
     done = pyimpute.impute(data, m=2, seed=1, derived={"most": "pmax(a, b)"})[0]
     np.testing.assert_allclose(done[["a", "b"]].max(axis=1), data["most"], atol=1e-5)
+
+
+def test_a_part_that_a_skip_fixes_leaves_the_total_to_the_other():
+    rng = np.random.default_rng(0)
+    a, b = SHAPES["skewed"](rng.normal(size=(2, 2000)))
+    earns = rng.random(2000) < 0.6
+    full = pd.DataFrame({"earns": np.where(earns, "yes", "no"), "a": a * earns, "b": b})
+    full["total"] = full["a"] + full["b"]
+    options = {"derived": {"total": "a + b"}, "skips": [({"earns": "no"}, {"a": 0})]}
+    for done in pyimpute.impute(full.mask(rng.random(full.shape) < 0.35), m=2, seed=1, **options):
+        assert done["b"][done["earns"] == "no"].equals(done["total"][done["earns"] == "no"])
+
+
+def test_a_total_binds_the_parts_of_a_missing_subtotal():
+    rng = np.random.default_rng(0)
+    full = pd.DataFrame(np.exp(rng.normal(5, 1, (1500, 4))).round(2), columns=[*"abcd"])
+    derived = {"first": "a + b", "second": "c + d", "total": "first + second"}
+    for name, text in derived.items():
+        full[name] = full.eval(text).round(2)
+    data = full.mask(rng.random(full.shape) < 0.4)
+    for done in pyimpute.impute(data, m=2, seed=1, iterations=4, derived=derived):
+        for name, text in derived.items():
+            np.testing.assert_allclose(done.eval(text), done[name], atol=0.006)

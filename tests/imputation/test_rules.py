@@ -333,6 +333,17 @@ def test_rules_and_skips_work_together(couples):
     assert set(imps[1].loc[free, "works"]) == {"no"}
 
 
+def test_a_zero_that_a_skip_ties_to_a_follow_up_stays_possible_where_that_is_not_asked(rng):
+    spent = np.exp(rng.normal(4, 1, 2000)).round(2) * (rng.random(2000) < 0.6)
+    full = pd.DataFrame({"spent": spent, "adult": rng.random(2000) < 0.5})
+    full["on_wine"] = (full["spent"] * rng.uniform(0.1, 0.9, 2000)).round(2).where(full["adult"])
+    data = hide(full, rng, spent=0.3, on_wine=0.3)
+    skips = [({"spent": 0}, {"on_wine": 0}), ({"on_wine": 0}, {"spent": 0})]
+    drawn = impute(data, applies={"on_wine": "adult"}, skips=skips).imputed("spent")
+    for _, own in drawn.groupby(full["adult"]):
+        assert (own == 0).mean(axis=None) == pytest.approx(0.4, abs=0.07)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
