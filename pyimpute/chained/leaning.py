@@ -49,5 +49,5 @@ class Leanings:
     def _cluster_means(self) -> Singles:
         """And last the size: a larger cluster has more rows that might answer."""
         units = Units(self.logic.clusters)
-        means = units.pooled(np.add, self._standardised.T) / units.sizes
+        means = units.means(self._standardised.T)
         return np.vstack([means, np.log(units.sizes)], dtype=np.float32).T

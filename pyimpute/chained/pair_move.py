@@ -4,7 +4,7 @@ A Metropolis-Hastings test by their two models accepts or refuses the pair. A cl
 moves in all its cluster's rows, and one test decides for them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -87,12 +87,13 @@ class PairMove:
         gain, breaches = stretch[possible], self._breaches(chain, rows)
         for part, own in moved.items():
             some, values = rows[own], new[part][possible][own]
-            gain[own] -= self._log_weights(chain, drawn, part, some, old[part][own])
+            log_weights = self._weigher(chain, drawn[part], part, some)
+            gain[own] -= log_weights(old[part][own])
             if symmetric or part != j:
-                gain[own] += self._log_weights(chain, drawn, part, some, values)
+                gain[own] += log_weights(values)
             chain.write(part, some, values)
         if not symmetric:
-            gain += self._log_weights(chain, drawn, j, rows, old[j])
+            gain += self._weigher(chain, drawn[j], j, rows)(old[j])
         units = logic.units(j, rows)
         worse = units.pooled(np.add, self._breaches(chain, rows) - breaches)
         dice = units.shared(chain.rng.standard_exponential(len(rows)))
@@ -101,19 +102,19 @@ class PairMove:
             if (back := own & refused).any():
                 chain.write(part, rows[back], old[part][back])
 
-    def _log_weights(
-        self,
-        chain: "ChainState",
-        drawn: Mapping[int, "Predictive"],
-        part: int,
-        rows: Ints,
-        values: Floats,
-    ) -> Floats:
+    def _weigher(
+        self, chain: "ChainState", drawn: "Predictive", part: int, rows: Ints
+    ) -> Callable[[Floats], Floats]:
         """Each row's share of the log density. A spike's chance is spread over one grain."""
-        logs = drawn[part].log_density(chain.cases.take(rows), values)
-        if (spike := chain.sheet.spikes.get(part)) is not None:
-            logs = logs - (values == spike) * np.log(self.logic.grains[part])
-        return logs / self.logic.units(part, rows).sizes
+        cases, sizes = chain.cases.take(rows), self.logic.units(part, rows).sizes
+
+        def log_weights(values: Floats) -> Floats:
+            logs = drawn.log_density(cases, values)
+            if (spike := chain.sheet.spikes.get(part)) is not None:
+                logs = logs - (values == spike) * np.log(self.logic.grains[part])
+            return logs / sizes
+
+        return log_weights
 
     def _completed(self, chain: "ChainState", values: Floats) -> _Proposal:
         balance, logic, rows, j = self.balance, self.logic, self.rows, self.j

@@ -90,7 +90,6 @@ class _Shared:
 
     def log_density(self, cases: Cases, values: Floats) -> Floats:
         """Given the cases as they now stand, since a balance moves two parts in turn."""
-        units = Units(cases.clusters)
-        means = units.pooled(np.add, cases.features) / units.sizes
+        means = Units(cases.clusters).means(cases.features)
         current = Cases(np.ascontiguousarray(means, np.float32), _NO_CLUSTERS)
         return self.inner.log_density(current, cases.spread(values))

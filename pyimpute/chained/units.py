@@ -35,6 +35,10 @@ class Units:
         """For each row, the value of its unit."""
         return self.reduced(function, values)[..., self.own]
 
+    def means(self, values: Any) -> Any:
+        """For each row, its unit's mean."""
+        return self.pooled(np.add, values) / self.sizes
+
     def shared(self, values: Any) -> Any:
         """For each row, the value in its unit's first."""
         return values[..., self.heads][..., self.own]

@@ -203,13 +203,18 @@ def breaches(
 ) -> Iterator[tuple[Hashable, str, Bools]]:
     """For each rule: its column, what its breach is called, and the rows that break it."""
     rules, named = known.rules, named_columns(known.rules, columns)
-    values, drawn = operands(frame, named), not completed
+    values = operands(frame, named)
     open_cells = {
-        str(c.name): known.gaps(frame[c.name]) & (drawn and c.kind != "ignored") for c in named
+        str(c.name): known.gaps(frame[c.name]) & (c.kind != "ignored")
+        for c in (() if completed else named)
     }
     for name, text in rules.applies.items():
         if isinstance(text, str):
-            false = _where_false(parse_expression(text), values, open_cells)[0]
+            condition = parse_expression(text)
+            if completed:
+                false = ~condition.holds(values)
+            else:
+                false = _where_false(condition, values, open_cells)[0]
             yield name, f"have an answer though not {text}", frame[name].notna().to_numpy() & false
     for name, identity in known.identities.items():
         yield name, f"are not {identity.expression}", identity.broken(values)
